@@ -1,0 +1,42 @@
+#pragma once
+
+#include <millpond/core/errors.hpp>
+#include <millpond/core/layer.hpp>
+
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+namespace millpond::detail {
+
+/// A layer over one upstream that passes on each call it does not override. `grow` is the
+/// exception: it changes a block's size and address, so an adaptor opts in to it.
+class adaptor_layer : public layer {
+ public:
+  explicit adaptor_layer(layer_share upstream) noexcept
+      : layer{upstream->device(), upstream->access()}, upstream_{std::move(upstream)} {}
+
+  /// An override calls this one, which puts the adaptor in the stack of an `out_of_memory`.
+  [[nodiscard]] void* allocate(stream_ref stream, std::size_t bytes,
+                               std::size_t alignment) override {
+    try {
+      return upstream_->allocate(stream, bytes, alignment);
+    } catch (out_of_memory& error) {
+      error.set_stack(describe());
+      throw;
+    }
+  }
+  void deallocate(stream_ref stream, void* block, std::size_t bytes,
+                  std::size_t alignment) noexcept override {
+    upstream_->deallocate(stream, block, bytes, alignment);
+  }
+  void record_use(void* block, stream_ref stream) override { upstream_->record_use(block, stream); }
+  [[nodiscard]] std::vector<layer*> upstreams() const override { return {upstream_.get()}; }
+
+  [[nodiscard]] layer& upstream() const noexcept { return *upstream_; }
+
+ private:
+  layer_share upstream_;
+};
+
+}  // namespace millpond::detail

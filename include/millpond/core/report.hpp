@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+namespace millpond {
+
+enum class report_kind {
+  bad_free,      ///< A free that matches no live block and size. It was ignored.
+  leak,          ///< Memory still allocated where none should be.
+  corruption,    ///< A write outside a block, or after its free.
+  failed_write,  ///< A log could not be written.
+  failed_call,   ///< CUDA or a callback failed where nothing may throw.
+};
+
+/// A fault found where nothing may throw. `message` lasts for the handler's call.
+struct report {
+  report_kind kind;
+  std::string_view message;
+};
+
+/// Called on the thread that found the fault, with no lock held. What it throws is dropped.
+using report_handler = std::function<void(report const&)>;
+
+/// Returns the handler before. An empty handler stands for the default, which logs to stderr.
+report_handler set_report_handler(report_handler handler);
+
+void send_report(report const& fault) noexcept;
+
+}  // namespace millpond

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+
+// As in CUDA's headers, which cost more to include than all of ours.
+struct CUstream_st;
+using cudaStream_t = CUstream_st*;
+
+namespace millpond {
+namespace detail {
+
+/// Unique in the process for its whole life, unlike a handle. Zero is no stream.
+using stream_id = std::uint64_t;
+
+/// What a `stream_ref` knows of a stream that a `millpond::stream` keeps alive.
+struct known_stream {
+  stream_id id;
+  int device;
+};
+
+/// The values of `cudaStreamLegacy` and `cudaStreamPerThread`.
+enum class default_stream : std::uintptr_t { legacy = 1, per_thread = 2 };
+
+// Internal linkage: each source file has the mode that it was compiled with.
+#if defined(CUDA_API_PER_THREAD_DEFAULT_STREAM) || defined(__CUDA_API_PER_THREAD_DEFAULT_STREAM)
+constexpr default_stream compiled_default_stream = default_stream::per_thread;
+#else
+constexpr default_stream compiled_default_stream = default_stream::legacy;
+#endif
+
+[[nodiscard]] inline cudaStream_t handle_of(default_stream which) noexcept {
+  return reinterpret_cast<cudaStream_t>(which);  // NOLINT(performance-no-int-to-ptr)
+}
+
+/// Another library's stream or view of one, such as `cuda::stream_ref`.
+template <class Stream>
+concept foreign_stream = requires(Stream const& stream) {
+  { stream.get() } -> std::same_as<cudaStream_t>;
+} && !requires { typename Stream::is_millpond_stream; };
+
+}  // namespace detail
+
+/// Names a stream without owning it. A null handle becomes the legacy or the per-thread stream, by
+/// the flags of the file that passes it: `Default` gives each mode its own symbol.
+class stream_ref {
+ public:
+  using is_millpond_stream = void;
+
+  template <detail::default_stream Default = detail::compiled_default_stream>
+  stream_ref(cudaStream_t handle = nullptr) noexcept
+      : handle_{handle != nullptr ? handle : detail::handle_of(Default)} {}
+
+  template <detail::foreign_stream Stream,
+            detail::default_stream Default = detail::compiled_default_stream>
+  stream_ref(Stream const& stream) noexcept
+      : handle_{stream.get() != nullptr ? stream.get() : detail::handle_of(Default)} {}
+
+  [[nodiscard]] static stream_ref legacy() noexcept {
+    return {detail::handle_of(detail::default_stream::legacy), nullptr};
+  }
+  [[nodiscard]] static stream_ref per_thread() noexcept {
+    return {detail::handle_of(detail::default_stream::per_thread), nullptr};
+  }
+  /// No stream: how `allocate_sync` and `deallocate_sync` travel down a stack.
+  [[nodiscard]] static stream_ref none() noexcept { return {nullptr, nullptr}; }
+
+  [[nodiscard]] cudaStream_t get() const noexcept { return handle_; }
+  operator cudaStream_t() const noexcept { return handle_; }
+
+  [[nodiscard]] bool is_legacy() const noexcept { return handle_ == legacy().handle_; }
+  [[nodiscard]] bool is_per_thread() const noexcept { return handle_ == per_thread().handle_; }
+  [[nodiscard]] bool is_none() const noexcept { return handle_ == nullptr; }
+  /// Whether the handle means a different stream on each device.
+  [[nodiscard]] bool is_default() const noexcept { return is_legacy() || is_per_thread(); }
+
+  /// Waits on the host for all the work queued so far.
+  void synchronize() const;
+
+  /// Null unless this came from a `millpond::stream`.
+  [[nodiscard]] detail::known_stream* known() const noexcept { return known_; }
+
+  template <std::same_as<stream_ref> Other>
+  [[nodiscard]] bool operator==(Other const& other) const noexcept {
+    return handle_ == other.handle_;
+  }
+
+ private:
+  friend class stream;
+
+  stream_ref(cudaStream_t handle, detail::known_stream* known) noexcept
+      : handle_{handle}, known_{known} {}
+
+  cudaStream_t handle_;
+  detail::known_stream* known_ = nullptr;
+};
+
+}  // namespace millpond

@@ -1,0 +1,85 @@
+#include "core/immortal.hpp"
+#include "core/reporting.hpp"
+
+#include <millpond/core/errors.hpp>
+#include <millpond/core/report.hpp>
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
+#include <spdlog/logger.h>
+#include <spdlog/sinks/stdout_sinks.h>
+
+#include <memory>
+#include <mutex>
+
+namespace millpond {
+namespace {
+
+/// CUDA_ERROR_DEINITIALIZED: the process is ending, and CUDA has already freed everything.
+constexpr int cuda_has_shut_down = 4;
+
+struct reporter {
+  std::mutex mutex;
+  report_handler handler;
+  // Not in spdlog's registry, which dies before the reports that are made at exit.
+  spdlog::logger standard_error{"millpond", std::make_shared<spdlog::sinks::stderr_sink_mt>()};
+};
+
+/// If even the message cannot be made, `brief` still tells what happened.
+template <class MakeMessage>
+void send_composed(report_kind kind, char const* brief, MakeMessage make_message) noexcept {
+  try {
+    send_report({kind, make_message()});
+  } catch (...) {
+    send_report({kind, brief});
+  }
+}
+
+}  // namespace
+
+report_handler set_report_handler(report_handler handler) {
+  auto& state = detail::immortal<reporter>();
+  std::scoped_lock const lock{state.mutex};
+  return std::exchange(state.handler, std::move(handler));
+}
+
+void send_report(report const& fault) noexcept {
+  try {
+    auto& state = detail::immortal<reporter>();
+    std::unique_lock lock{state.mutex};
+    report_handler const handler = state.handler;
+    lock.unlock();
+    if (handler) {
+      handler(fault);
+    } else {
+      state.standard_error.error(fault.message);
+    }
+  } catch (...) {  // NOLINT(bugprone-empty-catch): there is no one left to tell
+  }
+}
+
+void detail::report_current_exception(char const* action) noexcept {
+  try {
+    throw;
+  } catch (std::exception const& error) {
+    auto const* const from_cuda = dynamic_cast<cuda_error const*>(&error);
+    if (from_cuda != nullptr && from_cuda->code() == cuda_has_shut_down) return;
+    send_composed(report_kind::failed_call, action,
+                  [&] { return absl::StrCat(action, " failed: ", error.what()); });
+  } catch (...) {
+    send_composed(report_kind::failed_call, action,
+                  [&] { return absl::StrCat(action, " failed"); });
+  }
+}
+
+void detail::report_bad_free(layer const& stack, void const* block, std::size_t bytes,
+                             std::optional<std::size_t> live_bytes) noexcept {
+  send_composed(report_kind::bad_free, "ignored a free that matches no live block", [&] {
+    return absl::StrFormat(
+        "\"%s\" ignored a free of %d bytes at %p: %s", stack.describe(), bytes, block,
+        live_bytes ? absl::StrCat("the block there has ", *live_bytes, " bytes")
+                   : "no live block starts there (freed twice, or not from this resource)");
+  });
+}
+
+}  // namespace millpond

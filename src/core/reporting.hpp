@@ -1,0 +1,27 @@
+#pragma once
+
+#include <millpond/core/user_layer.hpp>
+
+#include <cstddef>
+#include <optional>
+#include <utility>
+
+namespace millpond::detail {
+
+/// Reports a free that `stack` ignored. `live_bytes` is the size of the block there, if any is.
+void report_bad_free(layer const& stack, void const* block, std::size_t bytes,
+                     std::optional<std::size_t> live_bytes) noexcept;
+
+/// Runs `work` where nothing may throw: a failure is reported, and the result is false.
+template <class Work>
+bool report_if_throws(char const* action, Work&& work) noexcept {
+  try {
+    std::forward<Work>(work)();
+    return true;
+  } catch (...) {
+    report_current_exception(action);
+    return false;
+  }
+}
+
+}  // namespace millpond::detail

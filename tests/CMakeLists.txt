@@ -1,0 +1,52 @@
+find_package(GTest REQUIRED)
+
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+  set(CMAKE_CUDA_ARCHITECTURES 75-virtual)
+endif()
+set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
+if(NOT CMAKE_CUDA_COMPILER)
+  set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
+endif()
+enable_language(CUDA)
+
+# Tests spend their time in the library, and optimising them would triple the build.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
+
+millpond_glob(support_sources support/*.cpp support/*.cu)
+add_library(millpond_test_support STATIC ${support_sources})
+millpond_configure(millpond_test_support)
+millpond_use_internals(millpond_test_support)
+target_include_directories(millpond_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(millpond_test_support PUBLIC GTest::gtest GTest::gmock)
+
+# Runs a command twice: as simulated.NAME, and as gpu.NAME, which exits with 77 if there is no GPU.
+function(millpond_add_device_test name)
+  add_test(NAME simulated.${name} COMMAND ${ARGN})
+  add_test(NAME gpu.${name} COMMAND ${ARGN})
+  set_tests_properties(simulated.${name} PROPERTIES
+    ENVIRONMENT "MILLPOND_DEVICE=simulated(count=2)" TIMEOUT 600)
+  set_tests_properties(gpu.${name} PROPERTIES
+    ENVIRONMENT MILLPOND_DEVICE=gpu SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu TIMEOUT 600)
+endfunction()
+
+# Makes the program NAME_tests of the *_test.cpp and *_test.cu files in a folder.
+function(millpond_add_test_folder name)
+  set(folder ${PROJECT_SOURCE_DIR}/tests/${name})
+  millpond_glob(sources ${folder}/*_test.cpp ${folder}/*_test.cu)
+  add_executable(${name}_tests ${sources})
+  millpond_configure(${name}_tests)
+  millpond_use_internals(${name}_tests)
+  target_link_libraries(${name}_tests PRIVATE millpond_test_support)
+  millpond_add_device_test(${name} ${name}_tests)
+endfunction()
+
+# A folder that needs more than that has a CMakeLists.txt of its own.
+file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
+list(REMOVE_ITEM entries CMakeLists.txt support)
+foreach(entry IN LISTS entries)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${entry}/CMakeLists.txt)
+    add_subdirectory(${entry})
+  elseif(IS_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/${entry})
+    millpond_add_test_folder(${entry})
+  endif()
+endforeach()

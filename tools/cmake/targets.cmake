@@ -1,0 +1,26 @@
+# Sets `variable` to the files that match the patterns, at any depth.
+function(millpond_glob variable)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${ARGN})
+  set(${variable} ${files} PARENT_SCOPE)
+endfunction()
+
+# The language level, warnings and output folders of every target in the project.
+function(millpond_configure target)
+  set_target_properties(${target} PROPERTIES
+    CXX_STANDARD 20
+    CXX_EXTENSIONS OFF
+    CUDA_STANDARD 20
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  target_compile_options(${target} PRIVATE
+    $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers>)
+endfunction()
+
+# Lets a target of this project include the library's private headers.
+function(millpond_use_internals target)
+  target_include_directories(${target} PRIVATE
+    ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/resources)
+  target_link_libraries(${target} PRIVATE
+    millpond::millpond absl::flat_hash_map absl::btree absl::strings absl::str_format
+    Threads::Threads)
+endfunction()
