@@ -43,7 +43,9 @@ memory_usage layer::usage() {
 
 std::string layer::describe() const {
   std::vector<layer*> const below = upstreams();
-  return below.empty() ? name() : absl::StrCat(name(), " | ", below.front()->describe());
+  std::string own = name();
+  if (below.empty()) return own;
+  return absl::StrCat(own, own.empty() ? "" : " | ", below.front()->describe());
 }
 
 void refuse_unless_empty(layer const& stack, std::size_t bytes, std::size_t alignment) {

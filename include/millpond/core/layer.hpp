@@ -60,7 +60,7 @@ class layer {
   /// Unless overridden, the sum over the upstreams.
   [[nodiscard]] virtual memory_usage usage();
 
-  /// This layer alone, as a stack description spells it: "pool(max=1GiB)".
+  /// This layer alone, as a stack description spells it: "pool(max=1GiB)". Empty to be left out.
   [[nodiscard]] virtual std::string name() const = 0;
   /// The layers that this one draws on. The first is the one after the bar in a description.
   [[nodiscard]] virtual std::vector<layer*> upstreams() const { return {}; }

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <millpond/core/resource_ref.hpp>
+
+/// The resource of each device, which containers use unless they are given another.
+///
+/// Until the program sets one, it is the stack in `MILLPOND_RESOURCE`, or "pool", made on first
+/// use. The adaptors in `MILLPOND_ADAPTORS` wrap whichever is installed, once. All of this is
+/// thread-safe, and works until the process ends.
+namespace millpond {
+
+[[nodiscard]] any_resource per_device_resource(int device);
+[[nodiscard]] any_resource current_device_resource();
+
+/// These two return the resource before. One made for another device is an
+/// `std::invalid_argument`.
+any_resource set_per_device_resource(int device, resource_ref replacement);
+any_resource set_current_device_resource(resource_ref replacement);
+
+/// Installs a resource, for every thread, until the end of a scope.
+class scoped_resource {
+ public:
+  /// For the current device.
+  explicit scoped_resource(resource_ref replacement);
+  scoped_resource(int device, resource_ref replacement);
+  scoped_resource(scoped_resource const&) = delete;
+  scoped_resource& operator=(scoped_resource const&) = delete;
+  ~scoped_resource();
+
+ private:
+  int device_;
+  any_resource previous_;
+};
+
+}  // namespace millpond

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace millpond::detail {
+
+/// Text as the value of an option in a stack description. A quote within quotes is doubled.
+[[nodiscard]] std::string quote_if_needed(std::string_view text);
+
+}  // namespace millpond::detail
