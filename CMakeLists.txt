@@ -41,7 +41,13 @@ set_target_properties(millpond PROPERTIES
 
 include(tools/cmake/install.cmake)
 
+if(MILLPOND_BUILD_TESTS OR MILLPOND_BUILD_BENCH)
+  include(tools/cmake/peers.cmake)
+endif()
 if(MILLPOND_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+if(MILLPOND_BUILD_BENCH)
+  add_subdirectory(bench)
 endif()

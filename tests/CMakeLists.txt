@@ -19,14 +19,23 @@ millpond_use_internals(millpond_test_support)
 target_include_directories(millpond_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(millpond_test_support PUBLIC GTest::gtest GTest::gmock)
 
-# Runs a command twice: as simulated.NAME, and as gpu.NAME, which exits with 77 if there is no GPU.
-function(millpond_add_device_test name)
+function(millpond_add_simulated_test name)
   add_test(NAME simulated.${name} COMMAND ${ARGN})
-  add_test(NAME gpu.${name} COMMAND ${ARGN})
   set_tests_properties(simulated.${name} PROPERTIES
     ENVIRONMENT "MILLPOND_DEVICE=simulated(count=2)" TIMEOUT 600)
+endfunction()
+
+# The command exits with 77 if there is no GPU.
+function(millpond_add_gpu_test name)
+  add_test(NAME gpu.${name} COMMAND ${ARGN})
   set_tests_properties(gpu.${name} PROPERTIES
     ENVIRONMENT MILLPOND_DEVICE=gpu SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu TIMEOUT 600)
+endfunction()
+
+# Runs a command twice: as simulated.NAME and as gpu.NAME.
+function(millpond_add_device_test name)
+  millpond_add_simulated_test(${name} ${ARGN})
+  millpond_add_gpu_test(${name} ${ARGN})
 endfunction()
 
 # Makes the program NAME_tests of the *_test.cpp and *_test.cu files in a folder.

@@ -1,0 +1,39 @@
+# Each file in docs/examples is a program, built as a user would build it, that must exit with 0.
+#   NAME.cpp       runs on the simulated device and on the GPU
+#   NAME.cu        runs on the GPU alone
+#   NAME_test.*    is a GoogleTest program, linked with millpond::testing
+#   rmm_NAME.*     is built only where RMM is installed
+
+add_executable(with_gpu with_gpu.cpp)
+millpond_configure(with_gpu)
+target_link_libraries(with_gpu PRIVATE millpond::millpond)
+
+function(millpond_add_example source)
+  cmake_path(GET source STEM name)
+  if(name MATCHES "^rmm_" AND NOT TARGET peer::rmm)
+    return()
+  endif()
+
+  set(program example_${name})
+  add_executable(${program} ${source})
+  millpond_configure(${program})
+  target_link_libraries(${program} PRIVATE millpond::millpond Threads::Threads)
+  target_compile_options(${program} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>)
+  if(name MATCHES "^rmm_")
+    target_link_libraries(${program} PRIVATE peer::rmm)
+  endif()
+  if(name MATCHES "_test$")
+    target_link_libraries(${program} PRIVATE millpond::testing GTest::gtest_main)
+  endif()
+
+  if(source MATCHES "\\.cpp$")
+    millpond_add_simulated_test(${program} ${program})
+  endif()
+  millpond_add_gpu_test(${program} with_gpu $<TARGET_FILE:${program}>)
+endfunction()
+
+set(folder ${PROJECT_SOURCE_DIR}/docs/examples)
+file(GLOB examples CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.cu)
+foreach(source IN LISTS examples)
+  millpond_add_example(${source})
+endforeach()
