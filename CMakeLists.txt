@@ -14,6 +14,7 @@ find_package(absl REQUIRED)
 find_package(spdlog REQUIRED)
 
 millpond_glob(sources src/*.cpp resources/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/src/log/reader/")
 add_library(millpond SHARED ${sources})
 add_library(millpond::millpond ALIAS millpond)
 millpond_configure(millpond)
@@ -41,6 +42,9 @@ set_target_properties(millpond PROPERTIES
 
 include(tools/cmake/install.cmake)
 
+if(MILLPOND_BUILD_COMMAND OR MILLPOND_BUILD_TESTS OR MILLPOND_BUILD_BENCH)
+  add_subdirectory(src/log/reader)
+endif()
 if(MILLPOND_BUILD_TESTS OR MILLPOND_BUILD_BENCH)
   include(tools/cmake/peers.cmake)
 endif()

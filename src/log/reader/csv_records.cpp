@@ -1,0 +1,141 @@
+#include "log/reader/csv_records.hpp"
+
+#include "log/reader/bad_log.hpp"
+
+#include <millpond/core/units.hpp>
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+
+namespace millpond::detail {
+namespace {
+
+// Text is searched eight bytes at a time, which the input's padding allows.
+static_assert(std::endian::native == std::endian::little);
+using word = std::uint64_t;
+
+word word_at(char const* text) noexcept {
+  word bytes = 0;
+  std::memcpy(&bytes, text, sizeof bytes);
+  return bytes;
+}
+
+/// The top bit of each byte that equals `wanted`.
+word matches(word bytes, char wanted) noexcept {
+  constexpr word low_bits = 0x7f7f7f7f7f7f7f7f;
+  word const differences = bytes ^ (word{0x0101010101010101} * static_cast<unsigned char>(wanted));
+  return ~(((differences & low_bits) + low_bits) | differences | low_bits);
+}
+
+std::size_t first_match(word found) noexcept {
+  return static_cast<std::size_t>(std::countr_zero(found)) / 8;
+}
+
+/// At or past the end of `text` if there is none.
+std::size_t find_line_break(std::string_view text, std::size_t from) noexcept {
+  for (; from < text.size(); from += sizeof(word)) {
+    word const bytes = word_at(text.data() + from);
+    word const found = matches(bytes, '\n') | matches(bytes, '\r');
+    if (found != 0) return from + first_match(found);
+  }
+  return from;
+}
+
+}  // namespace
+
+bool csv_records::next() {
+  source_.consume(taken_);
+  taken_ = 0;
+  first_line_ = last_line_ + 1;
+  take_line();
+  return taken_ != 0;
+}
+
+void csv_records::take_line() {
+  ++last_line_;
+  std::size_t end = find_line_break(source_.window(), taken_);
+  // One more byte is needed, to tell CR from CRLF.
+  while (end + 1 >= source_.window().size() && end <= max_line_bytes) [[unlikely]] {
+    try {
+      if (!source_.extend()) break;
+    } catch (bad_log const& error) {
+      throw bad_log{last_line_, error.what()};
+    }
+    end = find_line_break(source_.window(), taken_);
+  }
+  if (end > max_line_bytes) [[unlikely]] {
+    throw bad_log{first_line_,
+                  (first_line_ == last_line_ ? "the line is longer than the limit of "
+                                             : "a quote is not closed within the limit of ") +
+                      format_bytes(max_line_bytes)};
+  }
+  std::string_view const window = source_.window();
+  terminated_ = end < window.size();
+  text_ = window.substr(0, end);
+  taken_ = text_.size();
+  if (terminated_) taken_ += window.substr(end).starts_with("\r\n") ? 2 : 1;
+}
+
+std::span<std::string_view const> csv_records::split(char separator, bool may_continue) {
+  if (!split_unquoted(separator) && !split_quoted(separator) && may_continue) [[unlikely]] {
+    // A doubled quote leaves the field open, so each further line need only be counted.
+    for (bool open = true; open && terminated_;) {
+      std::size_t const seen = text_.size();
+      take_line();
+      for (char const letter : text_.substr(seen)) open = open != (letter == '"');
+    }
+    if (!split_quoted(separator) && first_line_ != last_line_) {
+      throw bad_log{first_line_, "a quote is never closed"};
+    }
+  }
+  return {fields_.data(), field_count_};
+}
+
+/// False if the line has a quote.
+bool csv_records::split_unquoted(char separator) {
+  std::size_t const size = text_.size();
+  if (fields_.size() <= size) fields_.resize(size + 1);
+  char const* const text = text_.data();
+  std::string_view* field = fields_.data();
+  std::size_t begin = 0;
+  for (std::size_t at = 0; at < size; at += sizeof(word)) {
+    word bytes = word_at(text + at);
+    if (size - at < sizeof(word)) bytes &= (word{1} << (8 * (size - at))) - 1;
+    if (matches(bytes, '"') != 0) return false;
+    for (word found = matches(bytes, separator); found != 0; found &= found - 1) {
+      std::size_t const end = at + first_match(found);
+      *field++ = {text + begin, end - begin};
+      begin = end + 1;
+    }
+  }
+  *field++ = {text + begin, size - begin};
+  field_count_ = static_cast<std::size_t>(field - fields_.data());
+  return true;
+}
+
+/// False if the text ends inside quotes. A quote counts only at the start of a field.
+bool csv_records::split_quoted(char separator) {
+  if (fields_.size() <= text_.size()) fields_.resize(text_.size() + 1);
+  if (unquoted_.size() < text_.size()) unquoted_.resize(text_.size());
+  char const* at = text_.data();
+  char const* const end = at + text_.size();
+  char* out = unquoted_.data();
+  bool open = false;
+  for (field_count_ = 0;; ++at) {
+    char const* const begin = out;
+    while (at != end && *at == ' ') ++at;
+    open = at != end && *at == '"';
+    if (open) ++at;
+    while (open && at != end) {
+      char const letter = *at++;
+      open = letter != '"' || (at != end && *at == '"');
+      if (open) *out++ = letter == '"' ? *at++ : letter;
+    }
+    while (at != end && *at != separator) *out++ = *at++;
+    fields_[field_count_++] = {begin, static_cast<std::size_t>(out - begin)};
+    if (at == end) return !open;
+  }
+}
+
+}  // namespace millpond::detail

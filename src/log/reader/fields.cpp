@@ -1,0 +1,176 @@
+#include "log/reader/fields.hpp"
+
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <system_error>
+
+namespace millpond::detail {
+namespace {
+
+constexpr std::string_view digits = "0123456789";
+constexpr auto npos = std::string_view::npos;
+
+constexpr auto digit_values = [] {
+  std::array<std::uint8_t, 256> values{};
+  values.fill(0xff);
+  for (std::uint8_t value = 0; value < 16; ++value) {
+    values[static_cast<unsigned char>("0123456789abcdef"[value])] = value;
+    values[static_cast<unsigned char>("0123456789ABCDEF"[value])] = value;
+  }
+  return values;
+}();
+
+unsigned digit_value(char letter) noexcept {
+  return digit_values[static_cast<unsigned char>(letter)];
+}
+
+/// Nothing but digits. Short numbers cannot overflow, and read twice as fast with no check of that.
+template <unsigned Base>
+bool parse_digits(std::string_view text, std::uint64_t& value) noexcept {
+  if (text.empty() || text.size() > 16) [[unlikely]] {
+    auto const [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, Base);
+    return error == std::errc{} && end == text.data() + text.size();
+  }
+  std::uint64_t sum = 0;
+  for (char const letter : text) {
+    unsigned const digit = digit_value(letter);
+    if (digit >= Base) return false;
+    sum = sum * Base + digit;
+  }
+  value = sum;
+  return true;
+}
+
+bool has_exponent(std::string_view text) noexcept {
+  std::size_t const mark = text.find_first_not_of("0123456789.,");
+  return mark != 0 && mark != npos && (text[mark] == 'e' || text[mark] == 'E') &&
+         mark + 1 < text.size() && text.find_first_not_of("+-0123456789", mark + 1) == npos;
+}
+
+/// "1,048,576", "1 048 576", "1048576.0" and the like.
+std::uint64_t parse_formatted_count(std::string_view text, char separator) {
+  if (text.empty()) throw bad_field{"is empty"};
+  if (has_exponent(text)) {
+    throw bad_field{
+        "is in scientific notation: a spreadsheet rounded it and its digits are lost. Use the "
+        "original log, or format the column as text before saving"};
+  }
+  if (text.starts_with('-')) throw bad_field{"is negative"};
+  if (text.starts_with('+') || text.starts_with('\'')) text.remove_prefix(1);
+  if (text.find_first_not_of(digits) == npos && !text.empty()) throw bad_field{"is too large"};
+
+  std::size_t const last_mark = text.find_last_not_of(digits);
+  if (last_mark != npos && (text[last_mark] == '.' || text[last_mark] == ',')) {
+    std::string_view const tail = text.substr(last_mark + 1);
+    bool const only_mark = text.find_first_not_of(digits) == last_mark;
+    char const decimal_mark = separator == ';' ? ',' : '.';
+    if (tail.size() == 3 && only_mark && last_mark <= 3 && text[last_mark] == decimal_mark) {
+      throw bad_field{"could have decimals or thousands: save the column as plain digits"};
+    }
+    if (tail.size() != 3 || (only_mark && last_mark > 3)) {
+      if (tail.find_first_not_of('0') != npos) throw bad_field{"is not a whole number"};
+      text = text.substr(0, last_mark);
+    }
+  }
+
+  constexpr std::array<std::string_view, 8> group_marks{",", ".",      " ",      "'",
+                                                        "_", "\u00a0", "\u202f", "\u2019"};
+  std::string plain{text.substr(0, text.find_first_not_of(digits))};
+  std::string_view rest = text.substr(plain.size());
+  auto const* const mark =
+      std::ranges::find_if(group_marks, [&](auto each) { return rest.starts_with(each); });
+  if (mark != group_marks.end() && !plain.empty() && plain.size() <= 3) {
+    for (; rest.starts_with(*mark) && rest.size() >= mark->size() + 3;
+         rest.remove_prefix(mark->size() + 3)) {
+      plain += rest.substr(mark->size(), 3);
+    }
+  }
+  std::uint64_t value = 0;
+  if (!rest.empty() || !parse_digits<10>(plain, value)) throw bad_field{"is not a whole number"};
+  return value;
+}
+
+}  // namespace
+
+std::string folded(std::string_view name) {
+  std::string result;
+  for (char const letter : name) {
+    auto const code = static_cast<unsigned char>(letter);
+    if (absl::ascii_isalnum(code)) result += absl::ascii_tolower(code);
+  }
+  return result;
+}
+
+std::uint64_t parse_count(std::string_view text, char separator) {
+  std::uint64_t value = 0;
+  return parse_digits<10>(text, value) ? value : parse_formatted_count(text, separator);
+}
+
+address parse_address(std::string_view text, char separator) {
+  if (text.starts_with("0x") || text.starts_with("0X")) {
+    std::uint64_t value = 0;
+    if (!parse_digits<16>(text.substr(2), value))
+      throw bad_field{"is not a 64-bit hexadecimal number"};
+    return value;
+  }
+  if (text.starts_with('(') && folded(text) == "nil") return 0;
+  return parse_count(text, separator);
+}
+
+log_action parse_action(std::string_view text) {
+  if (text == "allocate") return log_action::allocate;
+  if (text == "free") return log_action::free;
+  std::string const name = folded(text);
+  for (std::size_t index = 0; index < log_action_names.size(); ++index) {
+    if (name == folded(log_action_names[index])) return static_cast<log_action>(index);
+  }
+  throw bad_field{R"(is not "allocate", "free" or "allocate failure")"};
+}
+
+std::optional<std::int64_t> parse_time(std::string_view text) noexcept {
+  // Whatever stands before the hour, such as a date, is passed over.
+  std::size_t const colon = text.size() > 2 && text[2] == ':' ? 2 : text.find(':');
+  if (colon == 0 || colon == npos || text.size() < colon + 6 || text[colon + 3] != ':')
+    return std::nullopt;
+  std::size_t const hour_digits = colon > 1 && digit_value(text[colon - 2]) < 10 ? 2 : 1;
+  std::uint64_t hour = 0;
+  std::uint64_t minute = 0;
+  std::uint64_t second = 0;
+  if (!parse_digits<10>({&text[colon - hour_digits], hour_digits}, hour) ||
+      !parse_digits<10>({&text[colon + 1], 2}, minute) ||
+      !parse_digits<10>({&text[colon + 4], 2}, second)) {
+    return std::nullopt;
+  }
+
+  constexpr std::array<std::uint64_t, 7> scales{1'000'000, 100'000, 10'000, 1'000, 100, 10, 1};
+  std::uint64_t fraction = 0;
+  std::size_t places = 0;
+  std::size_t at = colon + 7;
+  for (; at < text.size() && places < 6 && digit_value(text[at]) < 10; ++at, ++places) {
+    fraction = fraction * 10 + digit_value(text[at]);
+  }
+  if (text.ends_with('M') || text.ends_with('m')) [[unlikely]] {
+    hour = hour % 12 + (text.ends_with("PM") || text.ends_with("pm") ? 12 : 0);
+  }
+  return static_cast<std::int64_t>(((hour * 60 + minute) * 60 + second) * scales[0] +
+                                   fraction * scales[places]);
+}
+
+std::string_view parse_text(std::string_view text, std::string& storage) {
+  if (text.starts_with('\'')) text.remove_prefix(1);
+  if (text.find('\\') == npos) return text;
+  storage.clear();
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    std::uint64_t code = 0;
+    bool const is_escape = text.substr(at).starts_with("\\x") && at + 4 <= text.size() &&
+                           parse_digits<16>(text.substr(at + 2, 2), code);
+    storage += is_escape ? static_cast<char>(code) : text[at];
+    if (is_escape) at += 3;
+  }
+  return storage;
+}
+
+}  // namespace millpond::detail

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "log/row.hpp"
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+/// The values of a log's fields, as RMM, millpond and spreadsheets spell them.
+namespace millpond::detail {
+
+/// Why a field has no value: the end of a sentence that starts with the column and the text.
+struct bad_field {
+  char const* cause;
+};
+
+[[nodiscard]] inline std::string_view trimmed(std::string_view text) noexcept {
+  auto const is_blank = [](char letter) { return letter == ' ' || letter == '\t'; };
+  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
+  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
+  return text;
+}
+
+/// Only the letters and digits, in lower case: "Stream ID" and "stream_id" fold alike.
+[[nodiscard]] std::string folded(std::string_view name);
+
+/// These throw `bad_field`. The file's `separator` tells which mark groups thousands.
+[[nodiscard]] std::uint64_t parse_count(std::string_view text, char separator);
+[[nodiscard]] address parse_address(std::string_view text, char separator);
+[[nodiscard]] log_action parse_action(std::string_view text);
+
+/// Microseconds since midnight. Empty if the hour, minute or second is lost.
+[[nodiscard]] std::optional<std::int64_t> parse_time(std::string_view text) noexcept;
+
+/// Undoes the writer's escapes. The result may lie in `storage`.
+[[nodiscard]] std::string_view parse_text(std::string_view text, std::string& storage);
+
+}  // namespace millpond::detail

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+struct gzFile_s;
+
+namespace millpond::detail {
+
+/// A window that slides over the bytes of a file, unpacked if it is gzipped.
+class input {
+ public:
+  /// This many bytes after the window can be read, whatever they hold.
+  static constexpr std::size_t padding = 16;
+
+  /// "-" is standard input.
+  input(std::string const& path, std::function<void(double)> progress);
+
+  [[nodiscard]] std::string_view window() const noexcept {
+    return {buffer_.data() + begin_, end_ - begin_};
+  }
+  void consume(std::size_t bytes) noexcept { begin_ += bytes; }
+  /// Lengthens the window, and may move it. False at the end of the file.
+  bool extend();
+
+ private:
+  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+  std::size_t file_size_ = 0;
+  std::function<void(double)> progress_;
+  std::vector<char> buffer_;
+  std::size_t begin_ = 0;
+  std::size_t end_ = 0;
+};
+
+}  // namespace millpond::detail

@@ -1,0 +1,42 @@
+#include "log/reader/read_log.hpp"
+
+#include "log/reader/csv_log.hpp"
+#include "log/reader/input.hpp"
+#include "log/reader/script_builder.hpp"
+#include "log/reader/snapshot.hpp"
+
+#include <utility>
+
+namespace millpond::detail {
+namespace {
+
+template <class Work>
+auto naming_the_file(std::string const& path, Work work) {
+  try {
+    return work();
+  } catch (bad_log const& error) {
+    throw bad_log{(path == "-" ? "standard input" : path) + ": " + error.what()};
+  }
+}
+
+}  // namespace
+
+void read_rows(std::string const& path, row_sink& sink, read_options const& options) {
+  naming_the_file(path, [&] {
+    input source{path, options.progress};
+    source.extend();
+    if (is_pickle(source.window())) {
+      read_snapshot(source, options.snapshot_device, sink);
+    } else {
+      read_csv_log(source, sink);
+    }
+  });
+}
+
+log_script read_log(std::string const& path, read_options const& options) {
+  script_builder builder;
+  read_rows(path, builder, options);
+  return naming_the_file(path, [&] { return std::move(builder).finish(); });
+}
+
+}  // namespace millpond::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "log/reader/bad_log.hpp"
+#include "log/reader/script.hpp"
+#include "log/row.hpp"
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <string>
+
+namespace millpond::detail {
+
+struct read_options {
+  /// Which device of a PyTorch snapshot. Needed only if it traces several.
+  std::optional<int> snapshot_device;
+  /// Told now and then what fraction of the file has been read, if its size is known.
+  std::function<void(double)> progress;
+};
+
+class row_sink {
+ public:
+  virtual ~row_sink() = default;
+
+  virtual void add(log_row const& row, std::size_t line) = 0;
+  virtual void add_cut_row(std::size_t line) = 0;
+};
+
+/// These read a CSV log or a PyTorch snapshot, plain or gzipped. "-" is standard input. They throw
+/// `bad_log`, naming the file, the line and the cause.
+void read_rows(std::string const& path, row_sink& sink, read_options const& options = {});
+[[nodiscard]] log_script read_log(std::string const& path, read_options const& options = {});
+
+}  // namespace millpond::detail
