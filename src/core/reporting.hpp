@@ -24,4 +24,15 @@ bool report_if_throws(char const* action, Work&& work) noexcept {
   }
 }
 
+/// Runs `work` where a failure has a safe alternative, or no one to tell.
+template <class Work>
+bool succeeds(Work&& work) noexcept {
+  try {
+    std::forward<Work>(work)();
+    return true;
+  } catch (...) {
+    return false;
+  }
+}
+
 }  // namespace millpond::detail

@@ -63,8 +63,8 @@ class stream {
   stream& operator=(stream&&) noexcept = default;
   ~stream() = default;
 
-  /// Gives a stream made elsewhere the same standing, without owning it. It must not be capturing
-  /// now, and must outlive the result and the containers made on that.
+  /// Gives a stream made elsewhere the same standing, without owning it. It must
+  /// outlive the result and the containers made on that.
   [[nodiscard]] static stream vouch_for(cudaStream_t handle);
 
   operator stream_ref() const noexcept { return share_.ref(); }
@@ -76,8 +76,6 @@ class stream {
 
  private:
   explicit stream(detail::stream_share share) noexcept : share_{std::move(share)} {}
-
-  [[nodiscard]] static detail::stream_share track(cudaStream_t handle, int device, bool owned);
 
   detail::stream_share share_;
 };

@@ -1,0 +1,110 @@
+#include "ordering/captures.hpp"
+
+#include "core/immortal.hpp"
+#include "core/reporting.hpp"
+#include "ordering/fence.hpp"
+
+#include <millpond/core/errors.hpp>
+#include <millpond/ordering/stream.hpp>
+
+#include <algorithm>
+#include <memory>
+#include <mutex>
+#include <stdexcept>
+#include <vector>
+
+namespace millpond::detail {
+namespace {
+
+constexpr int cuda_capture_invalidated = 901;
+
+/// Nothing announces the end of a capture, and its own streams may be destroyed after it. So a
+/// stream of ours is forked into it, and is capturing for exactly as long as it lasts.
+struct watched_capture {
+  capture facts;
+  stream witness;
+
+  [[nodiscard]] device_stream witness_stream() const {
+    return {witness.ref().known()->device, witness.get()};
+  }
+  [[nodiscard]] bool has_ended() const {
+    return active_driver().capture_of(witness_stream()).status == capture_status::none;
+  }
+};
+
+struct capture_list {
+  std::mutex mutex;
+  std::vector<watched_capture> watched;
+
+  void forget_ended() {
+    for (std::size_t index = watched.size(); index-- > 0;) {
+      if (!watched[index].has_ended()) continue;
+      std::swap(watched[index], watched.back());
+      watched.pop_back();
+    }
+  }
+};
+
+void tie_to_graph(device_stream stream, graph_hold_ptr const& claimed) {
+  try {
+    auto context = std::make_unique<graph_hold_ptr>(claimed);
+    active_driver().on_graph_release(
+        stream,
+        [](void* released) {
+          std::unique_ptr<graph_hold_ptr> const hold{static_cast<graph_hold_ptr*>(released)};
+          (*hold)->drop_claim();
+        },
+        context.get());
+    static_cast<void>(context.release());
+  } catch (...) {
+    claimed->drop_claim();
+    throw;
+  }
+}
+
+}  // namespace
+
+std::optional<capture> observe_capture(device_stream stream, graph_hold_ptr const& group) {
+  capture_info const info = active_driver().capture_of(stream);
+  if (info.status == capture_status::invalidated) {
+    throw cuda_error{cuda_capture_invalidated,
+                     "the stream's capture has been invalidated by an earlier error: end it"};
+  }
+  if (info.status != capture_status::active) return std::nullopt;
+
+  auto& list = immortal<capture_list>();
+  std::scoped_lock const lock{list.mutex};
+  auto const known = std::ranges::find_if(
+      list.watched, [&](watched_capture const& each) { return each.facts.id == info.id; });
+  if (known != list.watched.end()) {
+    if (group && group != known->facts.hold) {
+      throw std::logic_error{
+          "a capture joins a graph_group before it allocates or frees, and joins only one"};
+    }
+    return known->facts;
+  }
+
+  list.forget_ended();
+  list.watched.reserve(list.watched.size() + 1);
+  watched_capture fresh{
+      {info.id, nullptr},
+      millpond::stream{{.flags = stream_flags::non_blocking, .device = stream.device}}};
+  fresh.facts.hold = group && group->add_claim() ? group : std::make_shared<graph_hold>();
+  tie_to_graph(stream, fresh.facts.hold);
+  fence link = fence::after(stream);
+  link.wait_on(fresh.witness_stream());
+  // From here the witness is in the capture, and must not be destroyed before that ends.
+  watched_capture const& kept = list.watched.emplace_back(std::move(fresh));
+  link.renew(kept.witness_stream());
+  link.wait_on(stream);
+  return kept.facts;
+}
+
+graph_hold_ptr capture_in_progress() {
+  auto& list = immortal<capture_list>();
+  std::scoped_lock const lock{list.mutex};
+  list.forget_ended();
+  return list.watched.empty() ? nullptr : list.watched.back().facts.hold;
+}
+
+}  // namespace millpond::detail

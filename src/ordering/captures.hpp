@@ -1,0 +1,26 @@
+#pragma once
+
+#include "driver/driver.hpp"
+#include "ordering/graph_hold.hpp"
+
+#include <optional>
+
+namespace millpond::detail {
+
+struct capture {
+  capture_id id;
+  graph_hold_ptr hold;
+};
+
+/// The capture that `stream` is in, if any, which is known to the library from then on. Throws
+/// `cuda_error` for one that has been invalidated.
+///
+/// On first sight its graph takes a claim on `group`, or else on a hold of its own. A `group` that
+/// comes later than that is a `std::logic_error`.
+[[nodiscard]] std::optional<capture> observe_capture(device_stream stream,
+                                                     graph_hold_ptr const& group = nullptr);
+
+/// The hold of some known capture that is still in progress, or null.
+[[nodiscard]] graph_hold_ptr capture_in_progress();
+
+}  // namespace millpond::detail

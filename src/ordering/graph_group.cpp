@@ -1,0 +1,46 @@
+#include "core/immortal.hpp"
+#include "ordering/captures.hpp"
+#include "ordering/identity.hpp"
+
+#include <millpond/ordering/graph_group.hpp>
+
+#include <map>
+#include <mutex>
+#include <stdexcept>
+
+namespace millpond {
+namespace {
+
+struct named_groups {
+  std::mutex mutex;
+  std::map<std::string, std::weak_ptr<detail::graph_hold>> holds;
+};
+
+}  // namespace
+
+struct graph_group::claim {
+  explicit claim(std::string const& name) {
+    auto& groups = detail::immortal<named_groups>();
+    std::scoped_lock const lock{groups.mutex};
+    std::erase_if(groups.holds, [](auto const& entry) { return entry.second.expired(); });
+    std::weak_ptr<detail::graph_hold>& named = groups.holds[name];
+    hold = named.lock();
+    if (!hold || !hold->add_claim()) named = hold = std::make_shared<detail::graph_hold>();
+  }
+  claim(claim const&) = delete;
+  claim& operator=(claim const&) = delete;
+  ~claim() { hold->drop_claim(); }
+
+  detail::graph_hold_ptr hold;
+};
+
+graph_group::graph_group(std::string const& name) : claim_{std::make_shared<claim>(name)} {}
+
+void graph_group::add(stream_ref stream) const {
+  int const device = detail::active_driver().current_device();
+  if (stream.is_none() || !detail::observe_capture(detail::locate(stream, device), claim_->hold)) {
+    throw std::invalid_argument{"graph_group::add needs a stream that is capturing"};
+  }
+}
+
+}  // namespace millpond

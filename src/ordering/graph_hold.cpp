@@ -1,0 +1,47 @@
+#include "ordering/graph_hold.hpp"
+
+#include "core/reporting.hpp"
+
+#include <thread>
+#include <utility>
+
+namespace millpond::detail {
+namespace {
+
+constinit std::atomic<std::uint64_t> release_count{0};
+
+}  // namespace
+
+bool graph_hold::add_claim() noexcept {
+  std::scoped_lock const lock{mutex_};
+  if (is_released()) return false;
+  claims_.fetch_add(1, std::memory_order_relaxed);
+  return true;
+}
+
+void graph_hold::drop_claim() noexcept {
+  std::unique_lock lock{mutex_};
+  if (claims_.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+  release_count.fetch_add(1, std::memory_order_release);
+  std::vector<std::function<void()>> actions = std::move(actions_);
+  lock.unlock();
+  if (actions.empty()) return;
+  report_if_throws("starting the thread that frees a graph's memory", [&] {
+    std::thread{[actions = std::move(actions)] {
+      for (auto const& action : actions) report_if_throws("freeing a graph's memory", action);
+    }}.detach();
+  });
+}
+
+bool graph_hold::when_released(std::function<void()> action) {
+  std::scoped_lock const lock{mutex_};
+  if (is_released()) return false;
+  actions_.push_back(std::move(action));
+  return true;
+}
+
+std::uint64_t graph_hold::releases() noexcept {
+  return release_count.load(std::memory_order_acquire);
+}
+
+}  // namespace millpond::detail

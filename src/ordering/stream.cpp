@@ -1,0 +1,83 @@
+#include "core/immortal.hpp"
+#include "core/reporting.hpp"
+#include "driver/driver.hpp"
+#include "ordering/fence.hpp"
+#include "ordering/identity.hpp"
+#include "ordering/stream_state.hpp"
+
+#include <millpond/core/user_layer.hpp>
+#include <millpond/ordering/stream.hpp>
+
+#include <absl/cleanup/cleanup.h>
+
+#include <map>
+#include <mutex>
+#include <stdexcept>
+
+namespace millpond {
+namespace {
+
+using detail::active_driver;
+
+struct service_streams {
+  std::mutex mutex;
+  std::map<int, stream> by_device;
+};
+
+detail::known_stream& create_stream(stream_options const& options, cudaStream_t& handle) {
+  detail::driver& driver = active_driver();
+  int const device = options.device ? *options.device : driver.current_device();
+  handle = driver.create_stream(device, options.flags == stream_flags::blocking, options.priority);
+  absl::Cleanup undo = [&] { detail::succeeds([&] { driver.destroy_stream({device, handle}); }); };
+  // The driver's own id, so that calls made with the bare handle share memory with the others.
+  detail::stream_id const id = driver.id_unless_capturing(handle);
+  auto& state =
+      detail::stream_state::make(id != 0 ? id : detail::fresh_stream_id(), {device, handle}, true);
+  std::move(undo).Cancel();
+  return state;
+}
+
+}  // namespace
+
+void stream_ref::synchronize() const {
+  if (is_none()) return;
+  active_driver().synchronize(detail::locate(*this, active_driver().current_device()));
+}
+
+stream::stream(stream_options const& options) : share_{stream_ref::legacy()} {
+  cudaStream_t handle = nullptr;
+  detail::known_stream& state = create_stream(options, handle);
+  share_ = detail::stream_share{{handle, &state}};
+}
+
+stream stream::vouch_for(cudaStream_t handle) {
+  if (stream_ref{handle}.is_default()) {
+    throw std::invalid_argument{"a default stream needs no vouching for: pass it as it is"};
+  }
+  // Not the driver's id: the stream lives on after this object's last fence.
+  auto& state = detail::stream_state::make(detail::fresh_stream_id(),
+                                           {active_driver().device_of(handle), handle}, false);
+  return stream{detail::stream_share{{handle, &state}}};
+}
+
+void detail::stream_share::add_owner(known_stream& stream) noexcept {
+  stream_state::of(stream).add_owner();
+}
+
+void detail::stream_share::remove_owner(known_stream& stream) noexcept {
+  stream_state::of(stream).remove_owner();
+}
+
+stream_ref detail::service_stream(int device) {
+  if (device == any_device) device = active_driver().current_device();
+  auto& streams = immortal<service_streams>();
+  std::scoped_lock const lock{streams.mutex};
+  stream_options const options{.flags = stream_flags::non_blocking, .device = device};
+  return streams.by_device.try_emplace(device, options).first->second;
+}
+
+void detail::finish_service_work(stream_ref stream) {
+  fence::after({stream.known()->device, stream.get()}).wait_on_host();
+}
+
+}  // namespace millpond

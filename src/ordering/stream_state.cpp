@@ -1,0 +1,45 @@
+#include "ordering/stream_state.hpp"
+
+#include "core/reporting.hpp"
+
+#include <utility>
+
+namespace millpond::detail {
+
+stream_state& stream_state::make(stream_id id, device_stream stream, bool destroys) {
+  std::shared_ptr<stream_state> const state{new stream_state{id, stream, destroys}};
+  state->self_ = state;
+  return *state;
+}
+
+void stream_state::remove_owner() noexcept {
+  if (owners_.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+  std::shared_ptr<stream_state> const self = std::move(self_);
+  std::unique_lock lock{mutex_};
+  // Without this fence, what the watchers hold waits for one on the whole device.
+  if (self.use_count() > 1) succeeds([this] { last_fence_ = record(); });
+  device_stream const stream{device, std::exchange(handle_, nullptr)};
+  lock.unlock();
+  if (destroys_) {
+    report_if_throws("destroying a stream", [&] { active_driver().destroy_stream(stream); });
+  }
+}
+
+std::optional<fence> stream_state::fence_now() {
+  std::scoped_lock const lock{mutex_};
+  return handle_ != nullptr ? record() : last_fence_;
+}
+
+std::optional<fence> stream_state::record() const {
+  // Another thread may begin a capture at any moment, and an event caught in one must not be used.
+  device_stream const stream{device, handle_};
+  auto const is_capturing = [&] {
+    return active_driver().capture_of(stream).status != capture_status::none;
+  };
+  if (is_capturing()) return std::nullopt;
+  fence recorded = fence::after(stream);
+  if (is_capturing()) return std::nullopt;
+  return recorded;
+}
+
+}  // namespace millpond::detail

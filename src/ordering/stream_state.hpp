@@ -1,0 +1,49 @@
+#pragma once
+
+#include "driver/driver.hpp"
+#include "ordering/fence.hpp"
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+namespace millpond::detail {
+
+/// What stands behind a `millpond::stream`. Owners keep the CUDA stream alive. Watchers keep only
+/// this object, which can still give them a fence after the stream is gone.
+class stream_state : public known_stream {
+ public:
+  /// With no owner yet. `destroys` says whether the last owner destroys the CUDA stream.
+  [[nodiscard]] static stream_state& make(stream_id id, device_stream stream, bool destroys);
+  [[nodiscard]] static stream_state& of(known_stream& stream) noexcept {
+    return static_cast<stream_state&>(stream);
+  }
+
+  void add_owner() noexcept { owners_.fetch_add(1, std::memory_order_relaxed); }
+  void remove_owner() noexcept;
+  /// The caller is, or borrows from, an owner.
+  [[nodiscard]] std::shared_ptr<stream_state> watch() const noexcept { return self_; }
+  [[nodiscard]] bool has_owners() const noexcept {
+    return owners_.load(std::memory_order_relaxed) != 0;
+  }
+
+  /// After all the stream's work so far, from any thread. Empty while the stream is capturing, and
+  /// for good if it was capturing when its last owner went.
+  [[nodiscard]] std::optional<fence> fence_now();
+
+ private:
+  stream_state(stream_id unique_id, device_stream stream, bool destroys) noexcept
+      : known_stream{unique_id, stream.device}, handle_{stream.handle}, destroys_{destroys} {}
+
+  [[nodiscard]] std::optional<fence> record() const;
+
+  std::atomic<std::size_t> owners_{0};
+  std::shared_ptr<stream_state> self_;  // set while there are owners
+  std::mutex mutex_;
+  cudaStream_t handle_;  // null once the owners are gone
+  std::optional<fence> last_fence_;
+  bool destroys_;
+};
+
+}  // namespace millpond::detail

@@ -1,0 +1,62 @@
+#include "placement/free_ranges.hpp"
+
+#include "placement/invariant.hpp"
+
+#include <algorithm>
+
+namespace millpond::detail {
+
+void free_ranges::add_all(range_list& freed) noexcept {
+  while (range* const each = freed.pop()) add(*each);
+}
+
+range_list free_ranges::remove_all() noexcept {
+  range_list removed;
+  for (size_bins const& bins : zones_) {
+    while (range* const each = bins.first_from(0)) {
+      remove(*each);
+      removed.push(*each);
+    }
+  }
+  return removed;
+}
+
+range* free_ranges::find(block_shape const& shape, std::size_t patience) const noexcept {
+  if (range* const quick = find_quickly(shape)) return quick;
+  size_bins const& bins = zones_[shape.zone];
+  range* each = bins.first_from(size_bins::bin_of(shape.size));
+  for (; each != nullptr && patience > 0; --patience) {
+    if (each->fits(shape.size, shape.alignment)) return each;
+    each = each->next != nullptr ? each->next : bins.first_from(each->bin + 1U);
+  }
+  return nullptr;
+}
+
+std::size_t free_ranges::largest() const noexcept {
+  std::size_t result = 0;
+  for (size_bins const& bins : zones_) {
+    bins.visit_largest_first([&](range const& each) {
+      result = std::max(result, each.size);
+      return each.next != nullptr;
+    });
+  }
+  return result;
+}
+
+void free_ranges::validate() const {
+  std::size_t bytes = 0;
+  std::size_t count = 0;
+  for (unsigned zone = 0; zone < zone_count; ++zone) {
+    zones_[zone].validate();
+    zones_[zone].visit_largest_first([&](range const& each) {
+      require(holds(each) && each.zone == zone, "a free range names its holder and zone");
+      require(!holds(*each.after), "free neighbours are merged");
+      bytes += each.size;
+      ++count;
+      return true;
+    });
+  }
+  require(bytes == bytes_ && count == count_, "the totals of free ranges are right");
+}
+
+}  // namespace millpond::detail

@@ -1,0 +1,36 @@
+#include "placement/live_blocks.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace millpond::detail {
+namespace {
+
+constexpr std::size_t first_bucket_count = 256;
+
+/// A small table is kept sparse, so that the first record is nearly always the one. A large one
+/// is filled, to save host memory.
+std::ptrdiff_t capacity_of(std::size_t bucket_count) {
+  constexpr std::size_t largest_sparse_table = std::size_t{1} << 16U;
+  return static_cast<std::ptrdiff_t>(bucket_count <= largest_sparse_table ? bucket_count / 4
+                                                                          : bucket_count);
+}
+
+}  // namespace
+
+live_blocks::live_blocks() { resize(first_bucket_count); }
+
+void live_blocks::make_room() {
+  while (is_crowded()) resize(2 * buckets_.size());
+}
+
+void live_blocks::resize(std::size_t bucket_count) {
+  std::vector<range*> const old = std::exchange(buckets_, std::vector<range*>(bucket_count));
+  shift_ = static_cast<unsigned>(std::countl_zero(std::uint64_t{bucket_count})) + 1;
+  room_ = capacity_of(bucket_count);
+  for (range* each : old) {
+    while (each != nullptr) add(*std::exchange(each, each->next));
+  }
+}
+
+}  // namespace millpond::detail

@@ -1,0 +1,41 @@
+#include "placement/records.hpp"
+
+namespace millpond::detail {
+namespace {
+
+constexpr std::size_t records_per_slab = 256;
+
+}  // namespace
+
+void record_store::reserve(std::size_t wanted) {
+  while (count() < wanted) {
+    for (range& record : slabs_.emplace_back(records_per_slab)) put(record);
+  }
+}
+
+void record_store::top_up(spare_records& other, std::size_t wanted) {
+  while (other.count() < wanted) other.put(make());
+}
+
+range& record_store::make_region(address begin, std::size_t size, std::uint8_t zone) {
+  reserve(2);
+  range& whole = take();
+  range& end = take();
+  whole.begin = begin;
+  whole.size = size;
+  whole.zone = zone;
+  whole.before = &wall_;
+  whole.after = &end;
+  end.begin = whole.end();
+  end.size = 0;
+  end.before = &whole;
+  end.after = nullptr;
+  return whole;
+}
+
+void record_store::drop_region(range& whole) noexcept {
+  put(*whole.after);
+  put(whole);
+}
+
+}  // namespace millpond::detail

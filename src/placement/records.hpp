@@ -1,0 +1,52 @@
+#pragma once
+
+#include "placement/range.hpp"
+
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+namespace millpond::detail {
+
+/// Unused records, at hand so that a split needs no host allocation.
+class spare_records {
+ public:
+  void put(range& record) noexcept {
+    record.next = std::exchange(top_, &record);
+    count_ += 1;
+  }
+  /// There is one.
+  [[nodiscard]] range& take() noexcept {
+    count_ -= 1;
+    return *std::exchange(top_, top_->next);
+  }
+  [[nodiscard]] std::size_t count() const noexcept { return count_; }
+
+ private:
+  range* top_ = nullptr;
+  relaxed<std::size_t> count_;
+};
+
+/// Owns every record of a pool, and frees them only with itself.
+class record_store : public spare_records {
+ public:
+  /// Makes `count()` at least `wanted`.
+  void reserve(std::size_t wanted);
+  [[nodiscard]] range& make() {
+    reserve(1);
+    return take();
+  }
+  /// Brings the count of `other` up to `wanted`.
+  void top_up(spare_records& other, std::size_t wanted);
+
+  /// A chain of one range, between ends that belong to no one.
+  [[nodiscard]] range& make_region(address begin, std::size_t size, std::uint8_t zone);
+  /// Takes back the records of a region that is one range again.
+  void drop_region(range& whole) noexcept;
+
+ private:
+  std::vector<std::vector<range>> slabs_;
+  range wall_;  // before every region
+};
+
+}  // namespace millpond::detail
