@@ -2,6 +2,8 @@
 
 #include "driver/driver.hpp"
 
+#include <millpond/driver/device.hpp>
+
 #include <cstddef>
 
 namespace millpond::detail {
@@ -20,7 +22,16 @@ class transfers {
   virtual void fill(device_stream stream, void* to, std::byte value, std::size_t bytes) = 0;
 };
 
+namespace cuda {
+[[nodiscard]] transfers& the_transfers();
+}
+namespace simulated {
+[[nodiscard]] transfers& the_transfers();
+}
+
 /// Those of `active_driver()`.
-[[nodiscard]] transfers& active_transfers();
+[[nodiscard]] inline transfers& active_transfers() {
+  return device_is_simulated() ? simulated::the_transfers() : cuda::the_transfers();
+}
 
 }  // namespace millpond::detail

@@ -39,8 +39,7 @@ class stall {
   [[nodiscard]] bool was_forced() const;
 
  private:
-  struct state;
-  std::shared_ptr<state> state_;
+  std::shared_ptr<struct stall_state> state_;
 };
 
 /// Whether the work so far on a stream can finish while the stalls in force hold.

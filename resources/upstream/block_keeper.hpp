@@ -1,0 +1,63 @@
+#pragma once
+
+#include "upstream/block_source.hpp"
+#include "upstream/block_users.hpp"
+
+#include <millpond/core/layer.hpp>
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+namespace millpond::detail {
+
+/// Makes a source of memory safe for streams and graphs, and keeps its accounts. A free waits on
+/// the host. A block that cannot go back then (a graph uses it, or a call failed) is parked until
+/// it can, and parked blocks keep this object alive.
+class block_keeper : public std::enable_shared_from_this<block_keeper> {
+ public:
+  /// `device` may be `any_device`.
+  block_keeper(std::unique_ptr<block_source> source, int device)
+      : source_{std::move(source)}, device_{device} {}
+
+  // `owner` is the layer that errors and reports name.
+
+  [[nodiscard]] void* allocate(layer const& owner, stream_ref stream, std::size_t bytes,
+                               std::size_t alignment);
+  void deallocate(layer const& owner, stream_ref stream, void* block, std::size_t bytes) noexcept;
+  void record_use(layer const& owner, void* block, stream_ref stream);
+  void trim();
+  [[nodiscard]] memory_usage usage();
+  /// The owner is going. Its live blocks may be in use, so they are reported and left allocated.
+  void abandon(std::string const& owner) noexcept;
+
+ private:
+  struct record {
+    extent memory;
+    std::size_t bytes = 0;
+    graph_hold_ptr made_in;  // the capture that allocated it, if any
+    block_users users;
+  };
+  // Its nodes pass from `live_` to `parked_`, so a free needs no host memory.
+  using table = std::map<address, record>;
+
+  void wait_for_users(record& freed, stream_ref stream) const;
+  void release(record& freed);
+  /// Releases the parked blocks that no graph holds. Unfenced ones need `may_fence_devices`.
+  void release_parked(bool may_fence_devices);
+  /// Tries again after `graph` has gone.
+  void release_parked_after(graph_hold& graph);
+
+  std::unique_ptr<block_source> source_;
+  int device_;
+
+  std::mutex parked_mutex_;  // taken first, and held over the source's calls
+  table parked_;
+  bool is_abandoned_ = false;
+
+  std::mutex mutex_;
+  table live_;
+  memory_usage usage_;
+};
+
+}  // namespace millpond::detail

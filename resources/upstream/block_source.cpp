@@ -1,0 +1,23 @@
+#include "upstream/block_source.hpp"
+
+#include "driver/device_numbers.hpp"
+
+#include <millpond/driver/device.hpp>
+
+#include <absl/strings/str_format.h>
+
+namespace millpond::detail {
+
+int device_or_current(std::optional<int> device) {
+  if (!device) return current_device();
+  check_device_number(*device, device_count());
+  return *device;
+}
+
+void throw_unsupported(int device, char const* lack) {
+  constexpr int cuda_not_supported = 801;
+  throw cuda_error{cuda_not_supported,
+                   absl::StrFormat("device %d (%s) %s", device, device_name(device), lack)};
+}
+
+}  // namespace millpond::detail

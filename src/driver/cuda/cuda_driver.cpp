@@ -1,0 +1,268 @@
+#include "driver/cuda/cuda_driver.hpp"
+
+#include "core/immortal.hpp"
+#include "driver/cuda/context.hpp"
+#include "driver/device_numbers.hpp"
+
+#include <array>
+#include <memory>
+#include <vector>
+
+namespace millpond::detail::cuda {
+namespace {
+
+CUmemAllocationProp page_properties(int device) {
+  CUmemAllocationProp properties{};
+  properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+  properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, device};
+  return properties;
+}
+
+device_properties read_properties(int device) {
+  device_properties found;
+  std::array<char, 256> name{};
+  MILLPOND_CUDA(cuDeviceGetName, 2000)(name.data(), name.size() - 1, device_handle(device));
+  found.name = name.data();
+  MILLPOND_CUDA(cuDeviceTotalMem, 3020)(&found.total_memory, device_handle(device));
+  if (attribute(device, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) != 0) {
+    CUmemAllocationProp const page = page_properties(device);
+    auto const& get_granularity = MILLPOND_CUDA(cuMemGetAllocationGranularity, 10020);
+    get_granularity(&found.page_granularity, &page, CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
+  }
+  return found;
+}
+
+/// What a CUDA user object owns. It stays silent unless a graph came to hold that object.
+struct release_notice {
+  void (*released)(void*) = nullptr;
+  void* context = nullptr;
+
+  static void deliver(void* erased) {
+    std::unique_ptr<release_notice> const notice{static_cast<release_notice*>(erased)};
+    if (notice->released != nullptr) notice->released(notice->context);
+  }
+};
+
+class cuda_driver final : public driver {
+ public:
+  cuda_driver() {
+    for (int device = 0; device < count_; ++device) properties_.push_back(read_properties(device));
+  }
+
+  int device_count() noexcept override { return count_; }
+
+  int current_device() override {
+    CUdevice device = 0;
+    if (count_ == 1) return 0;
+    return context_device_.unless(CUDA_ERROR_INVALID_CONTEXT, &device) ? device : 0;
+  }
+
+  void set_current_device(int device) override {
+    MILLPOND_CUDA(cuCtxSetCurrent, 4000)(primary_context(device));
+  }
+
+  device_properties const& properties(int device) override {
+    check_device_number(device, count_);
+    return properties_[device];
+  }
+
+  std::size_t free_memory(int device) override {
+    call_scope const scope{device};
+    std::size_t free = 0;
+    std::size_t total = 0;
+    MILLPOND_CUDA(cuMemGetInfo, 3020)(&free, &total);
+    return free;
+  }
+
+  bool may_be_capturing(cudaStream_t stream) noexcept override {
+    CUstreamCaptureStatus status{};
+    CUresult const result = is_capturing_.unchecked(stream, &status);
+    if (result == CUDA_SUCCESS) [[likely]] {
+      return status != CU_STREAM_CAPTURE_STATUS_NONE;
+    }
+    // A thread with no context has begun no capture, but another's can block the legacy stream.
+    return result != CUDA_ERROR_INVALID_CONTEXT || stream != CU_STREAM_PER_THREAD;
+  }
+
+  stream_id id_unless_capturing(cudaStream_t stream) noexcept override {
+    unsigned long long id = 0;
+    if (may_be_capturing(stream) || stream_id_.unchecked(stream, &id) != CUDA_SUCCESS) return 0;
+    return id + 1;  // CUDA does not rule out an id of zero
+  }
+
+  cudaStream_t create_stream(int device, bool blocking, int priority) override {
+    call_scope const scope{device};
+    cudaStream_t stream = nullptr;
+    unsigned const flags = blocking ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING;
+    MILLPOND_CUDA(cuStreamCreateWithPriority, 5050)(&stream, flags, priority);
+    return stream;
+  }
+
+  void destroy_stream(device_stream stream) override {
+    call_scope const scope{stream.device};
+    MILLPOND_CUDA(cuStreamDestroy, 4000)(stream.handle);
+  }
+
+  int device_of(cudaStream_t stream) override {
+    CUcontext context = nullptr;
+    MILLPOND_CUDA(cuStreamGetCtx, 9020)(stream, &context);
+    context_scope const scope{context};
+    CUdevice device = 0;
+    context_device_(&device);
+    return device;
+  }
+
+  bool is_idle(device_stream stream) override {
+    call_scope const scope{stream.device};
+    return MILLPOND_CUDA(cuStreamQuery, 2000).unless(CUDA_ERROR_NOT_READY, stream.handle);
+  }
+
+  void synchronize(device_stream stream) override {
+    call_scope const scope{stream.device};
+    MILLPOND_CUDA(cuStreamSynchronize, 2000)(stream.handle);
+  }
+
+  event_handle create_event(int device) override {
+    call_scope const scope{device};
+    event_handle event = nullptr;
+    MILLPOND_CUDA(cuEventCreate, 2000)(&event, CU_EVENT_DISABLE_TIMING);
+    return event;
+  }
+
+  void destroy_event(int device, event_handle event) override {
+    call_scope const scope{device};
+    MILLPOND_CUDA(cuEventDestroy, 4000)(event);
+  }
+
+  void record(event_handle event, device_stream stream) override {
+    call_scope const scope{stream.device};
+    MILLPOND_CUDA(cuEventRecord, 2000)(event, stream.handle);
+  }
+
+  void record_device(event_handle event, int device) override {
+    call_scope const scope{device};
+    MILLPOND_CUDA(cuCtxRecordEvent, 12050)(primary_context(device), event);
+  }
+
+  bool has_passed(int device, event_handle event) override {
+    call_scope const scope{device};
+    return MILLPOND_CUDA(cuEventQuery, 2000).unless(CUDA_ERROR_NOT_READY, event);
+  }
+
+  void wait_on_host(int device, event_handle event) override {
+    call_scope const scope{device};
+    MILLPOND_CUDA(cuEventSynchronize, 2000)(event);
+  }
+
+  void wait_on_stream(device_stream stream, event_handle event) override {
+    call_scope const scope{stream.device};
+    MILLPOND_CUDA(cuStreamWaitEvent, 3020)(stream.handle, event, CU_EVENT_WAIT_DEFAULT);
+  }
+
+  capture_info capture_of(device_stream stream) override { return capture_of(stream, nullptr); }
+
+  void on_graph_release(device_stream stream, void (*released)(void*), void* context) override {
+    CUgraph graph = nullptr;
+    if (capture_of(stream, &graph).status != capture_status::active) {
+      throw_error(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "cuStreamGetCaptureInfo");
+    }
+    call_scope const scope{stream.device};
+    auto const& create = MILLPOND_CUDA(cuUserObjectCreate, 11030);
+    auto const& retain = MILLPOND_CUDA(cuGraphRetainUserObject, 11030);
+    auto const& release = MILLPOND_CUDA(cuUserObjectRelease, 11030);
+
+    auto unowned = std::make_unique<release_notice>();
+    CUuserObject object = nullptr;
+    create(&object, unowned.get(), &release_notice::deliver, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+    release_notice* const notice = unowned.release();
+    CUresult const retained = retain.unchecked(graph, object, 1, 0);
+    if (retained == CUDA_SUCCESS) *notice = {released, context};
+    release.unchecked(object, 1);
+    retain.check(retained);
+  }
+
+  void* allocate(int device, std::size_t bytes) override {
+    call_scope const scope{device};
+    CUdeviceptr block = 0;
+    bool const fits =
+        MILLPOND_CUDA(cuMemAlloc, 3020).unless(CUDA_ERROR_OUT_OF_MEMORY, &block, bytes);
+    return fits ? pointer_to(block) : nullptr;
+  }
+
+  void free(int device, void* block) override {
+    call_scope const scope{device};
+    MILLPOND_CUDA(cuMemFree, 3020)(address_of(block));
+  }
+
+  std::optional<address> reserve_addresses(int device, std::size_t bytes,
+                                           std::size_t alignment) override {
+    call_scope const scope{device};
+    CUdeviceptr begin = 0;
+    auto const& reserve = MILLPOND_CUDA(cuMemAddressReserve, 10020);
+    if (!reserve.unless(CUDA_ERROR_OUT_OF_MEMORY, &begin, bytes, alignment, 0, 0)) return {};
+    return begin;
+  }
+
+  void free_addresses(int device, address begin, std::size_t bytes) override {
+    call_scope const scope{device};
+    MILLPOND_CUDA(cuMemAddressFree, 10020)(begin, bytes);
+  }
+
+  std::optional<page_handle> create_page(int device, std::size_t bytes) override {
+    call_scope const scope{device};
+    CUmemGenericAllocationHandle page = 0;
+    CUmemAllocationProp const wanted = page_properties(device);
+    auto const& create = MILLPOND_CUDA(cuMemCreate, 10020);
+    if (!create.unless(CUDA_ERROR_OUT_OF_MEMORY, &page, bytes, &wanted, 0)) return {};
+    return page;
+  }
+
+  void release_page(int device, page_handle page) override {
+    call_scope const scope{device};
+    MILLPOND_CUDA(cuMemRelease, 10020)(page);
+  }
+
+  void map(int device, address at, std::size_t bytes, page_handle page) override {
+    call_scope const scope{device};
+    MILLPOND_CUDA(cuMemMap, 10020)(at, bytes, 0, page, 0);
+  }
+
+  void grant_access(int device, address begin, std::size_t bytes) override {
+    call_scope const scope{device};
+    CUmemAccessDesc const access{{CU_MEM_LOCATION_TYPE_DEVICE, device},
+                                 CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    MILLPOND_CUDA(cuMemSetAccess, 10020)(begin, bytes, &access, 1);
+  }
+
+  void unmap(int device, address at, std::size_t bytes) override {
+    call_scope const scope{device};
+    MILLPOND_CUDA(cuMemUnmap, 10020)(at, bytes);
+  }
+
+ private:
+  static capture_info capture_of(device_stream stream, CUgraph* graph) {
+    context_scope const scope{primary_context(stream.device)};
+    CUstreamCaptureStatus status{};
+    cuuint64_t id = 0;
+    if (!MILLPOND_CUDA(cuStreamGetCaptureInfo, 12030)
+             .unless(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, stream.handle, &status, &id, graph,
+                     nullptr, nullptr, nullptr)) {
+      return {capture_status::blocked};
+    }
+    if (status == CU_STREAM_CAPTURE_STATUS_ACTIVE) return {capture_status::active, id + 1};
+    if (status == CU_STREAM_CAPTURE_STATUS_INVALIDATED) return {capture_status::invalidated};
+    return {};
+  }
+
+  MILLPOND_CUDA_TYPE(cuStreamIsCapturing, 10000) is_capturing_ { "cuStreamIsCapturing", 10000 };
+  MILLPOND_CUDA_TYPE(cuStreamGetId, 12000) stream_id_ { "cuStreamGetId", 12000 };
+  MILLPOND_CUDA_TYPE(cuCtxGetDevice, 2000) context_device_ { "cuCtxGetDevice", 2000 };
+  int count_ = cuda::device_count();
+  std::vector<device_properties> properties_;
+};
+
+}  // namespace
+
+driver& the_driver() { return immortal<cuda_driver>(); }
+
+}  // namespace millpond::detail::cuda

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "driver/driver.hpp"
+
+namespace millpond::detail::cuda {
+
+/// Starts CUDA. Throws `cuda_error` if it has no GPU to offer.
+[[nodiscard]] driver& the_driver();
+
+}  // namespace millpond::detail::cuda

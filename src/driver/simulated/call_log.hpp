@@ -1,0 +1,37 @@
+#pragma once
+
+#include "driver/simulated/controls.hpp"
+
+#include <absl/container/flat_hash_map.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace millpond::detail::simulated {
+
+enum class call_kind : std::uint8_t {
+  ordinary,
+  acquires,  ///< It can say "full".
+  releases,
+};
+
+/// Counts the driver's calls, and fails the one that a test has planned to.
+class call_log {
+ public:
+  /// False if the call is to say "full". `name` is a literal.
+  [[nodiscard]] bool admit(std::string_view name, call_kind kind);
+
+  void plan(failure planned);
+  std::optional<std::string> end_plan();
+  [[nodiscard]] std::size_t count(std::string_view name) const;
+
+ private:
+  absl::flat_hash_map<std::string_view, std::size_t> counts_;
+  std::size_t total_ = 0;
+  std::optional<failure> plan_;
+  std::optional<std::string> failed_;
+};
+
+}  // namespace millpond::detail::simulated

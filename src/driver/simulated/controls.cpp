@@ -1,0 +1,41 @@
+#include "driver/simulated/controls.hpp"
+
+#include "driver/simulated/machine.hpp"
+
+#include <utility>
+
+namespace millpond::detail::simulated {
+
+void plan_failure(failure plan) { session()->calls.plan(std::move(plan)); }
+std::optional<std::string> end_failure() { return session()->calls.end_plan(); }
+std::size_t call_count(std::string_view call) { return session()->calls.count(call); }
+std::vector<std::string> take_faults() { return session()->faults.take(); }
+
+live_objects count_live_objects() {
+  session const state;
+  live_objects live = state->live;
+  live.events = state->events.live_count();
+  live.reservations = state->addresses.reservation_count() - state->blocks.slab_count();
+  live.allocations = state->blocks.block_count();
+  for (int device = 0; std::cmp_less(device, state->properties.size()); ++device) {
+    live.device_bytes += state->pages.used(device);
+  }
+  return live;
+}
+
+std::size_t set_memory_size(int device, std::size_t bytes) {
+  session const state;
+  state->check_device(device);
+  state->pages.set_capacity(device, bytes);
+  return std::exchange(state->properties[device].total_memory, bytes);
+}
+
+bool finish_now(device_stream stream) {
+  session const state;
+  clock const& pending = state->stream(stream).line.behind;
+  if (state->queue.is_stalled(pending)) return false;
+  state->streams.finish(pending);
+  return true;
+}
+
+}  // namespace millpond::detail::simulated

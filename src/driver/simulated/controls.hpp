@@ -1,0 +1,54 @@
+#pragma once
+
+#include "driver/driver.hpp"
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+/// How a test steers and inspects the simulated device. A call is named as in `driver` and the
+/// other facets: "create_page". The queries that take no lock are neither counted nor failed:
+/// `device_count`, `current_device`, `properties` and the two of the hot path.
+namespace millpond::detail::simulated {
+
+struct failure {
+  std::size_t nth = 1;          ///< Among the calls from now on that match.
+  std::string call;             ///< Any call if empty.
+  bool as_full = false;         ///< Only calls that can say "full" match, and they say so.
+  bool spare_releases = false;  ///< Calls that destroy, free, release or unmap do not match.
+  bool persists = false;        ///< Every later match fails too.
+};
+
+/// Makes a call throw `cuda_error` and do nothing. Replaces the plan before.
+void plan_failure(failure plan);
+/// Drops the plan, and returns the name of the first call that it failed, if any.
+std::optional<std::string> end_failure();
+
+/// Since the process began: of one name, or of all.
+[[nodiscard]] std::size_t call_count(std::string_view call = {});
+
+struct live_objects {
+  std::size_t streams = 0;  ///< Not the default ones.
+  std::size_t events = 0;
+  std::size_t pages = 0;  ///< Handles not yet released.
+  std::size_t mappings = 0;
+  std::size_t reservations = 0;
+  std::size_t allocations = 0;
+  std::size_t device_bytes = 0;
+
+  friend bool operator==(live_objects const&, live_objects const&) = default;
+};
+
+/// Over all devices.
+[[nodiscard]] live_objects count_live_objects();
+
+/// Returns the size before. No other thread may be reading the device's properties.
+std::size_t set_memory_size(int device, std::size_t bytes);
+/// Lets the work so far on a stream finish, as if it were quick. False if a stall holds it.
+bool finish_now(device_stream stream);
+/// Returns and forgets the faults so far.
+[[nodiscard]] std::vector<std::string> take_faults();
+
+}  // namespace millpond::detail::simulated

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "driver/simulated/address_space.hpp"
+#include "driver/simulated/schedule.hpp"
+#include "driver/simulated/use_history.hpp"
+#include "driver/simulated/work.hpp"
+
+namespace millpond::detail::simulated {
+
+/// Queues work, after checking each byte that it touches.
+class executor {
+ public:
+  executor(address_space& addresses, schedule& queue, fault_list& faults)
+      : addresses_{addresses}, queue_{queue}, faults_{faults} {}
+
+  /// Work that touches a bad address is a fault, and has no effect.
+  moment submit(work next, timeline& line, int device, stream_id stream);
+  void forget(byte_range physical) { history_.forget(physical); }
+
+ private:
+  [[nodiscard]] bool admit(touch const& touched, use const& next, clock const& behind,
+                           std::uint64_t devices);
+
+  address_space& addresses_;
+  schedule& queue_;
+  fault_list& faults_;
+  use_history history_;
+};
+
+}  // namespace millpond::detail::simulated

@@ -1,0 +1,55 @@
+#include "driver/simulated/graph.hpp"
+
+#include <utility>
+
+namespace millpond::detail::simulated {
+
+graph::~graph() { released_.insert(released_.end(), callbacks_.begin(), callbacks_.end()); }
+
+void graph::add_work(std::uint32_t branch, work added) {
+  steps_.push_back({branch, std::move(added)});
+}
+
+std::uint32_t graph::add_mark(std::uint32_t branch) {
+  steps_.push_back({branch, set_mark{}});
+  return mark_count_++;
+}
+
+void graph::add_wait(std::uint32_t branch, std::uint32_t mark) {
+  steps_.push_back({branch, wait_for_mark{mark}});
+}
+
+template <class Run>
+void graph::replay(std::vector<timeline>& branches, Run run) const {
+  std::vector<clock> marks;
+  for (auto const& [branch, action] : steps_) {
+    timeline& line = branches[branch];
+    if (auto const* const next = std::get_if<work>(&action)) {
+      run(*next, line);
+    } else if (auto const* const wait = std::get_if<wait_for_mark>(&action)) {
+      line.behind.add(marks[wait->mark]);
+    } else {
+      marks.push_back(line.behind);
+    }
+  }
+}
+
+bool graph::is_joined() const {
+  schedule trial;
+  std::vector<timeline> branches(branch_count_);
+  replay(branches, [&](work const& /*next*/, timeline& line) { trial.advance(line); });
+  return branches.front().behind.covers(trial.queued());
+}
+
+void graph::launch(timeline& line, int device, stream_id stream, executor& runner,
+                   schedule& queue) const {
+  std::vector<timeline> branches(branch_count_, timeline{line.behind});
+  replay(branches,
+         [&](work const& next, timeline& branch) { runner.submit(next, branch, device, stream); });
+  for (timeline& branch : branches) {
+    line.behind.add(branch.behind);
+    queue.retire(branch);
+  }
+}
+
+}  // namespace millpond::detail::simulated

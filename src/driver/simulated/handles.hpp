@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <vector>
+
+namespace millpond::detail::simulated {
+
+/// Objects whose addresses serve as handles. The last one given back is the next one taken, and
+/// none is ever deleted, so a dead handle can be recognised.
+template <class Object>
+class handle_table {
+ public:
+  [[nodiscard]] Object& take() {
+    if (spare_.empty()) return objects_.emplace_back();
+    Object& reused = *spare_.back();
+    spare_.pop_back();
+    return reused;
+  }
+  void give_back(Object& dead) { spare_.push_back(&dead); }
+  [[nodiscard]] std::size_t live_count() const noexcept { return objects_.size() - spare_.size(); }
+
+ private:
+  std::deque<Object> objects_;
+  std::vector<Object*> spare_;
+};
+
+}  // namespace millpond::detail::simulated

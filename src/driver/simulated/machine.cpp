@@ -1,0 +1,128 @@
+#include "driver/simulated/machine.hpp"
+
+#include "driver/device_numbers.hpp"
+
+#include <absl/strings/str_format.h>
+#include <pthread.h>
+
+#include <array>
+#include <stdexcept>
+
+namespace millpond::detail::simulated {
+namespace {
+
+std::atomic<machine*> started{nullptr};
+
+machine& started_machine() {
+  if (started.load(std::memory_order_acquire) == nullptr) {
+    static_cast<void>(active_driver());
+    if (started == nullptr) throw std::logic_error{"the simulated device is not in use"};
+  }
+  return *started.load(std::memory_order_acquire);
+}
+
+thread_local std::array<stream_state*, most_devices> per_thread_streams{};
+
+void destroy_per_thread_streams(void* /*unused*/) {
+  session const device;
+  for (stream_state*& stream : per_thread_streams) {
+    if (stream != nullptr) device->streams.destroy(*std::exchange(stream, nullptr));
+  }
+}
+
+// A key's destructor runs after those of thread-local objects, which may still use the stream.
+void destroy_per_thread_streams_at_exit() {
+  static pthread_key_t const key = [] {
+    pthread_key_t made{};
+    pthread_key_create(&made, &destroy_per_thread_streams);
+    return made;
+  }();
+  pthread_setspecific(key, &per_thread_streams);
+}
+
+}  // namespace
+
+machine::machine(options const& chosen)
+    : properties(static_cast<std::size_t>(chosen.count),
+                 {"simulated device", chosen.memory, page_granularity}),
+      pages{chosen.count, chosen.memory},
+      streams{chosen.count, runner, queue} {
+  for (int device = 0; device < chosen.count; ++device) open_to.push_back(bit_of(device));
+}
+
+stream_state& machine::stream(device_stream named) {
+  check_device(named.device);
+  if (named.handle == stream_ref::legacy().get()) return streams.legacy(named.device);
+  if (named.handle != stream_ref::per_thread().get()) return stream(named.handle);
+  stream_state*& own = per_thread_streams[named.device];
+  if (own == nullptr) {
+    own = &streams.create(named.device, true);
+    destroy_per_thread_streams_at_exit();
+  }
+  return *own;
+}
+
+stream_state& machine::stream(cudaStream_t handle) {
+  auto* const found = reinterpret_cast<stream_state*>(handle);
+  if (stream_ref{handle}.is_default() || found->id == 0) {
+    faults.raise(error::invalid_handle, absl::StrFormat("stream %p is not a live one", handle));
+  }
+  return *found;
+}
+
+event_state& machine::event(event_handle handle) {
+  auto* const found = reinterpret_cast<event_state*>(handle);
+  if (found == nullptr || !found->live) {
+    faults.raise(error::invalid_handle, absl::StrFormat("event %p is not a live one", handle));
+  }
+  return *found;
+}
+
+cudaStream_t machine::create_stream(int device, bool blocking) {
+  auto* const handle = reinterpret_cast<cudaStream_t>(&streams.create(device, blocking));
+  ++live.streams;
+  return handle;
+}
+
+void machine::destroy_stream(cudaStream_t handle) {
+  streams.destroy(stream(handle));
+  --live.streams;
+}
+
+void machine::free_block(void* block, memory_kind kind) {
+  byte_range const physical = blocks.free(block, kind);
+  runner.forget(physical);
+  bytes.forget(physical);
+}
+
+void machine::forget_if_gone(page_handle page, std::size_t size) {
+  if (pages.find(page) != nullptr) return;
+  runner.forget({page, page + size});
+  bytes.forget({page, page + size});
+}
+
+void machine::check_device(int device) const {
+  check_device_number(device, static_cast<int>(properties.size()));
+}
+
+machine& start_machine(options const& chosen) {
+  started = new machine{chosen};
+  return *started;
+}
+
+stream_state* per_thread_stream(int device) noexcept { return per_thread_streams[device]; }
+
+session::session() : machine_{started_machine()}, lock_{machine_.mutex} {}
+
+session::session(std::string_view call, int device, call_kind kind) : session{} {
+  machine_.check_device(device);
+  refused_ = !machine_.calls.admit(call, kind);
+}
+
+session::~session() {
+  std::vector<release_callback> const due = machine_.streams.take_released();
+  lock_.unlock();
+  for (release_callback const& callback : due) callback.function(callback.context);
+}
+
+}  // namespace millpond::detail::simulated

@@ -1,0 +1,76 @@
+#pragma once
+
+#include "driver/simulated/call_log.hpp"
+#include "driver/simulated/contents.hpp"
+#include "driver/simulated/heap.hpp"
+#include "driver/simulated/options.hpp"
+#include "driver/simulated/streams.hpp"
+
+#include <mutex>
+#include <vector>
+
+namespace millpond::detail::simulated {
+
+/// All the simulated devices of the process. Reach it through a `session`.
+struct machine {
+  explicit machine(options const& chosen);
+
+  /// The state behind a handle. A dead one is a fault, and throws.
+  [[nodiscard]] stream_state& stream(device_stream named);
+  [[nodiscard]] stream_state& stream(cudaStream_t handle);
+  [[nodiscard]] event_state& event(event_handle handle);
+
+  [[nodiscard]] cudaStream_t create_stream(int device, bool blocking);
+  void destroy_stream(cudaStream_t handle);
+  void submit(device_stream on, work next) { streams.submit(stream(on), std::move(next)); }
+
+  void free_block(void* block, memory_kind kind);
+  /// Drops what is known of a page's bytes if it is gone.
+  void forget_if_gone(page_handle page, std::size_t bytes);
+  void check_device(int device) const;
+
+  std::mutex mutex;
+  std::vector<device_properties> properties;
+  std::vector<std::uint64_t> open_to;  ///< For each device: itself, and its peers that have access.
+  fault_list faults;
+  call_log calls;
+  schedule queue;
+  physical_memory pages;
+  address_space addresses{pages, queue, faults};
+  heap blocks{pages, addresses, faults};
+  contents bytes{addresses};
+  executor runner{addresses, queue, faults};
+  stream_set streams;
+  handle_table<event_state> events;
+  live_objects live;
+};
+
+/// Makes the machine that each `session` reaches.
+machine& start_machine(options const& chosen);
+
+/// Null if the calling thread has not used its per-thread stream on a device. Takes no lock.
+[[nodiscard]] stream_state* per_thread_stream(int device) noexcept;
+
+/// Holds the machine's lock. At its end, it calls the callbacks of the graphs that have gone.
+class session {
+ public:
+  /// For what a program does beside the library's calls, and for a test's controls.
+  session();
+  /// For a call of the driver, which is counted and may be made to fail. `call` is a literal.
+  session(std::string_view call, int device, call_kind kind = call_kind::ordinary);
+  session(session const&) = delete;
+  session& operator=(session const&) = delete;
+  ~session();
+
+  machine* operator->() const noexcept { return &machine_; }
+  machine& operator*() const noexcept { return machine_; }
+  /// Whether a test wants this call to say "full".
+  [[nodiscard]] bool is_refused() const noexcept { return refused_; }
+
+ private:
+  machine& machine_;
+  std::unique_lock<std::mutex> lock_;
+  bool refused_ = false;
+};
+
+}  // namespace millpond::detail::simulated

@@ -1,0 +1,98 @@
+#include "driver/simulated/physical_memory.hpp"
+
+#include "driver/simulated/faults.hpp"
+
+#include <millpond/core/units.hpp>
+
+#include <absl/strings/str_cat.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+
+namespace millpond::detail::simulated {
+namespace {
+
+constexpr off_t file_size = off_t{1} << 62U;
+constexpr int reservation_flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+
+void require(bool succeeded, char const* call) {
+  if (!succeeded) {
+    fail(error::unknown, absl::StrCat(call, " failed: ", std::generic_category().message(errno)));
+  }
+}
+
+std::size_t host_page_size() { return static_cast<std::size_t>(sysconf(_SC_PAGESIZE)); }
+
+}  // namespace
+
+physical_memory::physical_memory(int devices, std::size_t bytes_each)
+    : file_{memfd_create("millpond simulated device", MFD_CLOEXEC)},
+      budgets_(static_cast<std::size_t>(devices) + 1, budget{bytes_each}) {
+  require(file_ >= 0, "memfd_create");
+  require(ftruncate(file_, file_size) == 0, "ftruncate");
+  set_capacity(host, static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * host_page_size());
+}
+
+std::size_t physical_memory::available(int owner) const {
+  return capacity(owner) - std::min(used(owner), capacity(owner));
+}
+
+std::optional<page_handle> physical_memory::create(int owner, std::size_t bytes) {
+  if (bytes > available(owner)) return std::nullopt;
+  page_handle const handle = next_offset_;
+  pages_.emplace(handle, page{owner, bytes, 1, true});
+  next_offset_ += bytes;
+  budgets_[owner + 1].used += bytes;
+  return handle;
+}
+
+physical_memory::page* physical_memory::find(page_handle handle) {
+  auto const found = pages_.find(handle);
+  return found == pages_.end() ? nullptr : &found->second;
+}
+
+void physical_memory::release(page_handle handle) {
+  page& released = pages_.at(handle);
+  if (--released.references > 0) return;
+  fallocate(file_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(handle),
+            static_cast<off_t>(released.bytes));
+  budgets_[released.owner + 1].used -= released.bytes;
+  pages_.erase(handle);
+}
+
+void physical_memory::map(page_handle handle, address at) {
+  page& mapped = pages_.at(handle);
+  require(
+      mmap(pointer_to(at), mapped.bytes, PROT_READ | PROT_WRITE,
+           MAP_SHARED | MAP_FIXED | MAP_NORESERVE, file_, static_cast<off_t>(handle)) != MAP_FAILED,
+      "mmap");
+  ++mapped.references;
+}
+
+std::optional<address> reserve_host_addresses(std::size_t bytes, std::size_t alignment) {
+  void* const padded = mmap(nullptr, bytes + alignment, PROT_NONE, reservation_flags, -1, 0);
+  if (padded == MAP_FAILED) return std::nullopt;
+  address const begin = align_up(address_of(padded), alignment);
+  std::size_t const lead = begin - address_of(padded);
+  if (lead != 0) munmap(padded, lead);
+  munmap(pointer_to(begin + bytes), alignment - lead);
+  return begin;
+}
+
+void seal_host_addresses(address begin, std::size_t bytes) {
+  require(
+      mmap(pointer_to(begin), bytes, PROT_NONE, reservation_flags | MAP_FIXED, -1, 0) != MAP_FAILED,
+      "mmap");
+}
+
+void free_host_addresses(address begin, std::size_t bytes) { munmap(pointer_to(begin), bytes); }
+
+bool host_has_address(address at) {
+  unsigned char resident = 0;
+  return mincore(pointer_to(align_down(at, host_page_size())), 1, &resident) == 0;
+}
+
+}  // namespace millpond::detail::simulated

@@ -1,0 +1,127 @@
+#include "driver/simulated/streams.hpp"
+
+#include <utility>
+
+namespace millpond::detail::simulated {
+
+stream_set::stream_set(int devices, executor& runner, schedule& queue)
+    : runner_{runner}, queue_{queue}, devices_(static_cast<std::size_t>(devices)) {
+  for (int device = 0; device < devices; ++device) {
+    legacy(device).device = device;
+    legacy(device).id = ++last_stream_;
+  }
+}
+
+stream_state& stream_set::create(int device, bool blocking) {
+  stream_state& stream = streams_.take();
+  stream.device = device;
+  stream.blocking = blocking;
+  stream.id = ++last_stream_;
+  return stream;
+}
+
+void stream_set::destroy(stream_state& stream) {
+  if (std::shared_ptr<capture_state> const capture = stream.capture) {
+    if (capture->members.front() == &stream) {
+      close(*capture);
+    } else {
+      std::erase(capture->members, &stream);
+      leave(stream);
+    }
+  }
+  queue_.retire(stream.line);
+  stream.id = 0;
+  streams_.give_back(stream);
+}
+
+moment stream_set::submit(stream_state& stream, work next) {
+  if (stream.capture) {
+    graph_of(stream).add_work(stream.branch, std::move(next));
+    return {};
+  }
+  take_turn(stream);
+  moment const at = runner_.submit(std::move(next), stream.line, stream.device, stream.id);
+  publish(stream);
+  return at;
+}
+
+void stream_set::record(event_state& event, stream_state& stream) {
+  if (event.device != stream.device) {
+    fail(error::invalid_handle, "an event was recorded on a stream of another device");
+  }
+  if (stream.capture) {
+    event.mark = graph_of(stream).add_mark(stream.branch);
+  } else {
+    take_turn(stream);
+    publish(stream);
+    event.behind = stream.line.behind;
+  }
+  event.capture = stream.capture;
+}
+
+void stream_set::record_device(event_state& event, int device) {
+  if (event.device != device) fail(error::invalid_handle, "the event is another device's");
+  if (invalidate_captures(device, false)) {
+    fail(error::capture_unsupported, "the whole device was fenced during a capture");
+  }
+  event.behind = devices_[device].all_work;
+  event.capture.reset();
+}
+
+void stream_set::wait(stream_state& stream, event_state const& event) {
+  if (stream.capture || event.capture) {
+    wait_in_capture(stream, event);
+    return;
+  }
+  take_turn(stream);
+  stream.line.behind.add(event.behind);
+  publish(stream);
+}
+
+clock const& stream_set::work_of(stream_state& stream) {
+  if (stream.capture) {
+    stream.capture->invalidated = true;
+    fail(error::capture_unsupported, "a capturing stream was queried or waited for");
+  }
+  if (is_legacy(stream)) take_turn(stream);
+  return stream.line.behind;
+}
+
+clock const& stream_set::work_of(event_state const& event) {
+  if (event.capture) {
+    event.capture->invalidated = true;
+    fail(error::captured_event, "an event recorded in a capture was queried or waited for");
+  }
+  return event.behind;
+}
+
+void stream_set::finish(clock const& pending) {
+  queue_.finish(pending);
+  std::erase_if(launches_,
+                [&](pending_launch const& launch) { return queue_.finished().covers(launch.end); });
+}
+
+void stream_set::finish_all() {
+  finish(queue_.queued());
+  if (captures_.empty()) return;
+  for (auto const& capture : captures_) capture->invalidated = true;
+  fail(error::capture_unsupported, "the whole device was waited for during a capture");
+}
+
+void stream_set::take_turn(stream_state& stream) {
+  device_state const& device = devices_[stream.device];
+  if (is_legacy(stream)) {
+    refuse_if_blocked(stream);
+    stream.line.behind.add(device.blocking_work);
+  } else if (stream.blocking) {
+    stream.line.behind.add(device.legacy.line.behind);
+  }
+}
+
+void stream_set::publish(stream_state const& stream) {
+  device_state& device = devices_[stream.device];
+  device.all_work.add(stream.line.behind);
+  if (stream.blocking) device.blocking_work.add(stream.line.behind);
+}
+
+}  // namespace millpond::detail::simulated

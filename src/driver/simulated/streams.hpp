@@ -1,0 +1,114 @@
+#pragma once
+
+#include "driver/driver.hpp"
+#include "driver/simulated/executor.hpp"
+#include "driver/simulated/graph.hpp"
+#include "driver/simulated/handles.hpp"
+#include "driver/simulated/schedule.hpp"
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+namespace millpond::detail::simulated {
+
+struct stream_state;
+
+struct capture_state {
+  capture_id id;
+  std::shared_ptr<graph> recorded;     ///< Null once the capture has ended.
+  std::vector<stream_state*> members;  ///< The first began it.
+  bool invalidated = false;
+};
+
+struct stream_state {
+  // The hot path reads these two with no lock.
+  std::atomic<stream_id> id{0};  ///< Zero once destroyed.
+  std::atomic<int> captures{0};  ///< Its own; or, of the legacy stream, those that block it.
+
+  int device = 0;
+  bool blocking = false;
+  timeline line;
+  std::shared_ptr<capture_state> capture;
+  std::uint32_t branch = 0;
+};
+
+struct event_state {
+  bool live = false;
+  int device = 0;
+  clock behind;
+  std::shared_ptr<capture_state> capture;  ///< If it was last recorded in one, at `mark`.
+  std::uint32_t mark = 0;
+};
+
+/// CUDA's rules of order between streams, events and captures.
+class stream_set {
+ public:
+  stream_set(int devices, executor& runner, schedule& queue);
+
+  [[nodiscard]] stream_state& create(int device, bool blocking);
+  void destroy(stream_state& stream);
+  [[nodiscard]] stream_state& legacy(int device) noexcept { return devices_[device].legacy; }
+
+  /// Returns where the work stands, unless it was captured.
+  moment submit(stream_state& stream, work next);
+  void record(event_state& event, stream_state& stream);
+  void record_device(event_state& event, int device);
+  void wait(stream_state& stream, event_state const& event);
+
+  /// What a host wait for one of these would wait for. They fail where a capture forbids that.
+  [[nodiscard]] clock const& work_of(stream_state& stream);
+  [[nodiscard]] static clock const& work_of(event_state const& event);
+  void finish(clock const& pending);
+  void finish_all();
+
+  void begin_capture(stream_state& stream);
+  [[nodiscard]] std::shared_ptr<graph> end_capture(stream_state& stream);
+  void launch(std::shared_ptr<graph> launched, stream_state& stream);
+  [[nodiscard]] static capture_info capture_of(stream_state const& stream);
+  /// Fails unless the stream's capture is active.
+  [[nodiscard]] static graph& graph_of(stream_state const& stream);
+  /// The callbacks of the graphs that have gone since the last call.
+  [[nodiscard]] std::vector<release_callback> take_released() {
+    return std::exchange(released_, {});
+  }
+
+ private:
+  struct device_state {
+    stream_state legacy;
+    clock blocking_work;  // of destroyed streams too
+    clock all_work;
+  };
+  struct pending_launch {
+    moment end;
+    std::shared_ptr<graph> launched;
+  };
+
+  [[nodiscard]] bool is_legacy(stream_state const& stream) {
+    return &stream == &legacy(stream.device);
+  }
+  /// Puts a stream behind the work that it takes turns with, before something is queued on it.
+  void take_turn(stream_state& stream);
+  /// Notes what was queued on a stream for those that take turns with it.
+  void publish(stream_state const& stream);
+  void refuse_if_blocked(stream_state const& stream);
+
+  void join(stream_state& stream, std::shared_ptr<capture_state> const& capture);
+  void leave(stream_state& stream);
+  std::shared_ptr<graph> close(capture_state& capture);
+  void wait_in_capture(stream_state& stream, event_state const& event);
+  /// Returns whether there was a capture with such a stream.
+  bool invalidate_captures(int device, bool only_blocking);
+
+  executor& runner_;
+  schedule& queue_;
+  std::vector<device_state> devices_;
+  handle_table<stream_state> streams_;
+  stream_id last_stream_ = 0;
+  capture_id last_capture_ = 0;
+  std::vector<std::shared_ptr<capture_state>> captures_;
+  std::vector<release_callback> released_;
+  std::vector<pending_launch> launches_;
+};
+
+}  // namespace millpond::detail::simulated
