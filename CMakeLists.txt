@@ -28,7 +28,7 @@ target_compile_options(millpond PRIVATE -fno-semantic-interposition -fno-plt)
 # The library itself loads the driver on first use; the runtime is for the programs that link it.
 target_link_libraries(millpond
   PRIVATE absl::flat_hash_map absl::flat_hash_set absl::btree absl::strings absl::str_format
-          absl::cleanup absl::stacktrace absl::symbolize spdlog::spdlog Threads::Threads
+          absl::cleanup spdlog::spdlog Threads::Threads
           ${CMAKE_DL_LIBS}
   INTERFACE CUDA::cudart)
 # nodelete: CUDA and exiting threads may call back into the library after a dlclose.
@@ -40,6 +40,7 @@ set_target_properties(millpond PROPERTIES
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
   VISIBILITY_INLINES_HIDDEN ON)
 
+include(tools/cmake/diagnostics.cmake)
 include(tools/cmake/install.cmake)
 
 if(MILLPOND_BUILD_COMMAND OR MILLPOND_BUILD_TESTS OR MILLPOND_BUILD_BENCH)

@@ -19,6 +19,11 @@ inline constexpr stream_id no_stream_id = stream_id{1} << 62U;
 
 /// The stream with its device. A default stream is taken to be `default_device`'s.
 [[nodiscard]] device_stream locate(stream_ref stream, int default_device);
+/// Whether the stream is capturing, or using it would end a capture. False for no stream.
+[[nodiscard]] inline bool is_capturing(stream_ref stream, int default_device) {
+  return !stream.is_none() &&
+         active_driver().capture_of(locate(stream, default_device)).status != capture_status::none;
+}
 
 /// Tells streams apart for a resource of one device, as fast as CUDA allows.
 class stream_identifier {

@@ -2,7 +2,7 @@ include(CMakePackageConfigHelpers)
 
 set(millpond_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/millpond)
 
-install(TARGETS millpond EXPORT millpond-targets)
+install(TARGETS millpond millpond_testing EXPORT millpond-targets)
 install(DIRECTORY include/millpond TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 install(EXPORT millpond-targets NAMESPACE millpond:: DESTINATION ${millpond_package_dir})
