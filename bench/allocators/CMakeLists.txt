@@ -1,0 +1,10 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp loads/*.cpp tables/*.cpp)
+millpond_add_benchmark(allocators ${sources} peers/cuda_async.cpp)
+target_link_libraries(bench_allocators PRIVATE millpond_log_reader absl::cleanup)
+
+foreach(peer rmm torch)
+  if(TARGET peer::${peer})
+    target_sources(bench_allocators PRIVATE peers/${peer}.cpp)
+    target_link_libraries(bench_allocators PRIVATE peer::${peer})
+  endif()
+endforeach()

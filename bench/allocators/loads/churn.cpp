@@ -1,0 +1,76 @@
+#include "allocators/loads/load.hpp"
+#include "allocators/loads/script.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace millpond::bench {
+namespace {
+
+script churn_script(churn const& shape, std::size_t seed) {
+  std::mt19937 random{seed};
+  auto const below = [&](std::size_t count) {
+    return static_cast<std::uint32_t>(random() % count);
+  };
+  auto const stream_of = [&](std::size_t slot) {
+    return static_cast<std::uint32_t>(slot % shape.streams);
+  };
+  auto const allocation = [&](std::uint32_t slot) {
+    return call{random_size(random, shape.largest), slot, stream_of(slot)};
+  };
+
+  script result{.slots = shape.live};
+  for (std::uint32_t slot = 0; slot < shape.live; ++slot) result.setup.push_back(allocation(slot));
+  // Long enough that no cache of sizes can learn it.
+  std::size_t const length = std::max<std::size_t>(1U << 17U, std::bit_ceil(2 * shape.live));
+  while (result.cycle.size() < length) {
+    std::uint32_t const slot = below(shape.live);
+    result.cycle.push_back({0, slot, stream_of(slot + 1)});
+    result.cycle.push_back(allocation(slot));
+  }
+  return result;
+}
+
+}  // namespace
+
+load pair_load() {
+  auto const make_workers = [](stream_kind kind) {
+    auto pairs = std::make_shared<script>(script{.slots = 1});
+    while (pairs->cycle.size() < pairs->calls_per_batch) {
+      pairs->cycle.push_back({4_KiB, 0});
+      pairs->cycle.push_back({0, 0});
+    }
+    crew workers;
+    workers.push_back(make_player(pairs, make_streams(kind, 1)));
+    return workers;
+  };
+  return {.name = "pair of 4 KiB", .make_workers = make_workers, .allows_default_stream = true};
+}
+
+load churn_load(std::string name, churn const& shape) {
+  auto const make_workers = [shape](stream_kind kind) {
+    crew workers;
+    std::vector<shared_stream> streams;
+    while (workers.size() < shape.threads) {
+      if (streams.empty() || !shape.threads_share_streams) {
+        streams = make_streams(kind, shape.streams);
+      }
+      workers.push_back(
+          make_player(std::make_shared<script>(churn_script(shape, workers.size())), streams));
+    }
+    return workers;
+  };
+  load result{std::move(name), make_workers};
+  result.warm_up_calls = std::max(result.warm_up_calls, 3 * shape.live);
+  result.allows_default_stream =
+      shape.streams == 1 && (shape.threads == 1 || shape.threads_share_streams);
+  return result;
+}
+
+load threads_load(std::size_t threads) {
+  return churn_load(threads == 1 ? "1 thread" : std::to_string(threads) + " threads",
+                    {.live = 200, .threads = threads});
+}
+
+}  // namespace millpond::bench

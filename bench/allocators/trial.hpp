@@ -1,0 +1,47 @@
+#pragma once
+
+#include "allocators/loads/load.hpp"
+#include "allocators/subject.hpp"
+
+#include <cstddef>
+#include <optional>
+
+namespace millpond::bench {
+
+[[nodiscard]] bool can_run(subject const& allocator, load const& work);
+
+struct warm_time {
+  double ns_per_call;  ///< As one thread sees it: the median of the samples.
+  std::size_t calls;   ///< In all the samples.
+};
+
+/// A load on a new allocator. All times are in nanoseconds.
+class trial {
+ public:
+  trial(subject const& allocator, load const& work, memory_cap cap = std::nullopt);
+  trial(trial const&) = delete;
+  trial& operator=(trial const&) = delete;
+  ~trial();
+
+  /// Prepares and warms up, then takes samples, with a thread for each worker.
+  [[nodiscard]] warm_time time_warm_calls();
+
+  // These are for a load of one worker.
+
+  void prepare();
+  /// The mean over the next batch, which on a new trial of a log is the first pass.
+  [[nodiscard]] double time_one_batch();
+  /// Times each call by itself, so the figure includes one reading of the clock.
+  [[nodiscard]] double time_slow_calls(double fraction);
+
+  [[nodiscard]] std::size_t peak_reserved() const { return resource_.usage().peak_reserved; }
+
+ private:
+  crew workers_;
+  any_resource resource_;
+  std::size_t warm_up_calls_;
+  bool is_prepared_ = false;
+  std::size_t calls_made_ = 0;
+};
+
+}  // namespace millpond::bench
