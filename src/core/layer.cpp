@@ -48,11 +48,15 @@ std::string layer::describe() const {
   return absl::StrCat(own, own.empty() ? "" : " | ", below.front()->describe());
 }
 
-void refuse_unless_empty(layer const& stack, std::size_t bytes, std::size_t alignment) {
+void check_alignment(std::size_t alignment) {
   if (!is_power_of_two(alignment) || alignment > max_alignment) {
     throw std::invalid_argument{absl::StrCat("alignment must be a power of two up to ",
                                              format_bytes(max_alignment), ", not ", alignment)};
   }
+}
+
+void refuse_unless_empty(layer const& stack, std::size_t bytes, std::size_t alignment) {
+  check_alignment(alignment);
   if (bytes != 0) {
     throw out_of_memory{{.stack = stack.describe(),
                          .requested = bytes,

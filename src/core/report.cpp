@@ -74,6 +74,7 @@ void detail::report_current_exception(char const* action) noexcept {
 
 void detail::report_bad_free(layer const& stack, void const* block, std::size_t bytes,
                              std::optional<std::size_t> live_bytes) noexcept {
+  ++ignored_frees;
   send_composed(report_kind::bad_free, "ignored a free that matches no live block", [&] {
     return absl::StrFormat(
         "\"%s\" ignored a free of %d bytes at %p: %s", stack.describe(), bytes, block,

@@ -12,6 +12,18 @@ namespace millpond::detail {
 void report_bad_free(layer const& stack, void const* block, std::size_t bytes,
                      std::optional<std::size_t> live_bytes) noexcept;
 
+/// How often `report_bad_free` has run on this thread.
+inline thread_local constinit std::size_t ignored_frees = 0;
+
+/// Frees a block, and returns false if `stack` ignored that: how an adaptor keeps its count right.
+[[nodiscard]] inline bool try_deallocate(layer& stack, stream_ref stream, void* block,
+                                         std::size_t bytes, std::size_t alignment) noexcept {
+  std::size_t const& ignored = ignored_frees;
+  std::size_t const before = ignored;
+  stack.deallocate(stream, block, bytes, alignment);
+  return ignored == before;
+}
+
 /// Runs `work` where nothing may throw: a failure is reported, and the result is false.
 template <class Work>
 bool report_if_throws(char const* action, Work&& work) noexcept {

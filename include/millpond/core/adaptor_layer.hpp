@@ -7,7 +7,12 @@
 #include <utility>
 #include <vector>
 
-namespace millpond::detail {
+namespace millpond {
+
+/// Lets an adaptor that has no options be stacked on its own kind: `b{a, {}}`, as `b{a}` copies.
+struct no_options {};
+
+namespace detail {
 
 /// A layer over one upstream that passes on each call it does not override. `grow` is the
 /// exception: it changes a block's size and address, so an adaptor opts in to it.
@@ -39,4 +44,5 @@ class adaptor_layer : public layer {
   layer_share upstream_;
 };
 
-}  // namespace millpond::detail
+}  // namespace detail
+}  // namespace millpond

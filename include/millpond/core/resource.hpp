@@ -40,6 +40,8 @@ namespace detail {
          (alignment & (alignment - 1)) == 0;
 }
 
+/// Throws `std::invalid_argument` unless it is a power of two up to `max_alignment`.
+void check_alignment(std::size_t alignment);
 /// Throws for a bad alignment or an impossible size, and returns for zero bytes.
 void refuse_unless_empty(layer const& stack, std::size_t bytes, std::size_t alignment);
 

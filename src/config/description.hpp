@@ -1,0 +1,43 @@
+#pragma once
+
+#include "config/layer_registry.hpp"
+
+#include <cstdint>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace millpond::detail {
+
+struct planned_layer;
+
+/// A description that is known to be good, from the outermost layer in.
+struct stack_plan {
+  std::vector<planned_layer> layers;
+  /// What the text allows. An upstream made in code may allow less.
+  memory_access access = memory_access::host_device;
+};
+
+struct planned_layer {
+  layer_entry const* entry = nullptr;
+  layer_options options;
+  std::vector<std::pair<std::string_view, stack_plan>> stack_options;
+};
+
+enum class stack_form : std::uint8_t {
+  whole,          ///< Ends in an upstream, written or not.
+  over_upstream,  ///< Pools and adaptors.
+  adaptors_only,
+};
+
+/// Builds nothing and starts no device. A mistake is an `std::invalid_argument` that names
+/// `origin`.
+[[nodiscard]] stack_plan parse_description(std::string_view text, stack_form form,
+                                           std::string_view origin = "stack description");
+
+/// For the current device. `upstream` is empty for a whole stack. Throws `std::invalid_argument`,
+/// before it builds anything, unless the memory would provide `needed`.
+[[nodiscard]] layer_share build_stack(stack_plan const& plan, memory_access needed,
+                                      layer_share upstream = {});
+
+}  // namespace millpond::detail

@@ -1,0 +1,131 @@
+#include "config/environment.hpp"
+#include "core/immortal.hpp"
+#include "core/reporting.hpp"
+#include "core/thread_shards.hpp"
+#include "driver/driver.hpp"
+
+#include <millpond/config/device_resource.hpp>
+#include <millpond/driver/device.hpp>
+
+#include <absl/strings/str_format.h>
+
+#include <stdexcept>
+#include <vector>
+
+namespace millpond {
+namespace detail {
+namespace {
+
+/// Stacks are built and dropped with no lock held: that may take long, and may report.
+class device_table {
+ public:
+  [[nodiscard]] layer_share get(int device) {
+    for (;;) {
+      layer_share found = readers_.with_own([&](reader& /*own*/) {
+        auto const index = static_cast<std::size_t>(device);
+        return index < entries_.size() && entries_[index].ready
+                   ? layer_share::brief(*entries_[index].stack)
+                   : layer_share{};
+      });
+      if (found) [[likely]] {
+        return found;
+      }
+      prepare(device);
+    }
+  }
+
+  [[nodiscard]] layer_share exchange(int device, layer_share stack) {
+    check_exists(device);
+    if (stack->device() != any_device && stack->device() != device) {
+      throw std::invalid_argument{
+          absl::StrFormat("\"%s\" belongs to device %d, so it cannot be the resource of device %d",
+                          stack->describe(), stack->device(), device)};
+    }
+    entry replacement{.stack = with_environment_adaptors(std::move(stack), device)};
+    change([&] { std::swap(entry_of(device), replacement); });
+    return std::move(replacement.stack);
+  }
+
+  void watch(stack_watcher watcher) {
+    change([&] {
+      watcher_ = watcher;
+      for (entry& installed : entries_) installed.ready = false;
+    });
+  }
+
+ private:
+  struct reader {};
+  struct entry {
+    layer_share stack;
+    bool ready = false;
+  };
+
+  static void check_exists(int device) { (void)active_driver().properties(device); }
+
+  template <class Change>
+  void change(Change apply) {
+    readers_.with_all([&](reader& /*own*/, auto /*all*/) { apply(); });
+  }
+
+  entry& entry_of(int device) {
+    while (std::ssize(entries_) <= device) {
+      entries_.push_back({.stack = deferred_default_stack(static_cast<int>(entries_.size()))});
+    }
+    return entries_[static_cast<std::size_t>(device)];
+  }
+
+  /// Does nothing if another thread changes the entry meanwhile.
+  void prepare(int device) {
+    check_exists(device);
+    layer_share seen;
+    stack_watcher watcher = nullptr;
+    change([&] {
+      seen = entry_of(device).stack;
+      watcher = watcher_;
+    });
+    entry prepared{.stack = ready_for_use(seen, device, watcher), .ready = true};
+    change([&] {
+      entry& installed = entry_of(device);
+      if (installed.stack.get() == seen.get() && watcher_ == watcher)
+        std::swap(installed, prepared);
+    });
+  }
+
+  thread_shards<reader> readers_;
+  std::vector<entry> entries_;
+  stack_watcher watcher_ = nullptr;
+};
+
+}  // namespace
+
+void watch_installed_stacks(stack_watcher watcher) { immortal<device_table>().watch(watcher); }
+
+}  // namespace detail
+
+any_resource per_device_resource(int device) {
+  return any_resource{detail::immortal<detail::device_table>().get(device)};
+}
+
+any_resource current_device_resource() { return per_device_resource(current_device()); }
+
+any_resource set_per_device_resource(int device, resource_ref replacement) {
+  return any_resource{
+      detail::immortal<detail::device_table>().exchange(device, replacement.share())};
+}
+
+any_resource set_current_device_resource(resource_ref replacement) {
+  return set_per_device_resource(current_device(), replacement);
+}
+
+scoped_resource::scoped_resource(resource_ref replacement)
+    : scoped_resource{current_device(), replacement} {}
+
+scoped_resource::scoped_resource(int device, resource_ref replacement)
+    : device_{device}, previous_{set_per_device_resource(device, replacement)} {}
+
+scoped_resource::~scoped_resource() {
+  detail::report_if_throws("restoring the resource of a device",
+                           [&] { set_per_device_resource(device_, previous_); });
+}
+
+}  // namespace millpond

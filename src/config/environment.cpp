@@ -1,0 +1,130 @@
+#include "config/environment.hpp"
+
+#include "config/description.hpp"
+#include "core/reporting.hpp"
+
+#include <millpond/core/adaptor_layer.hpp>
+#include <millpond/driver/device.hpp>
+
+#include <absl/strings/ascii.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <mutex>
+#include <optional>
+#include <string>
+
+namespace millpond::detail {
+namespace {
+
+std::optional<stack_plan> plan_in(char const* variable, stack_form form) {
+  char const* const text = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
+  if (text == nullptr || absl::StripAsciiWhitespace(text).empty()) return std::nullopt;
+  return parse_description(text, form, variable);
+}
+
+std::optional<stack_plan> planned_adaptors() {
+  return plan_in("MILLPOND_ADAPTORS", stack_form::adaptors_only);
+}
+
+enum class wrapped_by : std::uint8_t { environment, watcher };
+
+/// Marks the place in a stack where it was wrapped, and is otherwise unseen.
+template <wrapped_by>
+class wrap_mark final : public adaptor_layer {
+ public:
+  using adaptor_layer::adaptor_layer;
+
+  void* grow(stream_ref stream, void* block, std::size_t bytes, std::size_t new_bytes,
+             std::size_t alignment) override {
+    return upstream().grow(stream, block, bytes, new_bytes, alignment);
+  }
+  [[nodiscard]] std::string name() const override { return {}; }
+  [[nodiscard]] void const* identity() const noexcept override { return upstream().identity(); }
+};
+
+layer_share wrap(layer_share stack, std::optional<stack_plan> const& adaptors, int device) {
+  if (!adaptors) return stack;
+  scoped_device const current{device};
+  return layer_share::make<wrap_mark<wrapped_by::environment>>(
+      build_stack(*adaptors, memory_access::device, std::move(stack)));
+}
+
+class deferred_stack final : public layer {
+ public:
+  explicit deferred_stack(int device) noexcept : layer{device, memory_access::device} {}
+
+  [[nodiscard]] layer& made() const {
+    if (layer* const stack = made_.load(std::memory_order_acquire)) return *stack;
+    std::scoped_lock const lock{making_};
+    if (!stack_) stack_ = make();
+    made_.store(stack_.get(), std::memory_order_release);
+    return *stack_;
+  }
+
+  void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) override {
+    return made().allocate(stream, bytes, alignment);
+  }
+  void deallocate(stream_ref stream, void* block, std::size_t bytes,
+                  std::size_t alignment) noexcept override {
+    if (layer* const stack = made_.load(std::memory_order_acquire)) {
+      stack->deallocate(stream, block, bytes, alignment);
+    } else {
+      report_bad_free(*this, block, bytes, std::nullopt);
+    }
+  }
+  void* grow(stream_ref stream, void* block, std::size_t bytes, std::size_t new_bytes,
+             std::size_t alignment) override {
+    return made().grow(stream, block, bytes, new_bytes, alignment);
+  }
+  void record_use(void* block, stream_ref stream) override { made().record_use(block, stream); }
+  [[nodiscard]] std::string name() const override { return {}; }
+  [[nodiscard]] std::vector<layer*> upstreams() const override { return {&made()}; }
+  [[nodiscard]] void const* identity() const noexcept override {
+    layer const* const stack = made_.load(std::memory_order_acquire);
+    return stack != nullptr ? stack->identity() : this;
+  }
+
+ private:
+  [[nodiscard]] layer_share make() const {
+    std::optional<stack_plan> plan = plan_in("MILLPOND_RESOURCE", stack_form::whole);
+    if (!plan) plan = parse_description("pool", stack_form::whole);
+    std::optional<stack_plan> const adaptors = planned_adaptors();
+    scoped_device const current{device()};
+    return wrap(build_stack(*plan, memory_access::device), adaptors, device());
+  }
+
+  mutable std::mutex making_;
+  mutable layer_share stack_;
+  mutable std::atomic<layer*> made_{nullptr};
+};
+
+/// Whether every call to `stack` reaches the mark. A pool on the way would answer most itself.
+template <wrapped_by Wrapper>
+bool is_wrapped(layer& stack) {
+  if (dynamic_cast<wrap_mark<Wrapper>*>(&stack) != nullptr) return true;
+  if (auto const* const deferred = dynamic_cast<deferred_stack*>(&stack)) {
+    return Wrapper == wrapped_by::environment || is_wrapped<Wrapper>(deferred->made());
+  }
+  auto const* const adaptor = dynamic_cast<adaptor_layer*>(&stack);
+  return adaptor != nullptr && is_wrapped<Wrapper>(adaptor->upstream());
+}
+
+}  // namespace
+
+layer_share deferred_default_stack(int device) { return layer_share::make<deferred_stack>(device); }
+
+layer_share with_environment_adaptors(layer_share stack, int device) {
+  if (is_wrapped<wrapped_by::environment>(*stack)) return stack;
+  return wrap(std::move(stack), planned_adaptors(), device);
+}
+
+layer_share ready_for_use(layer_share stack, int device, stack_watcher watcher) {
+  if (auto const* const deferred = dynamic_cast<deferred_stack*>(stack.get())) {
+    stack = layer_share{deferred->made()};
+  }
+  if (watcher == nullptr || is_wrapped<wrapped_by::watcher>(*stack)) return stack;
+  return layer_share::make<wrap_mark<wrapped_by::watcher>>(watcher(std::move(stack), device));
+}
+
+}  // namespace millpond::detail

@@ -1,0 +1,69 @@
+#include "config/description.hpp"
+
+#include <millpond/config/make_resource.hpp>
+#include <millpond/driver/device.hpp>
+
+#include <absl/strings/str_format.h>
+
+#include <stdexcept>
+
+namespace millpond {
+namespace detail {
+namespace {
+
+char const* who_reaches(memory_access access) {
+  if (access == memory_access::host_device) return "both the host and the device";
+  return access == memory_access::host ? "the host" : "the device";
+}
+
+layer_share build_on(std::optional<int> device, stack_plan const& plan, memory_access needed,
+                     layer_share upstream) {
+  std::optional<scoped_device> current;
+  if (device) current.emplace(*device);
+  return build_stack(plan, needed, std::move(upstream));
+}
+
+}  // namespace
+
+layer_share build_stack(stack_plan const& plan, memory_access needed, layer_share upstream) {
+  if (!provides(plan.access, needed)) {
+    throw std::invalid_argument{
+        absl::StrFormat("only %s can reach the memory of this stack, and %s must",
+                        who_reaches(plan.access), who_reaches(needed))};
+  }
+  layer_entry const& innermost = *plan.layers.back().entry;
+  if (!upstream && innermost.role != layer_role::upstream) {
+    upstream =
+        make_stack(innermost.default_upstream != nullptr ? innermost.default_upstream() : "cuda",
+                   needed, std::nullopt);
+  }
+  for (auto layer = plan.layers.rbegin(); layer != plan.layers.rend(); ++layer) {
+    layer_request request{layer->options, std::move(upstream)};
+    for (auto const& [name, stack] : layer->stack_options) {
+      request.add(name, build_stack(stack, needed));
+    }
+    upstream = layer->entry->make(request);
+  }
+  return upstream;
+}
+
+layer_share make_stack(std::string_view description, memory_access needed,
+                       std::optional<int> device) {
+  return build_on(device, parse_description(description, stack_form::whole), needed, {});
+}
+
+layer_share make_stack(std::string_view description, memory_access needed,
+                       layer_share const& upstream) {
+  std::optional<int> device;
+  if (upstream->device() != any_device) device = upstream->device();
+  return build_on(device, parse_description(description, stack_form::over_upstream), needed,
+                  upstream);
+}
+
+}  // namespace detail
+
+memory_access check_description(std::string_view description) {
+  return detail::parse_description(description, detail::stack_form::whole).access;
+}
+
+}  // namespace millpond
