@@ -5,7 +5,9 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <ostream>
@@ -42,8 +44,31 @@ struct subject {
   conformance_traits traits;
 };
 
-/// Skips a resource that the device does not support.
-class conformance : public ::testing::TestWithParam<subject> {};
+/// Skips a resource that the device does not support, and fails a test that leaves memory live.
+class conformance : public ::testing::TestWithParam<subject> {
+ protected:
+  void SetUp() override;
+  void TearDown() override;
+
+  [[nodiscard]] static conformance_traits const& traits() { return GetParam().traits; }
+  [[nodiscard]] any_resource const& tested() const { return *tested_; }
+  /// `bytes`, or the most that the resource serves.
+  [[nodiscard]] static std::size_t at_most(std::size_t bytes) {
+    return std::min(bytes, traits().max_bytes);
+  }
+
+  /// Write and check a pattern: with a kernel, or from the host if only that reaches the memory.
+  void fill(stream_ref stream, void* block, std::size_t bytes, std::uint8_t value) const;
+  void expect_filled(stream_ref stream, void const* block, std::size_t bytes,
+                     std::uint8_t value) const;
+  /// Allocates, fills, checks and frees a block.
+  void use_a_block(stream_ref stream, std::size_t bytes, std::uint8_t value = 1) const;
+  [[nodiscard]] bool reached_by(memory_access who) const {
+    return provides(tested().share()->access(), who);
+  }
+
+  std::optional<any_resource> tested_;
+};
 
 }  // namespace millpond::test
 
