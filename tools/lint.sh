@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Checks the layers, the format and the lint rules of all the code. Installs the pinned tools.
+# clang-tidy sees the .cpp files that build/release is configured to build, and their headers.
+
+# shellcheck source=tools/setup.sh
+source "$(dirname "$0")/setup.sh"
+
+install_packages git shellcheck
+make_virtual_environment
+build/venv/bin/pip install --quiet --disable-pip-version-check \
+  clang-format==21.1.2 clang-tidy==22.1.8 ruff==0.17.8
+PATH=$PWD/build/venv/bin:$PATH
+[[ -f build/release/compile_commands.json ]] || configure -DMILLPOND_BUILD_BENCH=ON
+
+files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
+
+echo '-- layers'
+tools/check_layers.sh
+
+echo '-- clang-format'
+files '*.[ch]pp' '*.cu' '*.cuh' | xargs -0 clang-format --dry-run --Werror
+
+echo '-- shellcheck'
+files '*.sh' .ci/run | xargs -0 shellcheck --external-sources
+
+echo '-- ruff'
+files '*.py' | xargs -0 -r ruff check --no-cache
+files '*.py' | xargs -0 -r ruff format --no-cache --check
+
+echo '-- clang-tidy'
+sed -n 's/^ *"file": "\(.*\.cpp\)",\?$/\1/p' build/release/compile_commands.json | sort -u |
+  xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy --quiet -p build/release --extra-arg=-Wno-error
