@@ -53,6 +53,16 @@ class device_table {
     });
   }
 
+  [[nodiscard]] std::vector<layer_share> in_force() {
+    std::vector<layer_share> stacks;
+    change([&] {
+      for (entry const& installed : entries_) {
+        if (is_made(*installed.stack)) stacks.push_back(installed.stack);
+      }
+    });
+    return stacks;
+  }
+
  private:
   struct reader {};
   struct entry {
@@ -99,6 +109,8 @@ class device_table {
 }  // namespace
 
 void watch_installed_stacks(stack_watcher watcher) { immortal<device_table>().watch(watcher); }
+
+std::vector<layer_share> installed_stacks() { return immortal<device_table>().in_force(); }
 
 }  // namespace detail
 

@@ -114,6 +114,10 @@ bool is_wrapped(layer& stack) {
 
 layer_share deferred_default_stack(int device) { return layer_share::make<deferred_stack>(device); }
 
+bool is_made(layer const& stack) noexcept {
+  return dynamic_cast<deferred_stack const*>(&stack) == nullptr || stack.identity() != &stack;
+}
+
 layer_share with_environment_adaptors(layer_share stack, int device) {
   if (is_wrapped<wrapped_by::environment>(*stack)) return stack;
   return wrap(std::move(stack), planned_adaptors(), device);

@@ -72,6 +72,11 @@ void detail::report_current_exception(char const* action) noexcept {
   }
 }
 
+void detail::report_ignored_free(std::string_view message) noexcept {
+  ++ignored_frees;
+  send_report({report_kind::bad_free, message});
+}
+
 void detail::report_bad_free(layer const& stack, void const* block, std::size_t bytes,
                              std::optional<std::size_t> live_bytes) noexcept {
   ++ignored_frees;

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <string_view>
 #include <utility>
 
 namespace millpond::detail {
@@ -11,8 +12,10 @@ namespace millpond::detail {
 /// Reports a free that `stack` ignored. `live_bytes` is the size of the block there, if any is.
 void report_bad_free(layer const& stack, void const* block, std::size_t bytes,
                      std::optional<std::size_t> live_bytes) noexcept;
+/// The same in a layer's own words.
+void report_ignored_free(std::string_view message) noexcept;
 
-/// How often `report_bad_free` has run on this thread.
+/// How often those two have run on this thread.
 inline thread_local constinit std::size_t ignored_frees = 0;
 
 /// Frees a block, and returns false if `stack` ignored that: how an adaptor keeps its count right.
