@@ -1,0 +1,52 @@
+#pragma once
+
+#include <millpond/core/adaptor_layer.hpp>
+#include <millpond/core/resource_ref.hpp>
+
+#include <cstddef>
+#include <functional>
+
+namespace millpond {
+namespace detail {
+
+class failing_layer : public adaptor_layer {
+ public:
+  using adaptor_layer::adaptor_layer;
+
+  [[nodiscard]] virtual std::size_t attempts() const noexcept = 0;
+  [[nodiscard]] virtual bool has_failed() const noexcept = 0;
+};
+
+[[nodiscard]] layer_share make_failing_layer(layer_share upstream, std::size_t nth);
+
+}  // namespace detail
+
+namespace testing {
+
+/// Throws `out_of_memory` for its `nth` allocation, counting from one over all threads, and passes
+/// on every other. Zero fails none.
+template <memory_access Access = memory_access::device>
+class failing_adaptor : public resource_handle<Access, detail::failing_layer> {
+ public:
+  using resource_handle<Access, detail::failing_layer>::resource_handle;
+
+  failing_adaptor(basic_resource_ref<Access> upstream, std::size_t nth)
+      : failing_adaptor{detail::make_failing_layer(upstream.share(), nth)} {}
+
+  /// The allocations asked for so far, the failed one included.
+  [[nodiscard]] std::size_t attempts() const noexcept { return this->state().attempts(); }
+  [[nodiscard]] bool has_failed() const noexcept { return this->state().has_failed(); }
+};
+
+template <class Upstream>
+failing_adaptor(Upstream&&, std::size_t) -> failing_adaptor<access_of<Upstream>>;
+
+/// Runs `work` with its first allocation from the current device's resource failing, then with its
+/// second, and so on until a run has no failure. Returns how many allocations that run made.
+///
+/// `work` may handle the failure or let the `std::bad_alloc` out. A run that leaks throws
+/// `check_failed`, which says which allocation had failed.
+std::size_t fail_each_allocation(std::function<void()> const& work);
+
+}  // namespace testing
+}  // namespace millpond

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <millpond/diagnostics/leak_report.hpp>
+
+#include <cstddef>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+/// Checks that need no test framework. They see what any thread allocates from the resource of any
+/// device, whichever stack is installed there before or during the check, and start no device.
+namespace millpond::testing {
+
+class check_failed : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+struct failure {
+  std::string message;
+  std::string file;  ///< With `line`, the user's code that is most to blame. Empty if unknown.
+  int line = 0;
+};
+
+/// Fails for each block allocated in its scope and not freed by the end. It also stands in for the
+/// report handler, so a bad free or a `guard`'s finding is a failure too. Checks nest, and only the
+/// innermost tells of a fault.
+class leak_check {
+ public:
+  /// Keeps failures for `verify`. Those left at the end go to the report handler.
+  leak_check();
+  /// Hands each failure to a test framework as it is found, on the thread that found it.
+  explicit leak_check(std::function<void(failure const&)> fail);
+  leak_check(leak_check const&) = delete;
+  leak_check& operator=(leak_check const&) = delete;
+  ~leak_check();
+
+  /// What would be a leak if the scope ended now.
+  [[nodiscard]] leak_report leaks() const;
+  /// Looks for faults now, and throws `check_failed` with those that it keeps. None is told twice.
+  void verify();
+
+ private:
+  struct state;
+  std::unique_ptr<state> state_;
+};
+
+/// Measures the most bytes that were live at once, over all devices, of those allocated in its
+/// scope. It fails if they pass the limit, and shows who held them at that moment.
+class peak_check {
+ public:
+  explicit peak_check(std::size_t limit = std::numeric_limits<std::size_t>::max());
+  peak_check(peak_check const&) = delete;
+  peak_check& operator=(peak_check const&) = delete;
+  /// Sends the report handler a failure that `verify` has not thrown.
+  ~peak_check();
+
+  [[nodiscard]] std::size_t peak() const;
+  /// Throws `check_failed`.
+  void verify();
+
+ private:
+  struct state;
+  std::unique_ptr<state> state_;
+};
+
+}  // namespace millpond::testing

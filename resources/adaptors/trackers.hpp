@@ -1,0 +1,13 @@
+#pragma once
+
+#include <millpond/core/layer.hpp>
+
+namespace millpond::detail {
+
+[[nodiscard]] bool any_tracker_lives();
+/// Has every living `tracking` layer report what it holds. None reports again.
+void report_leaks_of_trackers();
+/// Keeps those in a stack from reporting.
+void silence_trackers(layer& stack);
+
+}  // namespace millpond::detail

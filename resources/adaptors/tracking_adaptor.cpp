@@ -1,0 +1,119 @@
+#include "adaptors/allocation_table.hpp"
+#include "adaptors/trackers.hpp"
+#include "core/reporting.hpp"
+#include "diagnostics/allocation_notes.hpp"
+#include "diagnostics/roster.hpp"
+
+#include <millpond/adaptors/tracking_adaptor.hpp>
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+#include <atomic>
+#include <functional>
+
+namespace millpond::detail {
+namespace {
+
+class tracker final : public tracking_layer {
+ public:
+  tracker(layer_share upstream, tracking_options options)
+      : tracking_layer{std::move(upstream)}, options_{options}, silent_{options.quiet} {
+    roster<tracker>::join(*this);
+  }
+
+  ~tracker() override {
+    roster<tracker>::leave(*this);
+    report_if_throws("listing leaks", [&] { send_reports(report_kind::leak, take_faults()); });
+  }
+
+  void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) override {
+    void* const block = adaptor_layer::allocate(stream, bytes, alignment);
+    try {
+      table_.add(note_call(stream, block, bytes, options_.stacks));
+    } catch (...) {
+      upstream().deallocate(stream, block, bytes, alignment);
+      throw;
+    }
+    return block;
+  }
+
+  // A block is forgotten before upstream has it back: another thread may be given it at once.
+  void deallocate(stream_ref stream, void* block, std::size_t bytes,
+                  std::size_t alignment) noexcept override {
+    tracked_allocation forgotten;
+    if (table_.take(block, bytes, forgotten)) [[likely]] {
+      upstream().deallocate(stream, block, bytes, alignment);
+    } else {
+      report_bad_free(*this, block, bytes, table_.bytes_at(block));
+    }
+  }
+
+  void* grow(stream_ref stream, void* block, std::size_t bytes, std::size_t new_bytes,
+             std::size_t alignment) override {
+    tracked_allocation before;
+    if (!table_.take(block, bytes, before)) return nullptr;
+    void* grown = nullptr;
+    try {
+      grown = upstream().grow(stream, block, bytes, new_bytes, alignment);
+    } catch (...) {
+      table_.add(before);
+      throw;
+    }
+    table_.add(grown != nullptr ? note_call(stream, grown, new_bytes, options_.stacks) : before);
+    return grown;
+  }
+
+  [[nodiscard]] std::string name() const override {
+    std::vector<std::string> flags;
+    if (options_.stacks) flags.emplace_back("stacks");
+    if (options_.quiet) flags.emplace_back("quiet");
+    return flags.empty() ? "tracking" : absl::StrCat("tracking(", absl::StrJoin(flags, ", "), ")");
+  }
+
+  std::vector<tracked_allocation> outstanding() override {
+    std::vector<tracked_allocation> all;
+    table_.for_each([&](tracked_allocation const& block) { all.push_back(block); });
+    std::ranges::sort(all, std::less{}, &tracked_allocation::block);
+    return all;
+  }
+
+  std::size_t outstanding_bytes() override {
+    std::size_t bytes = 0;
+    table_.for_each([&](tracked_allocation const& block) { bytes += block.bytes; });
+    return bytes;
+  }
+
+  void silence() noexcept { silent_ = true; }
+
+  std::vector<std::string> take_faults() {
+    if (silent_.exchange(true)) return {};
+    leak_report const leaks{outstanding()};
+    if (leaks.empty()) return {};
+    std::string const where = device() == any_device ? "" : absl::StrCat(" on device ", device());
+    return {absl::StrCat("\"", describe(), "\"", where, " leaked ", leaks.describe())};
+  }
+
+ private:
+  tracking_options options_;
+  std::atomic<bool> silent_;
+  allocation_table table_;
+};
+
+}  // namespace
+
+layer_share make_tracking_layer(layer_share upstream, tracking_options options) {
+  return layer_share::make<tracker>(std::move(upstream), options);
+}
+
+void silence_trackers(layer& stack) {
+  if (auto* const found = dynamic_cast<tracker*>(&stack)) found->silence();
+  for (layer* const upstream : stack.upstreams()) silence_trackers(*upstream);
+}
+
+bool any_tracker_lives() { return !roster<tracker>::empty(); }
+
+void report_leaks_of_trackers() { roster<tracker>::report_all(report_kind::leak); }
+
+}  // namespace millpond::detail

@@ -1,0 +1,53 @@
+#include "diagnostics/allocation_notes.hpp"
+
+#include <absl/strings/escaping.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
+
+#include <utility>
+
+namespace millpond {
+
+thread_local constinit bool detail::in_leak_exemption = false;
+
+scoped_leak_exemption::scoped_leak_exemption() noexcept
+    : was_exempt_{std::exchange(detail::in_leak_exemption, true)} {}
+
+scoped_leak_exemption::~scoped_leak_exemption() { detail::in_leak_exemption = was_exempt_; }
+
+std::string detail::describe_stream(cudaStream_t stream) {
+  if (stream == nullptr) return "no stream";
+  if (stream == stream_ref::legacy().get()) return "the legacy stream";
+  if (stream == stream_ref::per_thread().get()) return "a per-thread stream";
+  return absl::StrFormat("stream %p", stream);
+}
+
+std::string detail::describe_label(label phase) {
+  if (phase.empty()) return "no label";
+  return absl::StrCat("\"", absl::Utf8SafeCEscape(std::string{phase.text()}), "\"");
+}
+
+std::string detail::describe_call(char const* action, tracked_allocation const& call) {
+  std::string text = absl::StrCat("\n  ", action, " on ", describe_stream(call.stream));
+  if (!call.label.empty()) absl::StrAppend(&text, ", in ", describe_label(call.label));
+  return text + describe_stack(call.stack);
+}
+
+std::string detail::describe_stack(call_stack stack) {
+  std::string text = absl::StrCat("\n", stack.describe());
+  text.pop_back();
+  return text;
+}
+
+std::string detail::describe_block(tracked_allocation const& allocation) {
+  return absl::StrFormat("the block of %d bytes at %p", allocation.bytes, allocation.block);
+}
+
+std::string detail::describe_wrong_size_free(tracked_allocation const& allocation,
+                                             tracked_allocation const& free) {
+  return absl::StrCat("wrong-size free: ", describe_block(allocation), " was freed as ", free.bytes,
+                      " bytes", describe_call("ignored", free),
+                      describe_call("allocated", allocation));
+}
+
+}  // namespace millpond

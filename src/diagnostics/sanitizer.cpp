@@ -1,0 +1,78 @@
+#include "diagnostics/sanitizer.hpp"
+
+// Toolkits before CUDA 13 lack NVTX's memory annotations.
+#if __has_include(<nvtx3/nvToolsExtMem.h>)
+
+#include "core/immortal.hpp"
+
+#include <millpond/driver/device.hpp>
+
+#include <nvtx3/nvToolsExtMem.h>
+
+#include <cstdlib>
+
+namespace millpond::detail {
+namespace {
+
+template <class Description>
+Description versioned(Description description) {
+  description.extCompatID = NVTX_EXT_COMPATID_MEM;
+  description.structSize = sizeof description;
+  return description;
+}
+
+class nvtx_checker final : public memory_checker {
+ public:
+  heap_handle add_heap(address begin, std::size_t bytes) noexcept override {
+    nvtxMemVirtualRangeDesc_t const range{.size = bytes, .ptr = pointer_to(begin)};
+    auto const heap = versioned(nvtxMemHeapDesc_t{.usage = NVTX_MEM_HEAP_USAGE_TYPE_SUB_ALLOCATOR,
+                                                  .type = NVTX_MEM_TYPE_VIRTUAL_ADDRESS,
+                                                  .typeSpecificDescSize = sizeof range,
+                                                  .typeSpecificDesc = &range});
+    return nvtxMemHeapRegister(domain_, &heap);
+  }
+
+  void remove_heap(heap_handle heap) noexcept override {
+    nvtxMemHeapUnregister(domain_, static_cast<nvtxMemHeapHandle_t>(heap));
+  }
+
+  void add_region(heap_handle heap, address begin, std::size_t bytes) noexcept override {
+    nvtxMemVirtualRangeDesc_t const range{.size = bytes, .ptr = pointer_to(begin)};
+    auto const batch =
+        versioned(nvtxMemRegionsRegisterBatch_t{.regionType = NVTX_MEM_TYPE_VIRTUAL_ADDRESS,
+                                                .heap = static_cast<nvtxMemHeapHandle_t>(heap),
+                                                .regionCount = 1,
+                                                .regionDescElementSize = sizeof range,
+                                                .regionDescElements = &range});
+    nvtxMemRegionsRegister(domain_, &batch);
+  }
+
+  void remove_region(address begin) noexcept override {
+    nvtxMemRegionRef_t const region{.pointer = pointer_to(begin)};
+    auto const batch =
+        versioned(nvtxMemRegionsUnregisterBatch_t{.refType = NVTX_MEM_REGION_REF_TYPE_POINTER,
+                                                  .refCount = 1,
+                                                  .refElementSize = sizeof region,
+                                                  .refElements = &region});
+    nvtxMemRegionsUnregister(domain_, &batch);
+  }
+
+ private:
+  nvtxDomainHandle_t domain_ = nvtxDomainCreateA("millpond");
+};
+
+}  // namespace
+
+memory_checker* attached_sanitizer() {
+  // The tool sets this for the program that it starts.
+  static bool const attached = std::getenv("NV_SANITIZER_INJECTION_PORT_BASE") != nullptr;
+  return attached && !device_is_simulated() ? &immortal<nvtx_checker>() : nullptr;
+}
+
+}  // namespace millpond::detail
+
+#else
+
+millpond::detail::memory_checker* millpond::detail::attached_sanitizer() { return nullptr; }
+
+#endif

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "core/address.hpp"
+
+#include <cstddef>
+
+namespace millpond::detail {
+
+/// Tells a memory checker which parts of a large allocation, a heap, a kernel may touch.
+class memory_checker {
+ public:
+  using heap_handle = void*;
+
+  memory_checker() = default;
+  memory_checker(memory_checker const&) = delete;
+  memory_checker& operator=(memory_checker const&) = delete;
+  virtual ~memory_checker() = default;
+
+  /// None of it may be touched until it is in a region.
+  [[nodiscard]] virtual heap_handle add_heap(address begin, std::size_t bytes) noexcept = 0;
+  /// It has no regions.
+  virtual void remove_heap(heap_handle heap) noexcept = 0;
+  /// It overlaps no other.
+  virtual void add_region(heap_handle heap, address begin, std::size_t bytes) noexcept = 0;
+  virtual void remove_region(address begin) noexcept = 0;
+};
+
+/// compute-sanitizer, if the process runs under it on a GPU, and otherwise null.
+[[nodiscard]] memory_checker* attached_sanitizer();
+
+}  // namespace millpond::detail

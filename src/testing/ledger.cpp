@@ -1,0 +1,86 @@
+#include "testing/ledger.hpp"
+
+#include "core/immortal.hpp"
+#include "testing/watcher.hpp"
+
+#include <algorithm>
+
+namespace millpond::detail {
+
+ledger::scope::scope(std::size_t limit) : ledger_{immortal<ledger>()}, limit_{limit} {
+  watch_device_resources();
+  std::scoped_lock const lock{ledger_.mutex_};
+  first_serial_ = ledger_.next_serial_;
+  ledger_.scopes_.push_back(this);
+  ledger_.open_ = true;
+}
+
+ledger::scope::~scope() {
+  std::scoped_lock const lock{ledger_.mutex_};
+  std::erase(ledger_.scopes_, this);
+  if (!ledger_.scopes_.empty()) return;
+  ledger_.open_ = false;
+  ledger_.entries_.clear();
+}
+
+std::vector<tracked_allocation> ledger::scope::live() const {
+  std::scoped_lock const lock{ledger_.mutex_};
+  return ledger_.since(first_serial_);
+}
+
+std::vector<tracked_allocation> ledger::scope::take_live() {
+  std::scoped_lock const lock{ledger_.mutex_};
+  std::vector<tracked_allocation> blocks = ledger_.since(first_serial_);
+  for (auto& [where, block] : ledger_.entries_) {
+    if (block.serial >= first_serial_) block.allocation.exempt = true;
+  }
+  return blocks;
+}
+
+std::size_t ledger::scope::peak() const {
+  std::scoped_lock const lock{ledger_.mutex_};
+  return peak_;
+}
+
+std::vector<tracked_allocation> ledger::scope::take_excess() {
+  std::scoped_lock const lock{ledger_.mutex_};
+  return std::exchange(excess_, {});
+}
+
+void ledger::add(key where, entry added) {
+  std::scoped_lock const lock{mutex_};
+  if (scopes_.empty()) return;
+  if (added.serial == 0) added.serial = next_serial_++;
+  entries_.insert_or_assign(where, added);
+  for (scope* const open : scopes_) {
+    if (added.serial < open->first_serial_) continue;
+    open->live_bytes_ += added.allocation.bytes;
+    if (open->peak_ <= open->limit_ && open->live_bytes_ > open->limit_) {
+      open->excess_ = since(open->first_serial_);
+    }
+    open->peak_ = std::max(open->peak_, open->live_bytes_);
+  }
+}
+
+std::optional<ledger::entry> ledger::take(key where, std::size_t bytes) {
+  std::scoped_lock const lock{mutex_};
+  auto const found = entries_.find(where);
+  if (found == entries_.end()) return std::nullopt;
+  entry const block = found->second;
+  if (block.allocation.bytes != bytes) return block;
+  entries_.erase(found);
+  for (scope* const open : scopes_) {
+    if (block.serial >= open->first_serial_) open->live_bytes_ -= bytes;
+  }
+  return block;
+}
+
+std::vector<tracked_allocation> ledger::since(std::uint64_t serial) const {
+  std::vector<tracked_allocation> blocks;
+  for (auto const& [where, block] : entries_) {
+    if (block.serial >= serial) blocks.push_back(block.allocation);
+  }
+  return blocks;
+}
+
+}  // namespace millpond::detail

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <millpond/diagnostics/leak_report.hpp>
+
+#include <absl/container/flat_hash_map.h>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <mutex>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace millpond::detail {
+
+/// The blocks that the devices' resources have given out while any check was open.
+class ledger {
+ public:
+  /// Two stacks may give out the same address, if one divides the other's blocks.
+  using key = std::pair<void const*, void*>;
+
+  struct entry {
+    tracked_allocation allocation;
+    std::uint64_t serial = 0;
+  };
+
+  /// A check's view: the blocks allocated while it lives.
+  class scope {
+   public:
+    explicit scope(std::size_t limit = std::numeric_limits<std::size_t>::max());
+    scope(scope const&) = delete;
+    scope& operator=(scope const&) = delete;
+    ~scope();
+
+    [[nodiscard]] std::vector<tracked_allocation> live() const;
+    /// As `live`, and makes them exempt from now on.
+    [[nodiscard]] std::vector<tracked_allocation> take_live();
+    [[nodiscard]] std::size_t peak() const;
+    /// What was live when the limit was first passed. Empty if it was not, or once taken.
+    [[nodiscard]] std::vector<tracked_allocation> take_excess();
+    [[nodiscard]] std::size_t limit() const noexcept { return limit_; }
+
+   private:
+    friend ledger;
+
+    ledger& ledger_;
+    std::size_t limit_;
+    std::uint64_t first_serial_ = 0;
+    std::size_t live_bytes_ = 0;
+    std::size_t peak_ = 0;
+    std::vector<tracked_allocation> excess_;
+  };
+
+  [[nodiscard]] bool is_open() const noexcept { return open_.load(std::memory_order_relaxed); }
+
+  /// A serial of zero is a new block's; any other puts back what `take` gave.
+  void add(key where, entry added);
+  /// The block at an address, which is taken out only if it has that size.
+  [[nodiscard]] std::optional<entry> take(key where, std::size_t bytes);
+
+ private:
+  [[nodiscard]] std::vector<tracked_allocation> since(std::uint64_t serial) const;
+
+  std::mutex mutex_;
+  std::atomic<bool> open_{false};
+  std::vector<scope*> scopes_;
+  absl::flat_hash_map<key, entry> entries_;
+  std::uint64_t next_serial_ = 1;
+};
+
+}  // namespace millpond::detail
