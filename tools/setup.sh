@@ -76,7 +76,8 @@ find_or_install_toolkit() {
 # configure [CMAKE_OPTION...]: installs what is missing and configures build/release.
 configure() {
   install_packages g++ cmake ninja-build libabsl-dev libspdlog-dev libdw-dev libunwind-dev \
-    zlib1g-dev libcli11-dev nlohmann-json3-dev libgtest-dev libgmock-dev libbenchmark-dev
+    zlib1g-dev libcli11-dev nlohmann-json3-dev libgtest-dev libgmock-dev libbenchmark-dev \
+    python3
   local toolkit
   find_or_install_toolkit
   cmake --preset release -DCUDAToolkit_ROOT="$toolkit" "$@"

@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp loads/*.cpp tables/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp *.cu loads/*.cpp tables/*.cpp)
 millpond_add_benchmark(allocators ${sources} peers/cuda_async.cpp)
 target_link_libraries(bench_allocators PRIVATE millpond_log_reader absl::cleanup)
 
@@ -8,3 +8,8 @@ foreach(peer rmm torch)
     target_link_libraries(bench_allocators PRIVATE peer::${peer})
   endif()
 endforeach()
+
+if(MILLPOND_BUILD_TESTS)
+  millpond_add_simulated_test(bench_allocators bench_allocators
+    "--benchmark_filter=/(gnn_train|4 producers.*|a stream for each task)/millpond raw")
+endif()

@@ -1,3 +1,4 @@
+#include "allocators/check.hpp"
 #include "allocators/subject.hpp"
 
 #include <millpond/driver/device.hpp>
@@ -6,18 +7,9 @@
 
 #include <cstdint>
 #include <limits>
-#include <new>
-#include <stdexcept>
 
 namespace millpond::bench {
 namespace {
-
-void check(cudaError_t status) {
-  if (status == cudaSuccess) return;
-  cudaGetLastError();  // Or the next peer would take this error for its own.
-  if (status == cudaErrorMemoryAllocation) throw std::bad_alloc{};
-  throw std::runtime_error{cudaGetErrorString(status)};
-}
 
 /// A new pool of the driver's, which keeps all that it has.
 class driver_pool {

@@ -9,6 +9,7 @@
 #include <rmm/mr/limiting_resource_adaptor.hpp>
 #include <rmm/mr/logging_resource_adaptor.hpp>
 #include <rmm/mr/managed_memory_resource.hpp>
+#include <rmm/mr/per_device_resource.hpp>
 #include <rmm/mr/pool_memory_resource.hpp>
 #include <rmm/mr/prefetch_resource_adaptor.hpp>
 #include <rmm/mr/statistics_resource_adaptor.hpp>
@@ -49,6 +50,21 @@ mr::pool_memory_resource managed_pool() {
   return mr::pool_memory_resource{mr::managed_memory_resource{}, 1_GiB, 4_GiB};
 }
 
+struct current_resource {
+  current_resource() { mr::set_current_device_resource(pool()); }
+  current_resource(current_resource const&) = delete;
+  current_resource& operator=(current_resource const&) = delete;
+  ~current_resource() { mr::reset_current_device_resource(); }
+
+  static void* allocate(cuda::stream_ref stream, std::size_t bytes, std::size_t alignment) {
+    return mr::get_current_device_resource_ref().allocate(stream, bytes, alignment);
+  }
+  static void deallocate(cuda::stream_ref stream, void* block, std::size_t bytes,
+                         std::size_t alignment) {
+    mr::get_current_device_resource_ref().deallocate(stream, block, bytes, alignment);
+  }
+};
+
 bool give_up(std::size_t /*bytes*/, void* /*context*/) { return false; }
 
 peer_registration const registration{{
@@ -66,6 +82,7 @@ peer_registration const registration{{
     peer("aligned", [] { return mr::aligned_resource_adaptor{pool(), 4_KiB}; }),
     peer("thread_safe", [] { return mr::thread_safe_resource_adaptor{pool()}; }),
     peer("prefetch", [] { return mr::prefetch_resource_adaptor{managed_pool()}; }),
+    peer("current resource", [] { return current_resource{}; }),
     peer("failure_callback",
          [] { return mr::failure_callback_resource_adaptor<>{pool(), give_up, nullptr}; }),
 }};

@@ -3,6 +3,8 @@
 #include "allocators/tables/tables.hpp"
 #include "harness/harness.hpp"
 
+#include <millpond/adaptors/failure_callback_adaptor.hpp>
+#include <millpond/config/device_resource.hpp>
 #include <millpond/config/make_resource.hpp>
 
 #include <absl/cleanup/cleanup.h>
@@ -58,6 +60,23 @@ void add_adaptor(std::string const& layer, std::vector<subject> const& stacks) {
   add_adaptor_rows(layer, beside_rmm(stacks, layer), beside_rmm(ours("pool"), "pool"));
 }
 
+any_resource pool_with_failure_callback(memory_cap /*cap*/) {
+  return failure_callback_adaptor{make_resource("pool"),
+                                  [](std::size_t, stream_ref) { return false; }};
+}
+
+/// Asks for the device's resource in every call, as code that is handed none does.
+struct current_resource {
+  static void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) {
+    return current_device_resource().allocate(stream, bytes, alignment);
+  }
+  static void deallocate(stream_ref stream, void* block, std::size_t bytes, std::size_t alignment) {
+    current_device_resource().deallocate(stream, block, bytes, alignment);
+  }
+
+  scoped_resource installed{make_resource("pool")};
+};
+
 }  // namespace
 
 void add_layer_tables() {
@@ -73,6 +92,8 @@ void add_layer_tables() {
   add_adaptor("aligned", ours("aligned(4KiB) | pool"));
   add_adaptor("thread_safe", ours("thread_safe | pool"));
   add_adaptor("fallback", ours("fallback(to=cuda) | pool"));
+  add_adaptor("failure_callback", ours(pool_with_failure_callback));
+  add_adaptor("current resource", ours([](memory_cap) { return share<current_resource>(); }));
   add_adaptor_rows("prefetch", beside_rmm(ours("prefetch | pool | managed"), "prefetch"),
                    beside_rmm(ours("pool | managed"), "managed pool"));
 }

@@ -25,6 +25,7 @@ void add_benchmarks() {
   add_speed_tables();
   add_footprint_tables();
   add_layer_tables();
+  add_device_work_tables();
 }
 
 }  // namespace millpond::bench

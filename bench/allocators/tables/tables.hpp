@@ -18,5 +18,6 @@ void add_speed_row(std::string const& table, load const& work,
 void add_speed_tables();
 void add_footprint_tables();
 void add_layer_tables();
+void add_device_work_tables();
 
 }  // namespace millpond::bench
