@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <type_traits>
 
 // As in CUDA's headers, which cost more to include than all of ours.
 struct CUstream_st;
@@ -33,11 +34,33 @@ constexpr default_stream compiled_default_stream = default_stream::legacy;
   return reinterpret_cast<cudaStream_t>(which);  // NOLINT(performance-no-int-to-ptr)
 }
 
-/// Another library's stream or view of one, such as `cuda::stream_ref`.
 template <class Stream>
-concept foreign_stream = requires(Stream const& stream) {
+concept stream_with_get = requires(Stream const& stream) {
   { stream.get() } -> std::same_as<cudaStream_t>;
-} && !requires { typename Stream::is_millpond_stream; };
+};
+template <class Stream>
+concept stream_with_value = requires(Stream const& stream) {
+  { stream.value() } -> std::same_as<cudaStream_t>;
+};
+
+/// Another library's stream or view of one, such as `cuda::stream_ref` or `rmm::cuda_stream`.
+template <class Stream>
+concept foreign_stream = (stream_with_get<Stream> || stream_with_value<Stream>) &&
+                         !requires { typename Stream::is_millpond_stream; };
+
+/// One of those that does not own its stream.
+template <class Stream>
+concept foreign_stream_view = foreign_stream<Stream> && std::is_trivially_destructible_v<Stream> &&
+                              std::is_convertible_v<cudaStream_t, Stream>;
+
+template <foreign_stream Stream>
+[[nodiscard]] cudaStream_t handle_in(Stream const& stream) {
+  if constexpr (stream_with_get<Stream>) {
+    return stream.get();
+  } else {
+    return stream.value();
+  }
+}
 
 }  // namespace detail
 
@@ -53,8 +76,9 @@ class stream_ref {
 
   template <detail::foreign_stream Stream,
             detail::default_stream Default = detail::compiled_default_stream>
-  stream_ref(Stream const& stream) noexcept
-      : handle_{stream.get() != nullptr ? stream.get() : detail::handle_of(Default)} {}
+  stream_ref(Stream const& stream) noexcept : handle_{detail::handle_in(stream)} {
+    if (handle_ == nullptr) handle_ = detail::handle_of(Default);
+  }
 
   [[nodiscard]] static stream_ref legacy() noexcept {
     return {detail::handle_of(detail::default_stream::legacy), nullptr};
@@ -67,6 +91,10 @@ class stream_ref {
 
   [[nodiscard]] cudaStream_t get() const noexcept { return handle_; }
   operator cudaStream_t() const noexcept { return handle_; }
+  template <detail::foreign_stream_view View>
+  operator View() const noexcept {
+    return handle_;
+  }
 
   [[nodiscard]] bool is_legacy() const noexcept { return handle_ == legacy().handle_; }
   [[nodiscard]] bool is_per_thread() const noexcept { return handle_ == per_thread().handle_; }

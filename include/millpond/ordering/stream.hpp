@@ -69,6 +69,10 @@ class stream {
 
   operator stream_ref() const noexcept { return share_.ref(); }
   operator cudaStream_t() const noexcept { return get(); }
+  template <detail::foreign_stream_view View>
+  operator View() const noexcept {
+    return get();
+  }
   [[nodiscard]] stream_ref ref() const noexcept { return share_.ref(); }
   [[nodiscard]] cudaStream_t get() const noexcept { return share_.ref().get(); }
 
