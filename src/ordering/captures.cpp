@@ -16,8 +16,6 @@
 namespace millpond::detail {
 namespace {
 
-constexpr int cuda_capture_invalidated = 901;
-
 /// Nothing announces the end of a capture, and its own streams may be destroyed after it. So a
 /// stream of ours is forked into it, and is capturing for exactly as long as it lasts.
 struct watched_capture {
@@ -67,7 +65,7 @@ void tie_to_graph(device_stream stream, graph_hold_ptr const& claimed) {
 std::optional<capture> observe_capture(device_stream stream, graph_hold_ptr const& group) {
   capture_info const info = active_driver().capture_of(stream);
   if (info.status == capture_status::invalidated) {
-    throw cuda_error{cuda_capture_invalidated,
+    throw cuda_error{capture_invalidated_code,
                      "the stream's capture has been invalidated by an earlier error: end it"};
   }
   if (info.status != capture_status::active) return std::nullopt;
@@ -90,6 +88,7 @@ std::optional<capture> observe_capture(device_stream stream, graph_hold_ptr cons
       {info.id, nullptr},
       millpond::stream{{.flags = stream_flags::non_blocking, .device = stream.device}}};
   fresh.facts.hold = group && group->add_claim() ? group : std::make_shared<graph_hold>();
+  fresh.facts.hold->note_capture(info.id);
   tie_to_graph(stream, fresh.facts.hold);
   fence link = fence::after(stream);
   link.wait_on(fresh.witness_stream());

@@ -7,9 +7,14 @@
 
 namespace millpond::detail {
 
+/// CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
+inline constexpr int capture_invalidated_code = 901;
+
 struct capture {
   capture_id id;
   graph_hold_ptr hold;
+
+  friend bool operator==(capture const&, capture const&) = default;
 };
 
 /// The capture that `stream` is in, if any, which is known to the library from then on. Throws

@@ -1,5 +1,9 @@
 #pragma once
 
+#include "core/relaxed.hpp"
+#include "driver/driver.hpp"
+
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <functional>
@@ -25,12 +29,18 @@ class graph_hold {
   /// kept, if that is already past.
   [[nodiscard]] bool when_released(std::function<void()> action);
 
+  /// The id of the latest capture that has taken a claim.
+  [[nodiscard]] capture_id newest_capture() const noexcept { return newest_capture_; }
+  /// Calls to this do not overlap.
+  void note_capture(capture_id id) noexcept { newest_capture_ = std::max(id, newest_capture()); }
+
   /// Rises after each release in the process, so that a holder of many need not ask each.
   [[nodiscard]] static std::uint64_t releases() noexcept;
 
  private:
   std::mutex mutex_;
   std::atomic<std::size_t> claims_{1};
+  relaxed<capture_id> newest_capture_;
   std::vector<std::function<void()>> actions_;
 };
 

@@ -30,15 +30,20 @@ std::optional<fence> stream_state::fence_now() {
   return handle_ != nullptr ? record() : last_fence_;
 }
 
+bool stream_state::is_capturing() {
+  std::scoped_lock const lock{mutex_};
+  return handle_ != nullptr && handle_is_capturing();
+}
+
+bool stream_state::handle_is_capturing() const {
+  return active_driver().capture_of({device, handle_}).status != capture_status::none;
+}
+
 std::optional<fence> stream_state::record() const {
   // Another thread may begin a capture at any moment, and an event caught in one must not be used.
-  device_stream const stream{device, handle_};
-  auto const is_capturing = [&] {
-    return active_driver().capture_of(stream).status != capture_status::none;
-  };
-  if (is_capturing()) return std::nullopt;
-  fence recorded = fence::after(stream);
-  if (is_capturing()) return std::nullopt;
+  if (handle_is_capturing()) return std::nullopt;
+  fence recorded = fence::after({device, handle_});
+  if (handle_is_capturing()) return std::nullopt;
   return recorded;
 }
 

@@ -32,10 +32,14 @@ class stream_state : public known_stream {
   /// for good if it was capturing when its last owner went.
   [[nodiscard]] std::optional<fence> fence_now();
 
+  [[nodiscard]] bool is_capturing();
+
  private:
   stream_state(stream_id unique_id, device_stream stream, bool destroys) noexcept
       : known_stream{unique_id, stream.device}, handle_{stream.handle}, destroys_{destroys} {}
 
+  // These two need the mutex and a handle.
+  [[nodiscard]] bool handle_is_capturing() const;
   [[nodiscard]] std::optional<fence> record() const;
 
   std::atomic<std::size_t> owners_{0};

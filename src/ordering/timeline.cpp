@@ -2,8 +2,6 @@
 
 #include "ordering/identity.hpp"
 
-#include <utility>
-
 namespace millpond::detail {
 
 timeline::timeline(stream_ref stream, stream_id id, int default_device)
@@ -31,12 +29,6 @@ std::optional<fence> timeline::fence_from_outside(bool may_add_waits) const {
   if (device.is_idle(stream_)) return fence{};
   if (!may_add_waits) return std::nullopt;
   return fence::after(stream_);
-}
-
-prior_work prior_work::so_far(timeline source) {
-  prior_work work{std::move(source), std::nullopt};
-  if (work.source.is_raw()) work.end = fence::after(work.source.stream());
-  return work;
 }
 
 bool prior_work::try_fence(bool may_add_waits) {

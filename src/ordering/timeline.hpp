@@ -27,6 +27,9 @@ class timeline {
   /// Whether no more calls can come on it, given that `current` is alive.
   [[nodiscard]] bool has_ended(timeline const& current) const noexcept;
 
+  /// False for a raw stream, which cannot be asked.
+  [[nodiscard]] bool is_known_to_be_capturing() const { return state_ && state_->is_capturing(); }
+
   /// From any thread. Empty for a raw or capturing stream. An event on the legacy stream makes the
   /// blocking streams wait for each other, so a busy one gives a fence only if `may_add_waits`.
   [[nodiscard]] std::optional<fence> fence_from_outside(bool may_add_waits) const;
@@ -39,10 +42,6 @@ class timeline {
 
 /// Work that freed memory is behind: a stream's up to a fence, which may be recorded later.
 struct prior_work {
-  /// Of a stream that is not capturing, inside a call made on it. The fence is left for later
-  /// unless the stream is raw.
-  [[nodiscard]] static prior_work so_far(timeline source);
-
   /// Records the fence if it is missing and can be had. Returns whether there is one.
   bool try_fence(bool may_add_waits);
 

@@ -21,13 +21,18 @@ range_list free_ranges::remove_all() noexcept {
   return removed;
 }
 
+void free_ranges::take_all(free_ranges& other) noexcept {
+  range_list moved = other.remove_all();
+  add_all(moved);
+}
+
 range* free_ranges::find(block_shape const& shape, std::size_t patience) const noexcept {
   if (range* const quick = find_quickly(shape)) return quick;
   size_bins const& bins = zones_[shape.zone];
   range* each = bins.first_from(size_bins::bin_of(shape.size));
   for (; each != nullptr && patience > 0; --patience) {
     if (each->fits(shape.size, shape.alignment)) return each;
-    each = each->next != nullptr ? each->next : bins.first_from(each->bin + 1U);
+    each = bins.next_after(*each);
   }
   return nullptr;
 }

@@ -68,6 +68,7 @@ class free_ranges {
     count_ -= 1;
   }
   [[nodiscard]] range_list remove_all() noexcept;
+  void take_all(free_ranges& other) noexcept;
 
   /// A close fit in constant time. It may miss one that is less than a bin larger than needed.
   [[nodiscard]] range* find_quickly(block_shape const& shape) const noexcept {

@@ -1,5 +1,7 @@
 #include "placement/records.hpp"
 
+#include "placement/invariant.hpp"
+
 namespace millpond::detail {
 namespace {
 
@@ -17,13 +19,13 @@ void record_store::top_up(spare_records& other, std::size_t wanted) {
   while (other.count() < wanted) other.put(make());
 }
 
-range& record_store::make_region(address begin, std::size_t size, std::uint8_t zone) {
+range& record_store::make_region(address begin, std::size_t size, unsigned zone) {
   reserve(2);
   range& whole = take();
   range& end = take();
   whole.begin = begin;
   whole.size = size;
-  whole.zone = zone;
+  whole.zone = static_cast<std::uint8_t>(zone);
   whole.before = &wall_;
   whole.after = &end;
   end.begin = whole.end();
@@ -36,6 +38,17 @@ range& record_store::make_region(address begin, std::size_t size, std::uint8_t z
 void record_store::drop_region(range& whole) noexcept {
   put(*whole.after);
   put(whole);
+}
+
+void validate_region(range const& first, std::size_t size) {
+  range const* each = &first;
+  for (; each->after != nullptr; each = each->after) {
+    require(each->size != 0 && is_aligned(each->begin | each->size, granule),
+            "a range is whole granules");
+    require(each->after->begin == each->end() && each->after->before == each,
+            "neighbours adjoin and know each other");
+  }
+  require(each->begin == first.begin + size, "a region's ranges cover it");
 }
 
 }  // namespace millpond::detail

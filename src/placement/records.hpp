@@ -40,7 +40,7 @@ class record_store : public spare_records {
   void top_up(spare_records& other, std::size_t wanted);
 
   /// A chain of one range, between ends that belong to no one.
-  [[nodiscard]] range& make_region(address begin, std::size_t size, std::uint8_t zone);
+  [[nodiscard]] range& make_region(address begin, std::size_t size, unsigned zone);
   /// Takes back the records of a region that is one range again.
   void drop_region(range& whole) noexcept;
 
@@ -48,5 +48,8 @@ class record_store : public spare_records {
   std::vector<std::vector<range>> slabs_;
   range wall_;  // before every region
 };
+
+/// Throws `std::logic_error` unless the chain from `first` covers `size` bytes with no gap.
+void validate_region(range const& first, std::size_t size);
 
 }  // namespace millpond::detail

@@ -51,8 +51,6 @@ class size_bins {
     words_used_ ^= static_cast<std::uint64_t>(word == 0) << (bin / word_bits);
   }
 
-  [[nodiscard]] range* first_in(unsigned bin) const noexcept { return firsts_[bin]; }
-
   /// The first range of the lowest bin in use from `bin` up, or null.
   [[nodiscard]] range* first_from(unsigned bin) const noexcept {
     unsigned const word = bin / word_bits;
@@ -63,6 +61,11 @@ class size_bins {
     if (above == 0) return nullptr;
     unsigned const found = word + 1 + lowest_bit(above);
     return firsts_[(found * word_bits) + lowest_bit(bins_used_[found])];
+  }
+
+  /// With `first_from`, walks the ranges from the lowest bin up.
+  [[nodiscard]] range* next_after(range const& held) const noexcept {
+    return held.next != nullptr ? held.next : first_from(held.bin + 1U);
   }
 
   /// Calls `visit(range&)` from the highest bin down, until it returns false. It changes no bin.

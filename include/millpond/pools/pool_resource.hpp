@@ -1,0 +1,53 @@
+#pragma once
+
+#include <millpond/core/layer.hpp>
+#include <millpond/core/resource_ref.hpp>
+#include <millpond/core/units.hpp>
+
+#include <optional>
+
+namespace millpond {
+
+struct pool_options {
+  /// Reserved at construction. The pool needs none: it grows on demand.
+  memory_amount initial_size;
+  /// The most that the pool reserves.
+  std::optional<memory_amount> max_size;
+  /// Whether the pool may put a fence on the whole device to get back what raw streams hold, in
+  /// `trim` and before it fails. That ends, with an error, a capture that it does not know of.
+  bool device_fence = true;
+};
+
+namespace detail {
+
+/// Marks a layer as a pool, for `find_layer`.
+class pool_layer {};
+
+/// Whether a pool on the current device is over `virtual` when it is given no upstream.
+[[nodiscard]] bool pools_map_pages_by_default();
+
+/// With no upstream, the pool is over the current device's default one.
+[[nodiscard]] layer_share make_pool(layer_share upstream, pool_options const& options);
+
+}  // namespace detail
+
+/// Keeps freed memory and hands it out again, in stream order. Over a `virtual_resource` it maps
+/// and moves pages, and never fails for fragmentation; over any other upstream it divides chunks.
+template <memory_access Access = memory_access::device>
+class pool_resource : public resource_handle<Access, detail::pool_layer> {
+ public:
+  using resource_handle<Access, detail::pool_layer>::resource_handle;
+
+  /// Over `virtual_resource`, or `cuda_resource` where mapped memory cannot be used.
+  explicit pool_resource(pool_options const& options = {})
+    requires(Access == memory_access::device)
+      : pool_resource{detail::make_pool({}, options)} {}
+
+  explicit pool_resource(basic_resource_ref<Access> upstream, pool_options const& options = {})
+      : pool_resource{detail::make_pool(upstream.share(), options)} {}
+};
+
+template <resource Upstream>
+pool_resource(Upstream&&, pool_options const& = {}) -> pool_resource<access_of<Upstream>>;
+
+}  // namespace millpond

@@ -1,0 +1,72 @@
+#pragma once
+
+#include "placement/free_ranges.hpp"
+#include "pools/engine/slow_call.hpp"
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <string>
+
+namespace millpond::detail {
+
+enum class pressure : std::uint8_t {
+  relaxed,  ///< Be quick, and disturb no one.
+  shortage  ///< Do whatever it takes.
+};
+
+/// What a slow call is after.
+struct demand {
+  block_shape shape;
+  /// If set, the range must begin where this block ends.
+  range* follows = nullptr;
+  /// If set, the range must start with this block's contents, by taking over its pages. On success
+  /// the block is no more.
+  range* carries = nullptr;
+
+  /// How much memory it needs that the caller does not have.
+  [[nodiscard]] std::size_t new_bytes() const noexcept {
+    return shape.size - (carries != nullptr ? carries->size : 0);
+  }
+};
+
+/// How many ranges a search may look at.
+[[nodiscard]] constexpr std::size_t patience_under(pressure level) noexcept {
+  return level == pressure::relaxed ? 256 : std::numeric_limits<std::size_t>::max();
+}
+
+/// Where a pool's memory comes from. Every call is under the pool's mutex.
+class backing {
+ public:
+  backing() = default;
+  backing(backing const&) = delete;
+  backing& operator=(backing const&) = delete;
+  /// Gives everything back. No work is pending on any of it.
+  virtual ~backing() = default;
+
+  /// Smaller blocks go in the small zone.
+  [[nodiscard]] virtual std::size_t large_block_size() const noexcept = 0;
+  /// What it holds is a multiple of this.
+  [[nodiscard]] virtual std::size_t growth_step() const noexcept { return granule; }
+  /// No less than the backing could still add.
+  [[nodiscard]] virtual std::size_t headroom() const = 0;
+  [[nodiscard]] virtual bool can_shrink() const noexcept { return true; }
+  /// Whether `supply` can serve a demand that `follows` or `carries`.
+  [[nodiscard]] virtual bool can_move_pages() const noexcept { return false; }
+  /// Whether only memory, and no other block, stands in the way of a demand that `follows`.
+  [[nodiscard]] virtual bool can_extend(slow_call& /*call*/, demand const& /*wanted*/) {
+    return false;
+  }
+
+  /// A range that belongs to no one, made with new or moved memory; or null.
+  [[nodiscard]] virtual range* supply(slow_call& call, demand const& wanted, pressure level) = 0;
+  /// Gives back what it can of the common ranges.
+  virtual void release_idle(slow_call& call) = 0;
+
+  /// Why `supply` last failed, if the pool's figures do not tell.
+  [[nodiscard]] virtual std::string last_refusal() const { return {}; }
+  /// Throws `std::logic_error` unless the regions are whole chains that hold the reserved bytes.
+  virtual void validate() const = 0;
+};
+
+}  // namespace millpond::detail

@@ -1,0 +1,80 @@
+#include "pools/engine/lane.hpp"
+
+#include "core/reporting.hpp"
+
+#include <span>
+#include <utility>
+
+namespace millpond::detail {
+namespace {
+
+/// A raw stream holds at most this much unfenced, or this share of the pool if that is more.
+constexpr std::size_t usual_allowance = 64_MiB;
+constexpr std::size_t allowances_per_pool = 16;
+
+/// Sends the parts of `whole` that `unfenced` covers to `kept`, and the others to `taken`.
+void divide(range& whole, std::span<unfenced_frees::interval const> unfenced, range_list& kept,
+            range_list& taken, spare_records& records) noexcept {
+  range* rest = &whole;
+  auto const send_up_to = [&](address end, range_list& to) {
+    range& part = *rest;
+    rest = end < part.end() ? &split(part, end - part.begin, records.take()) : nullptr;
+    to.push(part);
+  };
+  auto next = std::ranges::upper_bound(unfenced, whole.begin, {}, &unfenced_frees::interval::end);
+  while (rest != nullptr) {
+    if (next == unfenced.end()) {
+      send_up_to(rest->end(), taken);
+    } else if (rest->begin < next->begin) {
+      send_up_to(next->begin, taken);
+    } else {
+      send_up_to((next++)->end, kept);
+    }
+  }
+}
+
+}  // namespace
+
+void lane::bind(timeline stream) noexcept {
+  stream_ = std::move(stream);
+  id = stream_.id();
+  is_raw_ = stream_.is_raw();
+  last_fence_ = {};
+  unfenced_.reset();
+  bytes_drawn = 0;
+}
+
+void lane::fence_or_mark_all() noexcept {
+  if (succeeds([this] { last_fence_.renew(stream_.stream()); })) {
+    unfenced_.clear(std::max(usual_allowance, *pool_reserved_ / allowances_per_pool));
+  } else {
+    last_fence_ = {};
+    unfenced_.cover_everything();
+  }
+}
+
+std::optional<fence> lane::fence_in_call() {
+  return is_raw_ ? fence::after(stream_.stream()) : stream_.fence_from_outside(true);
+}
+
+void lane::note_inherited() noexcept {
+  if (is_raw_) fence_or_mark_all();
+}
+
+std::optional<fence> lane::surrender(range_list& taken, record_store& records) {
+  bytes_drawn = 0;
+  if (!is_raw_) {
+    taken = idle.remove_all();
+    return std::nullopt;
+  }
+  std::span const unfenced = unfenced_.intervals();
+  records.reserve(2 * unfenced.size());
+  range_list all = idle.remove_all();
+  range_list kept;
+  while (range* const each = all.pop()) divide(*each, unfenced, kept, taken, records);
+  if (!kept.empty()) unfenced_.tighten();
+  idle.add_all(kept);
+  return std::exchange(last_fence_, {});
+}
+
+}  // namespace millpond::detail

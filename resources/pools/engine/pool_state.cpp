@@ -1,0 +1,91 @@
+#include "pools/engine/pool_state.hpp"
+
+#include "ordering/identity.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <memory>
+#include <utility>
+
+namespace millpond::detail {
+
+pool_state::pool_state(int on_device, std::optional<std::size_t> max_size, bool allows_device_fence)
+    : device{on_device},
+      cap{max_size},
+      may_fence_device{allows_device_fence},
+      devices_seen(static_cast<std::size_t>(active_driver().device_count())),
+      lanes{std::make_unique<lane>(next_tag++, reserved)} {
+  devices_seen.at(static_cast<std::size_t>(device)) = true;
+  lanes.streamless().bind({stream_ref::none(), no_stream_id, device});
+}
+
+lane& pool_state::lane_for(stream_ref stream, stream_id id) {
+  lane* found = lanes.find(id);
+  if (found == nullptr) {
+    timeline line{stream, id, device};
+    devices_seen[static_cast<std::size_t>(line.stream().device)] = true;
+    found = lanes.find_spare(line);
+    if (found == nullptr) found = &lanes.add(std::make_unique<lane>(next_tag++, reserved));
+    std::scoped_lock const lock{found->lock};
+    drain(*found, true);
+    found->bind(std::move(line));
+  } else if (stream.known() != nullptr && found->stream().is_raw()) {
+    timeline line{stream, id, device};
+    std::scoped_lock const lock{found->lock};
+    found->bind(std::move(line));
+  }
+  lanes.note_use(*found);
+  return *found;
+}
+
+void pool_state::drain(lane& source, bool everything) {
+  auto const open_behind_stream = [&]() -> backlog::batch& {
+    claims behind;
+    behind.add(prior_work{source.stream(), std::nullopt});
+    return waiting.open(std::move(behind));
+  };
+  if (source.idle.bytes() == 0) return;
+  backlog::batch& given = open_behind_stream();
+  given.behind.work.front().end = source.surrender(given.ranges, records);
+  if (everything && source.idle.bytes() != 0) {
+    backlog::batch& rest = open_behind_stream();
+    rest.ranges = source.idle.remove_all();
+  }
+}
+
+void pool_state::collect(bool may_add_waits) {
+  branches.collect(common);
+  waiting.collect(common, may_add_waits);
+}
+
+std::vector<fence> pool_state::fence_devices() const {
+  std::vector<fence> fences;
+  for (std::size_t each = 0; each < devices_seen.size(); ++each) {
+    if (devices_seen[each]) fences.push_back(fence::after_device(static_cast<int>(each)));
+  }
+  return fences;
+}
+
+void pool_state::add_up_peaks() noexcept {
+  std::size_t bound = 0;
+  for (auto const& each : lanes.all())
+    bound += std::exchange(each->peak_live_bytes, each->live_bytes);
+  peak_live = std::max(peak_live, std::min(bound, peak_reserved));
+}
+
+std::size_t pool_state::sum(relaxed<std::size_t> lane::* member) const noexcept {
+  std::size_t total = 0;
+  for (auto const& each : lanes.all()) total += (*each).*member;
+  return total;
+}
+
+std::size_t pool_state::room_under_cap() const noexcept {
+  return cap.value_or(std::numeric_limits<std::size_t>::max() / 2) - reserved;
+}
+
+void pool_state::add_reserved(std::size_t bytes) noexcept {
+  reserved += bytes;
+  peak_reserved = std::max<std::size_t>(peak_reserved, reserved);
+}
+
+}  // namespace millpond::detail

@@ -1,0 +1,123 @@
+#include "pools/engine/refill.hpp"
+
+#include "placement/site.hpp"
+#include "pools/engine/site_claim.hpp"
+
+#include <algorithm>
+
+namespace millpond::detail {
+
+range* refill::run() {
+  range* block = without_waiting();
+  if (block == nullptr) block = in_shortage();
+  if (block == nullptr && pool_->may_fence_device) {
+    std::size_t const unfenced = unfenced_bytes(*call_);
+    if (unfenced != 0 && attainable_bytes() + unfenced >= wanted_.new_bytes() &&
+        fence_whole_device(*call_)) {
+      block = in_shortage();
+    }
+  }
+  if (block != nullptr) draw_ahead(*block);
+  return block;
+}
+
+range* refill::without_waiting() {
+  auto const retry = [&](bool changed) { return changed ? from_idle(pressure::relaxed) : nullptr; };
+  if (range* const block = retry(true)) return block;
+
+  std::size_t const common_before = pool_->common.bytes();
+  pool_->collect(false);
+  if (range* const block = retry(pool_->common.bytes() != common_before)) return block;
+  if (range* const block = retry(take_back_own())) return block;
+
+  if (sharing_->drain_worthwhile_lanes(*call_, wanted_.new_bytes())) {
+    pool_->collect(false);
+    if (range* const block = retry(true)) return block;
+  }
+  return source_->supply(*call_, wanted_, pressure::relaxed);
+}
+
+range* refill::in_shortage() {
+  lane* const own_lane = call_->own_lane();
+  drain_all_lanes(*call_, own_lane, false);
+  pool_->collect(true);
+  static_cast<void>(take_back_own());
+  if (range* const block = from_idle(pressure::shortage)) return block;
+  if (attainable_bytes() < wanted_.new_bytes()) return nullptr;
+
+  if (std::optional<device_stream> const stream = call_->waitable_stream()) {
+    while (pool_->waiting.inherit_one(*stream, wanted_.shape, call_->own())) {
+      own_lane->note_inherited();
+      if (range* const block = from_idle(pressure::shortage)) return block;
+    }
+  }
+  if (range* const block = source_->supply(*call_, wanted_, pressure::shortage)) return block;
+
+  // Only the host can wait now. Other threads go on during the first wait, but not the second, so
+  // that the verdict is about one instant.
+  for (bool const hold_locks : {false, true}) {
+    if (own_lane != nullptr) own_lane->note_inherited();
+    drain_all_lanes(*call_, nullptr, false);
+    if (pool_->waiting.is_empty()) break;
+    settle_backlog(*call_, hold_locks);
+    if (range* const block = from_idle(pressure::shortage)) return block;
+    if (range* const block = source_->supply(*call_, wanted_, pressure::shortage)) return block;
+  }
+  return nullptr;
+}
+
+bool refill::take_back_own() {
+  free_ranges& own = call_->own();
+  if (capture const* const graph = call_->graph()) {
+    bool const from_branches = pool_->branches.take_for_group(*graph, own);
+    return pool_->waiting.take_for_group(*graph, own) || from_branches;
+  }
+  bool const taken = pool_->waiting.take_back(call_->own_lane()->id, own);
+  if (taken) call_->own_lane()->note_inherited();
+  return taken;
+}
+
+range* refill::from_idle(pressure level) {
+  if (wanted_.carries != nullptr) return nullptr;
+  unsigned const zone = wanted_.shape.zone;
+  range* const block = from_idle_in(zone, level);
+  if (block != nullptr || level == pressure::relaxed || wanted_.follows != nullptr) return block;
+  return from_idle_in(zone_count - 1 - zone, level);
+}
+
+range* refill::from_idle_in(unsigned zone, pressure level) {
+  block_shape const shape{wanted_.shape.size, wanted_.shape.alignment, zone};
+  site_finder const finder{call_->own(), pool_->common};
+  std::optional<site> where;
+  if (wanted_.follows != nullptr) {
+    where = finder.at(*wanted_.follows->after, wanted_.follows->end(), shape.size);
+  } else {
+    range* fit = call_->own().find(shape, patience_under(level));
+    if (fit == nullptr) fit = pool_->common.find(shape, patience_under(level));
+    where = fit != nullptr ? site{fit, align_up(fit->begin, shape.alignment), 0}
+                           : finder.best(shape, patience_under(level));
+  }
+  if (!where) return nullptr;
+  return &site_claim{*call_, *where, shape.size}.commit(call_->own());
+}
+
+std::size_t refill::attainable_bytes() const {
+  return source_->headroom() + call_->own().bytes() + pool_->common.bytes() +
+         pool_->waiting.bytes().fenced;
+}
+
+/// A lane takes as much again as it has drawn so far, so that its slow calls grow rare while a
+/// brief stream takes next to nothing. A graph takes only what it uses.
+void refill::draw_ahead(range& block) noexcept {
+  lane* const own_lane = call_->own_lane();
+  range& next = *block.after;
+  if (own_lane == nullptr) return;
+  std::size_t ahead = 0;
+  if (pool_->common.holds(next) && pool_->records.count() >= free_ranges::records_per_carve) {
+    ahead = std::min(own_lane->bytes_drawn, next.size);
+    if (ahead != 0) call_->own().add(pool_->common.carve(next, next.begin, ahead));
+  }
+  own_lane->bytes_drawn += block.size + ahead;
+}
+
+}  // namespace millpond::detail

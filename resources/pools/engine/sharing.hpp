@@ -1,0 +1,39 @@
+#pragma once
+
+#include "pools/engine/slow_call.hpp"
+
+#include <cstddef>
+
+namespace millpond::detail {
+
+/// Decides when a stream that lacks memory takes the idle ranges of others, while memory is not
+/// short. Taking costs time for each range, in the taker and again in the owner, so busy streams
+/// that took from each other at every miss would never settle. A lane is drained when its ranges
+/// are large for the pool; otherwise only as credit, which calls earn, allows.
+class sharing_budget {
+ public:
+  /// Moves ranges of other lanes to the backlog. Returns whether it moved any.
+  bool drain_worthwhile_lanes(slow_call& call, std::size_t wanted);
+
+ private:
+  static constexpr std::size_t most_credit = 1024;
+
+  std::size_t credit_ = most_credit;
+  std::size_t earned_by_calls_ = 0;
+};
+
+/// Moves to the backlog what every lane can give up at one instant, but for `spared`. With
+/// `everything`, also what is unfenced.
+void drain_all_lanes(slow_call& call, lane const* spared, bool everything);
+
+/// Waits on the host for all that the backlog has fences for, and collects it.
+void settle_backlog(slow_call& call, bool hold_locks);
+
+/// The idle bytes that only a fence on the whole device can cover, once the lanes are drained.
+[[nodiscard]] std::size_t unfenced_bytes(slow_call const& call) noexcept;
+
+/// Puts everything idle behind a fence on the whole device, unless a capture is known to be in
+/// progress. Returns whether it did.
+bool fence_whole_device(slow_call& call);
+
+}  // namespace millpond::detail

@@ -1,0 +1,52 @@
+#include "pools/engine/site_claim.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace millpond::detail {
+
+site_claim::site_claim(slow_call& call, site const& where, std::size_t size, free_ranges* holes,
+                       std::size_t page_size)
+    : store_{&call.pool().records}, begin_{where.begin}, size_{size} {
+  address const end = begin_ + size;
+  std::size_t count = 0;
+  for (range const* each = where.first; each->begin < end; each = each->after) {
+    ++count;
+    if (each->end() >= end) break;
+  }
+  pieces_.reserve(count);
+  call.restock();
+  // Nothing fails from here on.
+  for_commit_.put(store_->take());
+  for_commit_.put(store_->take());
+  for (range* each = where.first; pieces_.size() < count; each = pieces_.back().part->after) {
+    free_ranges* origin = call.own().holds(*each) ? &call.own() : &call.pool().common;
+    address from = std::max(begin_, each->begin);
+    address to = std::min(end, each->end());
+    if (holes != nullptr && holes->holds(*each)) {
+      origin = holes;
+      from = align_down(from, page_size);
+      to = align_up(to, page_size);
+    }
+    pieces_.push_back({&origin->carve(*each, from, to - from), origin});
+  }
+}
+
+site_claim::~site_claim() {
+  for (auto const& [part, origin] : pieces_) origin->add(*part);
+  while (for_commit_.count() != 0) store_->put(for_commit_.take());
+}
+
+range& site_claim::commit(free_ranges& leftovers) noexcept {
+  range* block = pieces_.front().part;
+  for (std::size_t joined = 1; joined < pieces_.size(); ++joined) store_->put(join_next(*block));
+  pieces_.clear();
+  if (block->begin != begin_) {
+    range& lead = *std::exchange(block, &split(*block, begin_ - block->begin, for_commit_.take()));
+    leftovers.add(lead);
+  }
+  if (block->size != size_) leftovers.add(split(*block, size_, for_commit_.take()));
+  return *block;
+}
+
+}  // namespace millpond::detail

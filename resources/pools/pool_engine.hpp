@@ -1,0 +1,93 @@
+#pragma once
+
+#include "ordering/claims.hpp"
+#include "ordering/identity.hpp"
+#include "pools/engine/backing.hpp"
+#include "pools/engine/pool_state.hpp"
+#include "pools/engine/sharing.hpp"
+
+#include <millpond/core/layer.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace millpond::detail {
+
+struct engine_options {
+  std::string name;  ///< As a stack description spells it.
+  std::optional<std::size_t> max_size;
+  bool device_fence = true;
+  /// If not zero, the pool takes chunks of this size, from a `virtual` upstream too.
+  std::size_t chunk_size = 0;
+  /// A smaller request takes this much. A multiple of `granule`.
+  std::size_t smallest_block = granule;
+  /// If set, the pool is one region of this size: from its upstream, or with none at `region`.
+  std::optional<std::size_t> region_size;
+  void* region = nullptr;
+  memory_access region_access = memory_access::device;
+};
+
+/// Placement, ordering and statistics for every kind of pool. Each kind derives from this, and from
+/// an empty type by which `find_layer` knows it.
+///
+/// A call on a stream's own lane takes that lane's lock and nothing else. Every other is slow.
+class pool_engine : public layer {
+ public:
+  pool_engine(layer_share upstream, engine_options options);
+
+  void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) override;
+  void deallocate(stream_ref stream, void* block, std::size_t bytes,
+                  std::size_t alignment) noexcept override;
+  void* grow(stream_ref stream, void* block, std::size_t bytes, std::size_t new_bytes,
+             std::size_t alignment) override;
+  void record_use(void* block, stream_ref stream) override;
+  void trim() override;
+  memory_usage usage() override;
+  [[nodiscard]] std::string name() const override { return name_; }
+  [[nodiscard]] std::vector<layer*> upstreams() const override;
+
+  /// Before its first use: makes the pool hold `bytes` in one piece, or what fits of that under its
+  /// cap.
+  void reserve(std::size_t bytes);
+  /// Throws `std::logic_error` if any invariant is broken. No other call is under way.
+  void validate();
+
+ protected:
+  void retire() noexcept override;
+
+ private:
+  [[nodiscard]] block_shape shape_of(std::size_t bytes, std::size_t alignment) const noexcept {
+    return {std::max(align_up(bytes, granule), smallest_block_), alignment,
+            bytes >= large_block_size_ ? large_zone : small_zone};
+  }
+
+  // allocation.cpp
+  [[nodiscard]] void* allocate_slowly(stream_ref stream, stream_id id, std::size_t bytes,
+                                      std::size_t alignment);
+  [[nodiscard]] range* allocate_in_capture(examined_stream::meaning const& stream,
+                                           std::size_t bytes, std::size_t alignment);
+  [[nodiscard]] range* enlarge(slow_call& call, range& block, block_shape const& shape);
+  [[noreturn]] void throw_out_of_memory(std::size_t bytes);
+
+  // deallocation.cpp
+  void deallocate_slowly(stream_ref stream, stream_id id, void* block, std::size_t bytes) noexcept;
+  void park(range& block, stream_ref stream, stream_id id);
+
+  std::string name_;
+  layer_share upstream_;
+  stream_identifier identify_;
+  std::size_t smallest_block_;
+  std::size_t large_block_size_ = 0;
+  pool_state state_;
+  sharing_budget sharing_;
+  std::unique_ptr<backing> backing_;
+};
+
+/// The device of a pool over `upstream`, which may be null.
+[[nodiscard]] int device_of_pool(layer const* upstream);
+
+}  // namespace millpond::detail

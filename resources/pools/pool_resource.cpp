@@ -1,0 +1,53 @@
+#include "pools/pool_engine.hpp"
+
+#include <millpond/pools/pool_resource.hpp>
+#include <millpond/upstream/cuda_resource.hpp>
+#include <millpond/upstream/virtual_resource.hpp>
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+
+#include <stdexcept>
+#include <utility>
+
+namespace millpond::detail {
+namespace {
+
+class growing_pool final : public pool_engine, public pool_layer {
+ public:
+  using pool_engine::pool_engine;
+};
+
+std::string name_of(pool_options const& options) {
+  std::vector<std::string> given;
+  if (options.initial_size != 0) given.push_back("initial=" + options.initial_size.describe());
+  if (options.max_size) given.push_back("max=" + options.max_size->describe());
+  if (!options.device_fence) given.emplace_back("device_fence=false");
+  return given.empty() ? "pool" : absl::StrCat("pool(", absl::StrJoin(given, ", "), ")");
+}
+
+}  // namespace
+
+bool pools_map_pages_by_default() {
+  return active_driver().properties(active_driver().current_device()).page_granularity != 0;
+}
+
+layer_share make_pool(layer_share upstream, pool_options const& options) {
+  if (!upstream) {
+    upstream = pools_map_pages_by_default() ? virtual_resource{}.share() : cuda_resource{}.share();
+  }
+  std::size_t const total = active_driver().properties(device_of_pool(upstream.get())).total_memory;
+  std::size_t const initial = options.initial_size.bytes(total);
+  engine_options settings{.name = name_of(options), .device_fence = options.device_fence};
+  if (options.max_size) settings.max_size = options.max_size->bytes(total);
+  if (settings.max_size && initial > *settings.max_size) {
+    throw std::invalid_argument{absl::StrCat("a pool's initial size, ", format_bytes(initial),
+                                             ", is more than its maximum, ",
+                                             format_bytes(*settings.max_size))};
+  }
+  layer_share pool = layer_share::make<growing_pool>(std::move(upstream), std::move(settings));
+  static_cast<growing_pool&>(*pool).reserve(initial);
+  return pool;
+}
+
+}  // namespace millpond::detail

@@ -1,0 +1,11 @@
+#include "conformance/conformance.hpp"
+
+namespace millpond::test {
+
+MILLPOND_CONFORMANCE(pool, "pool");
+MILLPOND_CONFORMANCE(pool_over_cuda, "pool | cuda");
+MILLPOND_CONFORMANCE(pool_with_sizes, "pool(initial=256MiB, max=1GiB)");
+MILLPOND_CONFORMANCE(pool_over_pool, "pool | pool");
+MILLPOND_CONFORMANCE(arena, "arena(1GiB)");
+
+}  // namespace millpond::test
