@@ -6,17 +6,19 @@
 #include <millpond/core/report.hpp>
 #include <millpond/core/units.hpp>
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_format.h>
 
 #include <algorithm>
+#include <bit>
 #include <stdexcept>
 
 namespace millpond::detail {
 namespace {
 
-void wait_for_devices(int only) {
-  for (int device = 0; device < active_driver().device_count(); ++device) {
-    if (only == any_device || only == device) fence::after_device(device).wait_on_host();
+void wait_for_devices(std::uint64_t devices) {
+  for (; devices != 0; devices &= devices - 1) {
+    fence::after_device(std::countr_zero(devices)).wait_on_host();
   }
 }
 
@@ -27,14 +29,24 @@ void* block_keeper::allocate(layer const& owner, stream_ref stream, std::size_t 
   table staging;
   table::node_type node = staging.extract(staging.emplace(0, record{.bytes = bytes}).first);
   record& made = node.mapped();
-  if (!stream.is_none() && made.users.add_graph_of(locate_for_caller(stream))) {
-    made.made_in = made.users.graphs.front();
+  std::optional<device_stream> in_order_on;
+  if (!stream.is_none()) {
+    device_stream const located = locate_for_caller(stream);
+    if (made.users.add_graph_of(located)) {
+      made.made_in = made.users.graphs.front();
+    } else if (ordered_ != nullptr && located.device == device_) {
+      in_order_on = located;
+    }
   }
 
-  std::optional<extent> memory = source_->obtain(bytes, alignment);
+  auto const obtain = [&] {
+    return in_order_on ? ordered_->obtain_on(*in_order_on, bytes, alignment)
+                       : source_->obtain(bytes, alignment);
+  };
+  std::optional<extent> memory = obtain();
   if (!memory) {
     trim();
-    memory = source_->obtain(bytes, alignment);
+    memory = obtain();
   }
   if (!memory) {
     memory_usage const now = usage();
@@ -67,21 +79,18 @@ void block_keeper::deallocate(layer const& owner, stream_ref stream, void* block
   usage_.live -= bytes;
   lock.unlock();
 
-  record& freed = node.mapped();
-  if (!report_if_throws("waiting for a freed block's work",
-                        [&] { wait_for_users(freed, stream); })) {
-    freed.users.is_unfenced = true;
-  }
-  graph_hold_ptr const graph = freed.users.live_graph();
-  if (!graph && !freed.users.is_unfenced &&
-      report_if_throws("freeing a block", [&] { release(freed); })) {
-    return;
-  }
+  bool is_gone = false;
+  report_if_throws("freeing a block", [&] { is_gone = give_back(node.mapped(), stream); });
+  if (is_gone) return;
+  std::vector<graph_hold_ptr> graphs;
+  succeeds([&] { graphs = node.mapped().users.graphs; });  // else the next trim finds it
   {
     std::scoped_lock const parked_lock{parked_mutex_};
     parked_.insert(std::move(node));
   }
-  if (graph) report_if_throws("freeing a graph's block", [&] { release_parked_after(*graph); });
+  report_if_throws("freeing a graph's block", [&] {
+    for (graph_hold_ptr const& graph : graphs) release_parked_after(*graph);
+  });
 }
 
 void block_keeper::record_use(layer const& owner, void* block, stream_ref stream) {
@@ -96,11 +105,17 @@ void block_keeper::record_use(layer const& owner, void* block, stream_ref stream
   found->second.users.add(added);
 }
 
-void block_keeper::trim() { release_parked(true); }
+void block_keeper::trim() {
+  release_parked(true);
+  source_->trim();
+}
 
 memory_usage block_keeper::usage() {
-  std::scoped_lock const lock{mutex_};
-  return usage_;
+  std::unique_lock lock{mutex_};
+  memory_usage counted = usage_;
+  lock.unlock();
+  source_->correct(counted);
+  return counted;
 }
 
 void block_keeper::abandon(std::string const& owner) noexcept {
@@ -108,7 +123,7 @@ void block_keeper::abandon(std::string const& owner) noexcept {
     if (!live_.empty()) {
       send_report({report_kind::leak,
                    absl::StrFormat("\"%s\" was destroyed with %d live blocks of %s in all", owner,
-                                   live_.size(), format_bytes(usage().live))});
+                                   live_.size(), format_bytes(usage_.live))});
     }
     {
       std::scoped_lock const lock{parked_mutex_};
@@ -118,31 +133,51 @@ void block_keeper::abandon(std::string const& owner) noexcept {
   });
 }
 
-void block_keeper::wait_for_users(record& freed, stream_ref stream) const {
+bool block_keeper::give_back(record& freed, stream_ref stream) {
   block_users& users = freed.users;
-  if (!stream.is_none()) {
-    driver& calls = active_driver();
-    device_stream const located = locate_for_caller(stream);
-    capture_status const status = calls.capture_of(located).status;
-    if (status == capture_status::none) {
-      calls.synchronize(located);
-      // A default stream with another device current may be meant as either device's.
-      if (stream.is_default() && device_ != any_device && device_ != located.device) {
-        users.add(stream, device_);
-      }
-    } else {
-      // The stream cannot be asked about its work from before the capture.
-      bool const is_held = status == capture_status::active && users.add_graph_of(located);
-      users.is_unfenced = !is_held || users.graphs.size() > 1 || !freed.made_in;
-    }
-  }
+  absl::Cleanup assume_the_worst = [&] {
+    users.mark_unfenced(device_ != any_device ? device_ : 0);
+  };
+  std::optional<device_stream> const last = note_last_user(freed, stream);
   users.fence_streams();
+  bool const can_go = users.unfenced_devices == 0 && !users.live_graph();
+  if (can_go && ordered_ != nullptr && last && last->device == device_) {
+    for (fence const& pending : users.fences) pending.wait_on(*last);
+    release(freed, last);
+    std::move(assume_the_worst).Cancel();
+    return true;
+  }
+  if (last) active_driver().synchronize(*last);
   for (fence const& pending : users.fences) pending.wait_on_host();
+  std::move(assume_the_worst).Cancel();
   users.fences.clear();
+  if (can_go) release(freed);
+  return can_go;
 }
 
-void block_keeper::release(record& freed) {
-  source_->release(freed.memory);
+std::optional<device_stream> block_keeper::note_last_user(record& freed, stream_ref stream) const {
+  if (stream.is_none()) return std::nullopt;
+  block_users& users = freed.users;
+  device_stream const located = locate_for_caller(stream);
+  // A default stream with another device current may be meant as either device's.
+  if (stream.is_default() && device_ != any_device && device_ != located.device) {
+    users.add(stream, device_);
+  }
+  if (!active_driver().may_be_capturing(located.handle)) return located;
+  capture_status const status = active_driver().capture_of(located).status;
+  if (status == capture_status::none) return located;
+  // A capturing stream cannot be asked about its work from before, which an older block may have.
+  bool const is_held = status == capture_status::active && users.add_graph_of(located);
+  if (!is_held || !freed.made_in || users.graphs.size() > 1) users.mark_unfenced(located.device);
+  return std::nullopt;
+}
+
+void block_keeper::release(record& freed, std::optional<device_stream> in_order_on) {
+  if (in_order_on) {
+    ordered_->release_on(*in_order_on, freed.memory);
+  } else {
+    source_->release(freed.memory);
+  }
   std::scoped_lock const lock{mutex_};
   usage_.reserved -= freed.memory.bytes;
 }
@@ -151,16 +186,18 @@ void block_keeper::release_parked(bool may_fence_devices) {
   graph_hold_ptr awaited;  // with no owner, nothing else would try again
   {
     std::scoped_lock const lock{parked_mutex_};
-    bool has_fenced = false;
+    std::uint64_t fenced_devices = 0;
     for (auto next = parked_.begin(); next != parked_.end();) {
       auto const parked = next++;
-      block_users const& users = parked->second.users;
-      graph_hold_ptr obstacle = users.live_graph();
-      if (!obstacle && users.is_unfenced && !has_fenced) {
+      std::uint64_t const unfenced = parked->second.users.unfenced_devices & ~fenced_devices;
+      graph_hold_ptr obstacle = parked->second.users.live_graph();
+      if (!obstacle && unfenced != 0) {
         if (!may_fence_devices && !is_abandoned_) continue;
         obstacle = capture_in_progress();
-        if (!obstacle) wait_for_devices(device_);
-        has_fenced = !obstacle;
+        if (!obstacle) {
+          wait_for_devices(unfenced);
+          fenced_devices |= unfenced;
+        }
       }
       if (!obstacle) {
         release(parked->second);

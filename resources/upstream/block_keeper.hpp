@@ -12,13 +12,15 @@
 namespace millpond::detail {
 
 /// Makes a source of memory safe for streams and graphs, and keeps its accounts. A free waits on
-/// the host. A block that cannot go back then (a graph uses it, or a call failed) is parked until
-/// it can, and parked blocks keep this object alive.
+/// the host, unless the source is an ordered one. A block that cannot go back then (a graph uses
+/// it, or a call failed) is parked until it can, and parked blocks keep this object alive.
 class block_keeper : public std::enable_shared_from_this<block_keeper> {
  public:
   /// `device` may be `any_device`.
   block_keeper(std::unique_ptr<block_source> source, int device)
-      : source_{std::move(source)}, device_{device} {}
+      : source_{std::move(source)},
+        ordered_{dynamic_cast<ordered_source*>(source_.get())},
+        device_{device} {}
 
   // `owner` is the layer that errors and reports name.
 
@@ -41,14 +43,18 @@ class block_keeper : public std::enable_shared_from_this<block_keeper> {
   // Its nodes pass from `live_` to `parked_`, so a free needs no host memory.
   using table = std::map<address, record>;
 
-  void wait_for_users(record& freed, stream_ref stream) const;
-  void release(record& freed);
+  /// False if the block must be parked.
+  [[nodiscard]] bool give_back(record& freed, stream_ref stream);
+  /// The stream of a free, if it is one that can be waited for.
+  [[nodiscard]] std::optional<device_stream> note_last_user(record& freed, stream_ref stream) const;
+  void release(record& freed, std::optional<device_stream> in_order_on = std::nullopt);
   /// Releases the parked blocks that no graph holds. Unfenced ones need `may_fence_devices`.
   void release_parked(bool may_fence_devices);
   /// Tries again after `graph` has gone.
   void release_parked_after(graph_hold& graph);
 
   std::unique_ptr<block_source> source_;
+  ordered_source* ordered_;  // null unless it is one
   int device_;
 
   std::mutex parked_mutex_;  // taken first, and held over the source's calls

@@ -1,8 +1,11 @@
 #pragma once
 
 #include "core/address.hpp"
+#include "driver/driver.hpp"
 
 #include <millpond/core/errors.hpp>
+#include <millpond/core/layer.hpp>
+#include <millpond/core/units.hpp>
 
 #include <cstddef>
 #include <optional>
@@ -30,16 +33,29 @@ class block_source {
   virtual void release(extent& memory) = 0;
   /// Adds what the source knows of why it had no room.
   virtual void explain(shortage& facts) const = 0;
+
+  // For a source that keeps memory of its own.
+
+  virtual void trim() {}
+  virtual void correct(memory_usage& /*counted*/) const {}
 };
 
-/// How much to ask of a call that aligns to `guaranteed`, for a block aligned to `alignment`.
-[[nodiscard]] constexpr std::size_t padded_size(std::size_t bytes, std::size_t alignment,
-                                                std::size_t guaranteed) noexcept {
-  return alignment > guaranteed ? bytes + (alignment - guaranteed) : bytes;
-}
+/// A source that can also work in order on a stream that is not capturing.
+class ordered_source : public block_source {
+ public:
+  [[nodiscard]] virtual std::optional<extent> obtain_on(device_stream stream, std::size_t bytes,
+                                                        std::size_t alignment) = 0;
+  virtual void release_on(device_stream stream, extent const& memory) = 0;
+};
 
-[[nodiscard]] inline std::optional<extent> extent_at(void* block, std::size_t bytes) noexcept {
-  return block != nullptr ? std::optional{extent{address_of(block), bytes}} : std::nullopt;
+/// Has `allocate(size)`, which aligns as CUDA does or gives null, serve any alignment.
+template <class Allocate>
+[[nodiscard]] std::optional<extent> obtain_padded(std::size_t bytes, std::size_t alignment,
+                                                  Allocate allocate) {
+  std::size_t const padded = bytes + align_down(alignment - 1, default_alignment);
+  void* const block = allocate(padded);
+  if (block == nullptr) return std::nullopt;
+  return extent{address_of(block), padded};
 }
 
 /// The device that a constructor was given, checked, or else the current one.
@@ -47,5 +63,8 @@ class block_source {
 
 /// What a constructor throws for memory that the device does not have.
 [[noreturn]] void throw_unsupported(int device, char const* lack);
+
+/// The cause of a shortage of host memory.
+[[nodiscard]] std::string host_shortage();
 
 }  // namespace millpond::detail

@@ -20,6 +20,8 @@ device_stream locate_for_caller(stream_ref stream) {
 }
 
 bool block_users::add_graph_of(device_stream stream) {
+  if (!stream_ref{stream.handle}.is_default() && !active_driver().may_be_capturing(stream.handle))
+    return false;
   std::optional<capture> const found = observe_capture(stream);
   if (found) add_once(graphs, found->hold);
   return found.has_value();
@@ -51,14 +53,14 @@ void block_users::fence_streams() {
   for (auto const& stream : streams) {
     std::optional<fence> const after = stream->fence_now();
     if (after) fences.push_back(*after);
-    is_unfenced = is_unfenced || !after;
+    if (!after) mark_unfenced(stream->device);
   }
   streams.clear();
   for (int const device : legacy_streams) {
     device_stream const legacy{device, stream_ref::legacy()};
     bool const is_usable = active_driver().capture_of(legacy).status == capture_status::none;
     if (is_usable) fences.push_back(fence::after(legacy));
-    is_unfenced = is_unfenced || !is_usable;
+    if (!is_usable) mark_unfenced(device);
   }
   legacy_streams.clear();
 }

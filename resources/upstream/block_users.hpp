@@ -6,6 +6,7 @@
 
 #include <millpond/core/stream_ref.hpp>
 
+#include <cstdint>
 #include <memory>
 #include <vector>
 
@@ -19,9 +20,10 @@ struct block_users {
   // These are fenced at the free.
   std::vector<std::shared_ptr<stream_state>> streams;
   std::vector<int> legacy_streams;  ///< By device.
-  /// Some work may be pending that only a fence on the whole device covers.
-  bool is_unfenced = false;
+  /// A bit for each device with work that only a fence on the whole of it covers.
+  std::uint64_t unfenced_devices = 0;
 
+  void mark_unfenced(int device) noexcept { unfenced_devices |= std::uint64_t{1} << device; }
   /// Adds the graph that `stream` is capturing. False if there is none.
   bool add_graph_of(device_stream stream);
   /// As `record_use` promises.

@@ -12,8 +12,9 @@ class cuda_source final : public block_source {
   explicit cuda_source(int device) : device_{device} {}
 
   std::optional<extent> obtain(std::size_t bytes, std::size_t alignment) override {
-    std::size_t const padded = padded_size(bytes, alignment, default_alignment);
-    return extent_at(active_driver().allocate(device_, padded), padded);
+    return obtain_padded(bytes, alignment, [this](std::size_t size) {
+      return active_driver().allocate(device_, size);
+    });
   }
   void release(extent& memory) override { active_driver().free(device_, pointer_to(memory.begin)); }
   void explain(shortage& facts) const override {

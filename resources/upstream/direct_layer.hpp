@@ -14,11 +14,11 @@ namespace millpond::detail {
 template <class Base>
 class direct_layer final : public Base {
  public:
-  direct_layer(std::string name, int device, memory_access access,
-               std::unique_ptr<block_source> source)
-      : Base{device, access},
+  template <class... BaseArgs>
+  direct_layer(std::string name, std::unique_ptr<block_source> source, BaseArgs... base_args)
+      : Base{base_args...},
         name_{std::move(name)},
-        keeper_{std::make_shared<block_keeper>(std::move(source), device)} {}
+        keeper_{std::make_shared<block_keeper>(std::move(source), this->device())} {}
   ~direct_layer() override { keeper_->abandon(name_); }
 
   void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) override {
@@ -44,8 +44,8 @@ class direct_layer final : public Base {
 template <class Handle, class Source, class... Args>
 [[nodiscard]] layer_share make_direct_layer(std::string name, int device, Args&&... args) {
   return layer_share::make<direct_layer<typename Handle::layer_type>>(
-      std::move(name), device, Handle::access,
-      std::make_unique<Source>(device, std::forward<Args>(args)...));
+      std::move(name), std::make_unique<Source>(device, std::forward<Args>(args)...), device,
+      Handle::access);
 }
 
 }  // namespace millpond::detail

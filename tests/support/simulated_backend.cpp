@@ -90,7 +90,11 @@ class simulated_program final : public backend {
     device->streams.wait(state_of(device, later), event);
   }
 
-  void finish_all_work() override { session()->streams.finish_all(); }
+  void finish_all_work() override {
+    session const device;
+    device->finish(device->queue.queued());
+    device->streams.refuse_captures();
+  }
 
   std::shared_ptr<stall_state> stall(stream_ref stream) override {
     return std::make_shared<simulated_stall>(stream);

@@ -3,6 +3,8 @@
 #include "core/immortal.hpp"
 #include "driver/cuda/context.hpp"
 #include "driver/device_numbers.hpp"
+#include "driver/peer_grants.hpp"
+#include "driver/peer_registry.hpp"
 
 #include <array>
 #include <memory>
@@ -15,6 +17,12 @@ CUmemAllocationProp page_properties(int device) {
   CUmemAllocationProp properties{};
   properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
   properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, device};
+  // Pages can then be shared with another process or a network card, as cudaMalloc's memory can.
+  if (attribute(device, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED) != 0) {
+    properties.requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+  }
+  properties.allocFlags.gpuDirectRDMACapable =
+      attribute(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED) != 0 ? 1 : 0;
   return properties;
 }
 
@@ -46,7 +54,10 @@ struct release_notice {
 class cuda_driver final : public driver {
  public:
   cuda_driver() {
-    for (int device = 0; device < count_; ++device) properties_.push_back(read_properties(device));
+    for (int device = 0; device < count_; ++device) {
+      properties_.push_back(read_properties(device));
+      page_properties_.push_back(page_properties(device));
+    }
   }
 
   int device_count() noexcept override { return count_; }
@@ -211,9 +222,9 @@ class cuda_driver final : public driver {
   std::optional<page_handle> create_page(int device, std::size_t bytes) override {
     call_scope const scope{device};
     CUmemGenericAllocationHandle page = 0;
-    CUmemAllocationProp const wanted = page_properties(device);
     auto const& create = MILLPOND_CUDA(cuMemCreate, 10020);
-    if (!create.unless(CUDA_ERROR_OUT_OF_MEMORY, &page, bytes, &wanted, 0)) return {};
+    if (!create.unless(CUDA_ERROR_OUT_OF_MEMORY, &page, bytes, &page_properties_[device], 0))
+      return {};
     return page;
   }
 
@@ -228,15 +239,14 @@ class cuda_driver final : public driver {
   }
 
   void grant_access(int device, address begin, std::size_t bytes) override {
-    call_scope const scope{device};
-    CUmemAccessDesc const access{{CU_MEM_LOCATION_TYPE_DEVICE, device},
-                                 CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-    MILLPOND_CUDA(cuMemSetAccess, 10020)(begin, bytes, &access, 1);
+    the_peer_grants().open_mappings(device, device, begin, bytes);
+    peer_registry::instance().add_mappings(device, begin, bytes);
   }
 
   void unmap(int device, address at, std::size_t bytes) override {
     call_scope const scope{device};
-    MILLPOND_CUDA(cuMemUnmap, 10020)(at, bytes);
+    peer_registry::instance().remove_mapping(at, bytes,
+                                             [&] { MILLPOND_CUDA(cuMemUnmap, 10020)(at, bytes); });
   }
 
  private:
@@ -259,6 +269,7 @@ class cuda_driver final : public driver {
   MILLPOND_CUDA_TYPE(cuCtxGetDevice, 2000) context_device_ { "cuCtxGetDevice", 2000 };
   int count_ = cuda::device_count();
   std::vector<device_properties> properties_;
+  std::vector<CUmemAllocationProp> page_properties_;
 };
 
 }  // namespace

@@ -47,7 +47,7 @@ void address_space::map(address at, std::size_t bytes, page_handle page) {
                   misuse("map", at, bytes, "the addresses are not aligned, reserved and vacant"));
   }
   pages_.map(page, at);
-  add({at, bytes, page, found->owner, memory_kind::mapped});
+  add({at, bytes, page, found->owner, memory_kind::mapped, 0, pages_.is_adopted(*found)});
 }
 
 void address_space::grant_access(address begin, std::size_t bytes, std::uint64_t devices) {

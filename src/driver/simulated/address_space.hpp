@@ -12,7 +12,7 @@
 
 namespace millpond::detail::simulated {
 
-enum class memory_kind : std::uint8_t { mapped, device, managed, pinned };
+enum class memory_kind : std::uint8_t { mapped, device, pooled, managed, pinned };
 
 /// Addresses that work may use: a mapping, or a block from one of the driver's allocators.
 struct region {
@@ -22,16 +22,19 @@ struct region {
   int device;
   memory_kind kind;
   std::uint64_t open_to = 0;  ///< A bit for each device whose kernels reach it.
+  bool is_shared = false;     ///< With another process.
   latest_uses uses;
 
   [[nodiscard]] address end() const noexcept { return begin + bytes; }
-  [[nodiscard]] bool host_reaches() const noexcept {
-    return kind == memory_kind::managed || kind == memory_kind::pinned;
+  [[nodiscard]] bool is_seen_outside() const noexcept {
+    return is_shared || kind == memory_kind::managed || kind == memory_kind::pinned;
   }
   [[nodiscard]] byte_range physical_range(address from, address to) const noexcept {
     return {physical + (from - begin), physical + (to - begin)};
   }
 };
+
+inline constexpr std::uint64_t every_device = ~std::uint64_t{0};
 
 [[nodiscard]] constexpr std::uint64_t bit_of(int device) noexcept {
   return std::uint64_t{1} << static_cast<unsigned>(device);

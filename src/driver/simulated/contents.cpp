@@ -16,7 +16,7 @@ bool bytes_equal(address begin, std::byte value, std::size_t bytes) {
 
 }  // namespace
 
-void contents::copy(address to, address from, std::size_t bytes) {
+void contents::apply_paint(address from, std::size_t bytes) {
   addresses_.visit(from, bytes, [&](region const& source, address begin, address end) {
     paint_.visit(source.physical_range(begin, end), [&](byte_range part, std::byte const* value) {
       if (value != nullptr) {
@@ -24,6 +24,16 @@ void contents::copy(address to, address from, std::size_t bytes) {
       }
     });
   });
+}
+
+void contents::expose(region& shared) {
+  apply_paint(shared.begin, shared.bytes);
+  strip_paint(shared.begin, shared.bytes);
+  shared.is_shared = true;
+}
+
+void contents::copy(address to, address from, std::size_t bytes) {
+  apply_paint(from, bytes);
   strip_paint(to, bytes);
   std::memmove(pointer_to(to), pointer_to(from), bytes);
 }
@@ -36,7 +46,7 @@ void contents::fill(address to, std::byte value, std::size_t bytes) {
 void contents::paint(address to, std::byte value, std::size_t bytes) {
   bool const known =
       addresses_.visit(to, bytes, [&](region const& part, address from, address end) {
-        if (part.host_reaches()) {
+        if (part.is_seen_outside()) {
           set_bytes(from, value, end - from);
         } else {
           paint_.assign(part.physical_range(from, end), value);

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "driver/range_map.hpp"
 #include "driver/simulated/address_space.hpp"
-#include "driver/simulated/range_map.hpp"
 
 #include <cstddef>
 
@@ -19,9 +19,12 @@ class contents {
   void paint(address to, std::byte value, std::size_t bytes);
   [[nodiscard]] bool all_equal(address begin, std::byte value, std::size_t bytes);
 
+  /// Makes the bytes of a region real from now on, for another process to see.
+  void expose(region& shared);
   void forget(byte_range physical) { paint_.erase(physical); }
 
  private:
+  void apply_paint(address from, std::size_t bytes);
   void strip_paint(address begin, std::size_t bytes);
 
   address_space& addresses_;

@@ -16,6 +16,7 @@ live_objects count_live_objects() {
   live_objects live = state->live;
   live.events = state->events.live_count();
   live.reservations = state->addresses.reservation_count() - state->blocks.slab_count();
+  live.driver_pools = state->pools.live_count();
   live.allocations = state->blocks.block_count();
   for (int device = 0; std::cmp_less(device, state->properties.size()); ++device) {
     live.device_bytes += state->pages.used(device);
@@ -30,11 +31,13 @@ std::size_t set_memory_size(int device, std::size_t bytes) {
   return std::exchange(state->properties[device].total_memory, bytes);
 }
 
+void set_reaches_pageable(bool reaches) { session()->reaches_pageable = reaches; }
+
 bool finish_now(device_stream stream) {
   session const state;
   clock const& pending = state->stream(stream).line.behind;
   if (state->queue.is_stalled(pending)) return false;
-  state->streams.finish(pending);
+  state->finish(pending);
   return true;
 }
 

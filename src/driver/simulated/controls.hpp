@@ -36,6 +36,7 @@ struct live_objects {
   std::size_t mappings = 0;
   std::size_t reservations = 0;
   std::size_t allocations = 0;
+  std::size_t driver_pools = 0;
   std::size_t device_bytes = 0;
 
   friend bool operator==(live_objects const&, live_objects const&) = default;
@@ -46,6 +47,8 @@ struct live_objects {
 
 /// Returns the size before. No other thread may be reading the device's properties.
 std::size_t set_memory_size(int device, std::size_t bytes);
+/// Whether the devices say that they reach pageable memory, as at first.
+void set_reaches_pageable(bool reaches);
 /// Lets the work so far on a stream finish, as if it were quick. False if a stall holds it.
 bool finish_now(device_stream stream);
 /// Returns and forgets the faults so far.

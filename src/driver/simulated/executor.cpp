@@ -8,7 +8,7 @@ namespace millpond::detail::simulated {
 
 moment executor::submit(work next, timeline& line, int device, stream_id stream) {
   moment const at = queue_.advance(line);
-  std::uint64_t const devices = next.crosses_devices ? ~std::uint64_t{0} : bit_of(device);
+  std::uint64_t const devices = next.crosses_devices ? every_device : bit_of(device);
   bool sound = true;
   for (touch const& touched : next.touches) {
     if (admit(touched, {at, stream, next.name, touched.writes}, line.behind, devices)) continue;

@@ -19,7 +19,8 @@ std::size_t slot_size_for(std::size_t bytes) {
 
 void* heap::allocate(int device, memory_kind kind, std::size_t bytes, std::uint64_t open_to) {
   if (bytes == 0) faults_.raise(error::invalid_value, "an allocation of no bytes");
-  int const owner = kind == memory_kind::device ? device : physical_memory::host;
+  int const owner =
+      kind == memory_kind::device || kind == memory_kind::pooled ? device : physical_memory::host;
   if (bytes > pages_.capacity(owner)) return nullptr;
   slot_class const slots{owner, kind, slot_size_for(bytes)};
   if (!slabs_with_room_.contains(slots) && !add_slab(slots)) return nullptr;

@@ -89,6 +89,11 @@ void machine::destroy_stream(cudaStream_t handle) {
   --live.streams;
 }
 
+void machine::finish(clock const& pending) {
+  streams.finish(pending);
+  pools.reclaim();
+}
+
 void machine::free_block(void* block, memory_kind kind) {
   byte_range const physical = blocks.free(block, kind);
   runner.forget(physical);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "driver/simulated/async_pools.hpp"
 #include "driver/simulated/call_log.hpp"
 #include "driver/simulated/contents.hpp"
 #include "driver/simulated/heap.hpp"
@@ -24,6 +25,9 @@ struct machine {
   void destroy_stream(cudaStream_t handle);
   void submit(device_stream on, work next) { streams.submit(stream(on), std::move(next)); }
 
+  /// The host waits.
+  void finish(clock const& pending);
+
   void free_block(void* block, memory_kind kind);
   /// Drops what is known of a page's bytes if it is gone.
   void forget_if_gone(page_handle page, std::size_t bytes);
@@ -32,6 +36,7 @@ struct machine {
   std::mutex mutex;
   std::vector<device_properties> properties;
   std::vector<std::uint64_t> open_to;  ///< For each device: itself, and its peers that have access.
+  bool reaches_pageable = true;
   fault_list faults;
   call_log calls;
   schedule queue;
@@ -42,6 +47,7 @@ struct machine {
   executor runner{addresses, queue, faults};
   stream_set streams;
   handle_table<event_state> events;
+  async_pools pools{*this};
   live_objects live;
 };
 

@@ -1,5 +1,6 @@
 #include "driver/simulated/physical_memory.hpp"
 
+#include "driver/host_memory.hpp"
 #include "driver/simulated/faults.hpp"
 
 #include <millpond/core/units.hpp>
@@ -11,6 +12,7 @@
 
 #include <cerrno>
 #include <system_error>
+#include <utility>
 
 namespace millpond::detail::simulated {
 namespace {
@@ -24,8 +26,6 @@ void require(bool succeeded, char const* call) {
   }
 }
 
-std::size_t host_page_size() { return static_cast<std::size_t>(sysconf(_SC_PAGESIZE)); }
-
 }  // namespace
 
 physical_memory::physical_memory(int devices, std::size_t bytes_each)
@@ -33,7 +33,7 @@ physical_memory::physical_memory(int devices, std::size_t bytes_each)
       budgets_(static_cast<std::size_t>(devices) + 1, budget{bytes_each}) {
   require(file_ >= 0, "memfd_create");
   require(ftruncate(file_, file_size) == 0, "ftruncate");
-  set_capacity(host, static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * host_page_size());
+  set_capacity(host, host_memory_size());
 }
 
 std::size_t physical_memory::available(int owner) const {
@@ -43,10 +43,15 @@ std::size_t physical_memory::available(int owner) const {
 std::optional<page_handle> physical_memory::create(int owner, std::size_t bytes) {
   if (bytes > available(owner)) return std::nullopt;
   page_handle const handle = next_offset_;
-  pages_.emplace(handle, page{owner, bytes, 1, true});
+  pages_.emplace(handle, page{owner, bytes, 1, true, file_, handle});
   next_offset_ += bytes;
   budgets_[owner + 1].used += bytes;
   return handle;
+}
+
+page_handle physical_memory::adopt(int device, std::size_t bytes, int file, std::uint64_t offset) {
+  pages_.emplace(next_offset_, page{device, bytes, 1, true, duplicate_file(file), offset});
+  return std::exchange(next_offset_, next_offset_ + bytes);
 }
 
 physical_memory::page* physical_memory::find(page_handle handle) {
@@ -57,19 +62,29 @@ physical_memory::page* physical_memory::find(page_handle handle) {
 void physical_memory::release(page_handle handle) {
   page& released = pages_.at(handle);
   if (--released.references > 0) return;
-  fallocate(file_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(handle),
-            static_cast<off_t>(released.bytes));
-  budgets_[released.owner + 1].used -= released.bytes;
+  if (is_adopted(released)) {
+    close(released.file);
+  } else {
+    fallocate(file_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(handle),
+              static_cast<off_t>(released.bytes));
+    budgets_[released.owner + 1].used -= released.bytes;
+  }
   pages_.erase(handle);
 }
 
 void physical_memory::map(page_handle handle, address at) {
   page& mapped = pages_.at(handle);
-  require(
-      mmap(pointer_to(at), mapped.bytes, PROT_READ | PROT_WRITE,
-           MAP_SHARED | MAP_FIXED | MAP_NORESERVE, file_, static_cast<off_t>(handle)) != MAP_FAILED,
-      "mmap");
+  require(mmap(pointer_to(at), mapped.bytes, PROT_READ | PROT_WRITE,
+               MAP_SHARED | MAP_FIXED | MAP_NORESERVE, mapped.file,
+               static_cast<off_t>(mapped.offset)) != MAP_FAILED,
+          "mmap");
   ++mapped.references;
+}
+
+int duplicate_file(int file) {
+  int const copy = fcntl(file, F_DUPFD_CLOEXEC, 0);
+  require(copy >= 0, "fcntl");
+  return copy;
 }
 
 std::optional<address> reserve_host_addresses(std::size_t bytes, std::size_t alignment) {

@@ -2,7 +2,7 @@
 
 #include "core/address.hpp"
 #include "driver/driver.hpp"
-#include "driver/simulated/range_map.hpp"
+#include "driver/range_map.hpp"
 
 #include <absl/container/flat_hash_map.h>
 
@@ -27,6 +27,8 @@ class physical_memory {
     std::size_t bytes;
     int references;  ///< One for the handle, and one for each mapping.
     bool has_handle;
+    int file;
+    std::uint64_t offset;
   };
 
   physical_memory(int devices, std::size_t bytes_each);
@@ -38,14 +40,15 @@ class physical_memory {
 
   /// Empty if the owner is full.
   [[nodiscard]] std::optional<page_handle> create(int owner, std::size_t bytes);
+  /// A page of another process, which counts against no one here.
+  [[nodiscard]] page_handle adopt(int device, std::size_t bytes, int file, std::uint64_t offset);
+  [[nodiscard]] bool is_adopted(page const& any) const noexcept { return any.file != file_; }
   /// Null if it is gone.
   [[nodiscard]] page* find(page_handle handle);
   /// Drops a reference, and frees the page with the last.
   void release(page_handle handle);
   /// Puts the page at addresses that the caller has reserved, and adds a reference.
   void map(page_handle handle, address at);
-
-  [[nodiscard]] int file() const noexcept { return file_; }
 
  private:
   struct budget {
@@ -58,6 +61,8 @@ class physical_memory {
   std::vector<budget> budgets_;
   absl::flat_hash_map<page_handle, page> pages_;
 };
+
+[[nodiscard]] int duplicate_file(int file);
 
 /// Addresses that nothing else in the process will take, and that fault when touched.
 [[nodiscard]] std::optional<address> reserve_host_addresses(std::size_t bytes,

@@ -1,3 +1,4 @@
+#include "driver/peer_registry.hpp"
 #include "driver/simulated/machine.hpp"
 
 #include <millpond/core/units.hpp>
@@ -68,7 +69,7 @@ class simulated_driver final : public driver {
 
   void synchronize(device_stream stream) override {
     session const call{"synchronize", stream.device};
-    call->streams.finish(call->streams.work_of(call->stream(stream)));
+    call->finish(call->streams.work_of(call->stream(stream)));
   }
 
   event_handle create_event(int device) override {
@@ -103,7 +104,7 @@ class simulated_driver final : public driver {
 
   void wait_on_host(int device, event_handle event) override {
     session const call{"wait_on_host", device};
-    call->streams.finish(stream_set::work_of(call->event(event)));
+    call->finish(stream_set::work_of(call->event(event)));
   }
 
   void wait_on_stream(device_stream stream, event_handle event) override {
@@ -172,14 +173,16 @@ class simulated_driver final : public driver {
   }
 
   void grant_access(int device, address begin, std::size_t bytes) override {
-    session const call{"grant_access", device};
-    call->addresses.grant_access(begin, bytes, call->open_to[device]);
+    session("grant_access", device)->addresses.grant_access(begin, bytes, bit_of(device));
+    peer_registry::instance().add_mappings(device, begin, bytes);
   }
 
   void unmap(int device, address at, std::size_t bytes) override {
-    session const call{"unmap", device, call_kind::releases};
-    call->forget_if_gone(call->addresses.unmap(at, bytes), bytes);
-    --call->live.mappings;
+    peer_registry::instance().remove_mapping(at, bytes, [&] {
+      session const call{"unmap", device, call_kind::releases};
+      call->forget_if_gone(call->addresses.unmap(at, bytes), bytes);
+      --call->live.mappings;
+    });
   }
 
  private:

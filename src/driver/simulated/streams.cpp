@@ -78,6 +78,12 @@ void stream_set::wait(stream_state& stream, event_state const& event) {
   publish(stream);
 }
 
+clock const& stream_set::position_of(stream_state& stream) {
+  take_turn(stream);
+  publish(stream);
+  return work_of(stream);
+}
+
 clock const& stream_set::work_of(stream_state& stream) {
   if (stream.capture) {
     stream.capture->invalidated = true;
@@ -101,8 +107,7 @@ void stream_set::finish(clock const& pending) {
                 [&](pending_launch const& launch) { return queue_.finished().covers(launch.end); });
 }
 
-void stream_set::finish_all() {
-  finish(queue_.queued());
+void stream_set::refuse_captures() {
   if (captures_.empty()) return;
   for (auto const& capture : captures_) capture->invalidated = true;
   fail(error::capture_unsupported, "the whole device was waited for during a capture");

@@ -2,10 +2,9 @@
 
 #include "core/address.hpp"
 
-#include <absl/container/inlined_vector.h>
-
 #include <cstddef>
 #include <functional>
+#include <vector>
 
 namespace millpond::detail::simulated {
 
@@ -18,7 +17,7 @@ struct touch {
 /// A copy, a fill or a stand-in for a kernel.
 struct work {
   char const* name;
-  absl::InlinedVector<touch, 2> touches;
+  std::vector<touch> touches;
   /// Runs under the machine's lock, when the host waits for it: for a graph, once per launch.
   std::function<void()> effect;
   /// A copy between devices needs no peer access.

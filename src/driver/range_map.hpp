@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <utility>
 
-namespace millpond::detail::simulated {
+namespace millpond::detail {
 
-/// A half-open range of physical bytes.
+/// A half-open range of bytes.
 struct byte_range {
   std::uint64_t begin;
   std::uint64_t end;
@@ -82,4 +82,4 @@ class range_map {
   absl::btree_map<std::uint64_t, run> runs_;  // by end
 };
 
-}  // namespace millpond::detail::simulated
+}  // namespace millpond::detail

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <millpond/core/resource_ref.hpp>
+
+#include <optional>
+
+namespace millpond {
+namespace detail {
+
+class managed_layer : public layer {
+ public:
+  using layer::layer;
+};
+
+}  // namespace detail
+
+/// `cudaMallocManaged` for each block: memory that migrates, and may exceed the device. A free on a
+/// stream waits on the host for that stream.
+class managed_resource : public resource_handle<memory_access::host_device, detail::managed_layer> {
+ public:
+  using resource_handle::resource_handle;
+
+  managed_resource() : managed_resource{std::nullopt} {}
+  /// On the current device, unless given another.
+  explicit managed_resource(std::optional<int> device);
+};
+
+}  // namespace millpond

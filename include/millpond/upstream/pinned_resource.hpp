@@ -1,0 +1,28 @@
+#pragma once
+
+#include <millpond/core/resource_ref.hpp>
+
+#include <optional>
+
+namespace millpond {
+namespace detail {
+
+class pinned_layer : public layer {
+ public:
+  using layer::layer;
+};
+
+}  // namespace detail
+
+/// `cudaHostAlloc` for each block: page-locked host memory that every device reaches. A free on a
+/// stream waits on the host for that stream.
+class pinned_resource : public resource_handle<memory_access::host_device, detail::pinned_layer> {
+ public:
+  using resource_handle::resource_handle;
+
+  pinned_resource() : pinned_resource{std::nullopt} {}
+  /// On the current device, unless given another.
+  explicit pinned_resource(std::optional<int> device);
+};
+
+}  // namespace millpond

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "driver/memory_exchange.hpp"
+
+#include <cstddef>
+#include <cstdint>
+
+namespace millpond::detail {
+
+/// Closes a file descriptor, if it has one.
+class owned_file {
+ public:
+  explicit owned_file(int file) noexcept : file_{file} {}
+  owned_file(owned_file const&) = delete;
+  owned_file& operator=(owned_file const&) = delete;
+  ~owned_file();
+
+ private:
+  int file_;
+};
+
+/// A shared block travels as one of these for each mapping or allocation that it touches.
+struct block_part {
+  address block_begin;  ///< In the sender, as `memory.begin` is.
+  std::size_t block_bytes;
+  std::size_t mapped_bytes;  ///< Of all the parts together.
+  exported_memory memory;
+};
+
+/// The caller still owns the part's descriptor.
+void send_part(int socket, block_part const& part);
+/// The caller owns the part's descriptor. Throws `std::runtime_error` for anything but a part.
+[[nodiscard]] block_part receive_part(int socket);
+
+}  // namespace millpond::detail

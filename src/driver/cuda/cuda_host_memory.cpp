@@ -1,0 +1,77 @@
+#include "core/immortal.hpp"
+#include "driver/cuda/context.hpp"
+#include "driver/host_memory.hpp"
+
+#include <array>
+
+namespace millpond::detail::cuda {
+namespace {
+
+CUmemLocation location_of(int location) {
+  return location == host_location ? CUmemLocation{CU_MEM_LOCATION_TYPE_HOST, 0}
+                                   : CUmemLocation{CU_MEM_LOCATION_TYPE_DEVICE, location};
+}
+
+class cuda_host_memory final : public host_memory {
+ public:
+  void* allocate_pinned(int device, std::size_t bytes) override {
+    call_scope const scope{device};
+    void* block = nullptr;
+    auto const& allocate = MILLPOND_CUDA(cuMemHostAlloc, 2020);
+    constexpr unsigned flags = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;
+    return allocate.unless(CUDA_ERROR_OUT_OF_MEMORY, &block, bytes, flags) ? block : nullptr;
+  }
+
+  void free_pinned(int device, void* block) override {
+    call_scope const scope{device};
+    MILLPOND_CUDA(cuMemFreeHost, 2000)(block);
+  }
+
+  void* allocate_managed(int device, std::size_t bytes) override {
+    call_scope const scope{device};
+    CUdeviceptr block = 0;
+    auto const& allocate = MILLPOND_CUDA(cuMemAllocManaged, 6000);
+    bool const fits =
+        allocate.unless(CUDA_ERROR_OUT_OF_MEMORY, &block, bytes, CU_MEM_ATTACH_GLOBAL);
+    return fits ? pointer_to(block) : nullptr;
+  }
+
+  void free_managed(int device, void* block) override { active_driver().free(device, block); }
+
+  bool reaches_pageable(int device) override {
+    return attribute(device, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) != 0;
+  }
+
+  bool migrates(int device, void const* at) override {
+    if (attribute(device, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) == 0) return false;
+    call_scope const scope{device};
+    unsigned is_managed = 0;
+    unsigned known_type = 0;
+    std::array asked{CU_POINTER_ATTRIBUTE_IS_MANAGED, CU_POINTER_ATTRIBUTE_MEMORY_TYPE};
+    std::array<void*, 2> answers{&is_managed, &known_type};
+    auto const& ask = MILLPOND_CUDA(cuPointerGetAttributes, 7000);
+    ask(asked.size(), asked.data(), answers.data(), address_of(at));
+    return is_managed != 0 || (known_type == 0 && reaches_pageable(device));
+  }
+
+  void prefetch(device_stream stream, void const* begin, std::size_t bytes, int location) override {
+    call_scope const scope{stream.device};
+    auto const& call = MILLPOND_CUDA(cuMemPrefetchAsync, 12020);
+    call(address_of(begin), bytes, location_of(location), 0, stream.handle);
+  }
+
+  void advise(int device, void const* begin, std::size_t bytes, memory_advice advice,
+              int location) override {
+    static_assert(int{CU_MEM_ADVISE_UNSET_ACCESSED_BY} ==
+                  static_cast<int>(memory_advice::unset_accessed_by));
+    call_scope const scope{device};
+    auto const& call = MILLPOND_CUDA(cuMemAdvise, 12020);
+    call(address_of(begin), bytes, static_cast<CUmem_advise>(advice), location_of(location));
+  }
+};
+
+}  // namespace
+
+host_memory& the_host_memory() { return immortal<cuda_host_memory>(); }
+
+}  // namespace millpond::detail::cuda

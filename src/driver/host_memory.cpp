@@ -1,0 +1,47 @@
+#include "driver/host_memory.hpp"
+
+#include "driver/device_numbers.hpp"
+
+#include <unistd.h>
+
+namespace millpond {
+namespace {
+
+void check_location(int location) {
+  if (location != host_location) detail::check_device_number(location, device_count());
+}
+
+}  // namespace
+
+std::size_t detail::host_page_size() noexcept {
+  return static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+}
+
+std::size_t detail::host_memory_size() noexcept {
+  static std::size_t const size =
+      static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * host_page_size();
+  return size;
+}
+
+void prefetch(void const* begin, std::size_t bytes, int location, stream_ref stream) {
+  check_location(location);
+  detail::driver& driver = detail::active_driver();
+  detail::host_memory& memory = detail::active_host_memory();
+  if (bytes == 0 || stream.is_none() || !memory.migrates(driver.current_device(), begin)) return;
+  detail::device_stream const on{
+      stream.is_default() ? driver.current_device() : driver.device_of(stream), stream};
+  if (driver.capture_of(on).status == detail::capture_status::none) {
+    memory.prefetch(on, begin, bytes, location);
+  }
+}
+
+void advise(void const* begin, std::size_t bytes, memory_advice advice, int location) {
+  check_location(location);
+  detail::host_memory& memory = detail::active_host_memory();
+  int const device = location == host_location ? current_device() : location;
+  if (bytes != 0 && memory.migrates(device, begin)) {
+    memory.advise(device, begin, bytes, advice, location);
+  }
+}
+
+}  // namespace millpond

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "driver/driver.hpp"
+
+#include <millpond/driver/device.hpp>
+#include <millpond/driver/prefetch.hpp>
+
+#include <cstddef>
+
+namespace millpond::detail {
+
+/// The machine's RAM.
+[[nodiscard]] std::size_t host_memory_size() noexcept;
+[[nodiscard]] std::size_t host_page_size() noexcept;
+
+/// The memory that the host and the devices both reach, on the terms of `driver`.
+class host_memory {
+ public:
+  host_memory() = default;
+  host_memory(host_memory const&) = delete;
+  host_memory& operator=(host_memory const&) = delete;
+  virtual ~host_memory() = default;
+
+  // Blocks are aligned to 256 bytes, and null if there is no room. The caller of a free has waited
+  // for the work that uses the block, and the free may wait for the whole device.
+
+  [[nodiscard]] virtual void* allocate_pinned(int device, std::size_t bytes) = 0;
+  virtual void free_pinned(int device, void* block) = 0;
+  [[nodiscard]] virtual void* allocate_managed(int device, std::size_t bytes) = 0;
+  virtual void free_managed(int device, void* block) = 0;
+
+  /// Whether kernels can use what `malloc` returns.
+  [[nodiscard]] virtual bool reaches_pageable(int device) = 0;
+
+  /// Whether the next two may be called on an address.
+  [[nodiscard]] virtual bool migrates(int device, void const* at) = 0;
+  /// `stream` is not capturing.
+  virtual void prefetch(device_stream stream, void const* begin, std::size_t bytes,
+                        int location) = 0;
+  virtual void advise(int device, void const* begin, std::size_t bytes, memory_advice advice,
+                      int location) = 0;
+};
+
+namespace cuda {
+[[nodiscard]] host_memory& the_host_memory();
+}
+namespace simulated {
+[[nodiscard]] host_memory& the_host_memory();
+}
+
+[[nodiscard]] inline host_memory& active_host_memory() {
+  return device_is_simulated() ? simulated::the_host_memory() : cuda::the_host_memory();
+}
+
+}  // namespace millpond::detail

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "driver/driver.hpp"
+
+#include <millpond/driver/device.hpp>
+
+#include <array>
+#include <cstddef>
+#include <optional>
+
+namespace millpond::detail {
+
+using export_token = std::array<std::byte, 64>;
+
+/// A whole mapping or allocation, in a form that another process can take.
+struct exported_memory {
+  address begin;
+  std::size_t bytes;
+  export_token token{};
+  int file = -1;  ///< A descriptor for the caller to close, if it is a page.
+};
+
+/// Device memory between processes, on the terms of `driver`.
+class memory_exchange {
+ public:
+  memory_exchange() = default;
+  memory_exchange(memory_exchange const&) = delete;
+  memory_exchange& operator=(memory_exchange const&) = delete;
+  virtual ~memory_exchange() = default;
+
+  /// Of the memory around an address. Empty unless that is from `driver::allocate` or
+  /// `create_page`.
+  [[nodiscard]] virtual std::optional<exported_memory> export_at(address at) = 0;
+
+  /// A page as `create_page` gives. The caller still owns the descriptor.
+  [[nodiscard]] virtual page_handle import_page(int device, exported_memory const& page) = 0;
+  [[nodiscard]] virtual address open_allocation(int device, exported_memory const& allocation) = 0;
+  virtual void close_allocation(int device, address begin) = 0;
+};
+
+namespace cuda {
+[[nodiscard]] memory_exchange& the_memory_exchange();
+}
+namespace simulated {
+[[nodiscard]] memory_exchange& the_memory_exchange();
+}
+
+[[nodiscard]] inline memory_exchange& active_memory_exchange() {
+  return device_is_simulated() ? simulated::the_memory_exchange() : cuda::the_memory_exchange();
+}
+
+}  // namespace millpond::detail

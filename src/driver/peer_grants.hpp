@@ -1,0 +1,40 @@
+#pragma once
+
+#include "driver/driver.hpp"
+#include "driver/driver_pools.hpp"
+
+#include <millpond/driver/device.hpp>
+
+#include <cstddef>
+
+namespace millpond::detail {
+
+/// The separate grants of which peer access is made, on the terms of `driver`. Each opens memory of
+/// `owner` to `peer`, and may be made again.
+class peer_grants {
+ public:
+  peer_grants() = default;
+  peer_grants(peer_grants const&) = delete;
+  peer_grants& operator=(peer_grants const&) = delete;
+  virtual ~peer_grants() = default;
+
+  [[nodiscard]] virtual bool is_possible(int owner, int peer) = 0;
+  /// All that `driver::allocate` has returned, or will.
+  virtual void open_allocations(int owner, int peer) = 0;
+  /// A run of whole mappings.
+  virtual void open_mappings(int owner, int peer, address begin, std::size_t bytes) = 0;
+  virtual void open_pool(int owner, int peer, driver_pool pool) = 0;
+};
+
+namespace cuda {
+[[nodiscard]] peer_grants& the_peer_grants();
+}
+namespace simulated {
+[[nodiscard]] peer_grants& the_peer_grants();
+}
+
+[[nodiscard]] inline peer_grants& active_peer_grants() {
+  return device_is_simulated() ? simulated::the_peer_grants() : cuda::the_peer_grants();
+}
+
+}  // namespace millpond::detail

@@ -1,0 +1,76 @@
+#include "driver/peer_registry.hpp"
+
+#include "core/immortal.hpp"
+#include "driver/device_numbers.hpp"
+#include "driver/peer_grants.hpp"
+
+#include <millpond/core/errors.hpp>
+#include <millpond/driver/peer_access.hpp>
+
+#include <absl/strings/str_format.h>
+
+#include <algorithm>
+#include <limits>
+
+namespace millpond {
+namespace detail {
+
+peer_registry& peer_registry::instance() { return immortal<peer_registry>(); }
+
+void peer_registry::add_peer(int owner, int peer) {
+  peer_grants& grants = active_peer_grants();
+  std::scoped_lock const lock{mutex_};
+  if (std::ranges::find(links_, std::pair{owner, peer}) != links_.end()) return;
+  grants.open_allocations(owner, peer);
+  mappings_.visit({0, std::numeric_limits<address>::max()}, [&](byte_range run, int const* device) {
+    if (device != nullptr && *device == owner)
+      grants.open_mappings(owner, peer, run.begin, run.size());
+  });
+  for (auto const& [device, pool] : pools_) {
+    if (device == owner) grants.open_pool(owner, peer, pool);
+  }
+  links_.emplace_back(owner, peer);
+}
+
+void peer_registry::add_mappings(int owner, address begin, std::size_t bytes) {
+  if (!has_several_devices_) return;
+  std::scoped_lock const lock{mutex_};
+  for (auto const& [device, peer] : links_) {
+    if (device == owner) active_peer_grants().open_mappings(owner, peer, begin, bytes);
+  }
+  mappings_.assign({begin, begin + bytes}, owner);
+}
+
+void peer_registry::add_pool(int owner, driver_pool pool) {
+  std::scoped_lock const lock{mutex_};
+  for (auto const& [device, peer] : links_) {
+    if (device == owner) active_peer_grants().open_pool(owner, peer, pool);
+  }
+  pools_.emplace_back(owner, pool);
+}
+
+void peer_registry::remove_pool(int owner, driver_pool pool) noexcept {
+  std::scoped_lock const lock{mutex_};
+  auto const found = std::ranges::find(pools_, std::pair{owner, pool});
+  if (found != pools_.end()) pools_.erase(found);
+}
+
+}  // namespace detail
+
+bool can_access_peer(int device, int owner) {
+  detail::check_device_number(device, device_count());
+  detail::check_device_number(owner, device_count());
+  return device == owner || detail::active_peer_grants().is_possible(owner, device);
+}
+
+void enable_peer_access(int device, int owner) {
+  constexpr int cuda_peer_access_unsupported = 217;
+  if (!can_access_peer(device, owner)) {
+    throw cuda_error{
+        cuda_peer_access_unsupported,
+        absl::StrFormat("device %d has no link to the memory of device %d", device, owner)};
+  }
+  if (device != owner) detail::peer_registry::instance().add_peer(owner, device);
+}
+
+}  // namespace millpond

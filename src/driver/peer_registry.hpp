@@ -1,0 +1,41 @@
+#pragma once
+
+#include "driver/driver_pools.hpp"
+#include "driver/range_map.hpp"
+
+#include <mutex>
+#include <utility>
+#include <vector>
+
+namespace millpond::detail {
+
+/// Keeps the mappings and driver pools of each device open to its peers, whichever came first. Both
+/// drivers tell it of theirs, with none of their own locks held.
+class peer_registry {
+ public:
+  [[nodiscard]] static peer_registry& instance();
+
+  void add_peer(int owner, int peer);
+
+  void add_mappings(int owner, address begin, std::size_t bytes);
+  /// Forgets a mapping once `unmap` has returned, and opens nothing in between.
+  template <class Unmap>
+  void remove_mapping(address at, std::size_t bytes, Unmap unmap) {
+    if (!has_several_devices_) return unmap();
+    std::scoped_lock const lock{mutex_};
+    unmap();
+    mappings_.erase({at, at + bytes});
+  }
+
+  void add_pool(int owner, driver_pool pool);
+  void remove_pool(int owner, driver_pool pool) noexcept;
+
+ private:
+  bool has_several_devices_ = device_count() > 1;
+  std::mutex mutex_;
+  std::vector<std::pair<int, int>> links_;  // owner and peer
+  range_map<int> mappings_;                 // to their owner
+  std::vector<std::pair<int, driver_pool>> pools_;
+};
+
+}  // namespace millpond::detail
