@@ -1,8 +1,10 @@
 #include "core/immortal.hpp"
+#include "core/quantity.hpp"
 #include "driver/cuda/cuda_driver.hpp"
 #include "driver/driver.hpp"
 #include "driver/simulated/options.hpp"
 
+#include <millpond/core/units.hpp>
 #include <millpond/driver/device.hpp>
 
 #include <absl/strings/ascii.h>
@@ -23,17 +25,7 @@ namespace {
 /// Empty for the GPU.
 using device_choice = std::optional<simulated::options>;
 
-std::optional<std::size_t> parse_memory(absl::string_view text) {
-  double scale = 1;
-  for (double unit = 1; char const* const name : {"kib", "mib", "gib", "tib"}) {
-    unit *= 1024;
-    if (absl::ConsumeSuffix(&text, name)) scale = unit;
-  }
-  double count = 0;
-  if (!absl::SimpleAtod(text, &count) || !(count * scale >= 1 && count * scale <= 0x1p46))
-    return {};
-  return static_cast<std::size_t>(count * scale);
-}
+constexpr std::size_t largest_memory = 64_TiB;
 
 device_choice parse_choice(std::string_view description, char const* source) {
   auto const refuse = [&](std::string const& cause) {
@@ -57,8 +49,10 @@ device_choice parse_choice(std::string_view description, char const* source) {
         throw refuse(absl::StrFormat("count must be from 1 to %d", simulated::most_devices));
       }
     } else if (absl::ConsumePrefix(&option, "memory=")) {
-      std::optional<std::size_t> const bytes = parse_memory(option);
-      if (!bytes) throw refuse("memory must be a size up to 64TiB");
+      std::optional<std::size_t> const bytes = to_bytes(read_quantity(std::string{option}));
+      if (!bytes || *bytes == 0 || *bytes > largest_memory) {
+        throw refuse("memory must be a size up to 64TiB");
+      }
       chosen.memory = *bytes;
     } else {
       throw refuse(absl::StrFormat("no such option as \"%s\"", option));
