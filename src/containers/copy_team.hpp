@@ -1,0 +1,43 @@
+#pragma once
+
+#include <millpond/core/share_count.hpp>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <thread>
+#include <vector>
+
+namespace millpond::detail {
+
+/// A `memcpy` shared among the calling thread and helpers that end with this object. One core
+/// copies at a fraction of the speed of the link to the device.
+class copy_team {
+ public:
+  /// Makes do with fewer if the system refuses a thread.
+  explicit copy_team(std::size_t helpers);
+  copy_team(copy_team const&) = delete;
+  copy_team& operator=(copy_team const&) = delete;
+  ~copy_team();
+
+  void copy(std::byte* to, std::byte const* from, std::size_t bytes);
+
+ private:
+  void help();
+  void copy_open_shares();
+
+  // A copy is cut into shares, numbered on from the copy before. Threads claim them one at a time,
+  // so a helper that is late or descheduled holds up no more than its own.
+  std::byte* to_ = nullptr;
+  std::byte const* from_ = nullptr;
+  std::size_t bytes_ = 0;
+  std::uint32_t first_share_ = 0;
+  std::atomic<bool> stopping_{false};
+  std::atomic<std::uint32_t> rounds_{0};
+  std::atomic<std::uint32_t> opened_{0};
+  alignas(cache_line) std::atomic<std::uint32_t> claimed_{0};
+  alignas(cache_line) std::atomic<std::uint32_t> copied_{0};
+  std::vector<std::thread> helpers_;
+};
+
+}  // namespace millpond::detail

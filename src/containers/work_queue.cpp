@@ -1,0 +1,76 @@
+#include "containers/queue_stream.hpp"
+#include "core/reporting.hpp"
+#include "ordering/identity.hpp"
+
+#include <millpond/containers/detail/work_queue.hpp>
+
+#include <absl/cleanup/cleanup.h>
+
+#include <atomic>
+
+namespace millpond::detail {
+namespace {
+
+bool same_stream(device_stream left, device_stream right) {
+  return left.handle == right.handle && left.device == right.device;
+}
+
+bool captures(device_stream stream) { return is_in_capture(active_driver().capture_of(stream)); }
+
+enum class waiter : bool { stream, host };
+
+void wait_for(device_stream earlier, device_stream later, waiter who) {
+  driver& gpu = active_driver();
+  event_handle const event = gpu.create_event(earlier.device);
+  absl::Cleanup const destroy = [&] {
+    report_if_throws("destroying an event", [&] { gpu.destroy_event(earlier.device, event); });
+  };
+  gpu.record(event, earlier);
+  if (who == waiter::host) {
+    gpu.wait_on_host(earlier.device, event);
+  } else {
+    gpu.wait_on_stream(later, event);
+  }
+}
+
+}  // namespace
+
+std::uint64_t thread_serial() noexcept {
+  static std::atomic<std::uint64_t> threads_seen{0};
+  thread_local std::uint64_t const serial = ++threads_seen;
+  return serial;
+}
+
+device_stream stream_of(work_queue const& queue) {
+  stream_ref const stream = queue.stream();
+  driver& gpu = active_driver();
+  if (gpu.device_count() == 1) return {0, stream.get()};
+  return locate(stream, queue.device() == any_device ? gpu.current_device() : queue.device());
+}
+
+void work_queue::follow(work_queue const& earlier) const {
+  device_stream const first = stream_of(earlier);
+  device_stream const second = stream_of(*this);
+  if (same_stream(first, second)) return;
+  capture_info const before = active_driver().capture_of(first);
+  if (is_in_capture(before) || !captures(second)) {
+    wait_for(first, second, waiter::stream);
+  } else if (before.status != capture_status::blocked) {
+    // A capture may not wait for outside work. Nor may anyone touch a blocked legacy stream, whose
+    // work a graph launched on a blocking stream follows anyway.
+    wait_for(first, second, waiter::host);
+  }
+}
+
+void work_queue::hand_back(work_queue const& owner) const {
+  device_stream const first = stream_of(*this);
+  device_stream const second = stream_of(owner);
+  if (same_stream(first, second) || (captures(first) && !captures(second))) return;
+  wait_for(first, second, waiter::stream);
+}
+
+bool work_queue::is_capturing() const { return captures(stream_of(*this)); }
+
+void work_queue::synchronize() const { active_driver().synchronize(stream_of(*this)); }
+
+}  // namespace millpond::detail
