@@ -2,6 +2,7 @@
 
 #include <millpond/containers/detail/work_queue.hpp>
 #include <millpond/core/layer.hpp>
+#include <millpond/core/units.hpp>
 #include <millpond/ordering/stream.hpp>
 
 #include <cstddef>
