@@ -1,4 +1,5 @@
 #include "pools/pool_engine.hpp"
+#include "pools/sanitizer/checked_pool.hpp"
 
 #include <millpond/pools/arena_resource.hpp>
 
@@ -25,8 +26,10 @@ engine_options settings_for(memory_amount size, std::size_t bytes, arena_options
 
 layer_share make_arena(layer_share upstream, memory_amount size, arena_options const& options) {
   std::size_t const total = active_driver().properties(device_of_pool(upstream.get())).total_memory;
-  return layer_share::make<arena>(std::move(upstream),
-                                  settings_for(size, size.bytes(total), options));
+  return make_checked<arena_layer>(std::move(upstream), [&](layer_share below) {
+    return layer_share::make<arena>(std::move(below),
+                                    settings_for(size, size.bytes(total), options));
+  });
 }
 
 layer_share make_arena(void* memory, std::size_t bytes, memory_access access,

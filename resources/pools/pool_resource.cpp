@@ -1,4 +1,5 @@
 #include "pools/pool_engine.hpp"
+#include "pools/sanitizer/checked_pool.hpp"
 
 #include <millpond/pools/pool_resource.hpp>
 #include <millpond/upstream/cuda_resource.hpp>
@@ -29,7 +30,9 @@ std::string name_of(pool_options const& options) {
 }  // namespace
 
 bool pools_map_pages_by_default() {
-  return active_driver().properties(active_driver().current_device()).page_granularity != 0;
+  // compute-sanitizer cannot be told of the blocks in mapped memory.
+  return active_driver().properties(active_driver().current_device()).page_granularity != 0 &&
+         attached_sanitizer() == nullptr;
 }
 
 layer_share make_pool(layer_share upstream, pool_options const& options) {
@@ -45,9 +48,11 @@ layer_share make_pool(layer_share upstream, pool_options const& options) {
                                              ", is more than its maximum, ",
                                              format_bytes(*settings.max_size))};
   }
-  layer_share pool = layer_share::make<growing_pool>(std::move(upstream), std::move(settings));
-  static_cast<growing_pool&>(*pool).reserve(initial);
-  return pool;
+  return make_checked<pool_layer>(std::move(upstream), [&](layer_share below) {
+    layer_share pool = layer_share::make<growing_pool>(std::move(below), std::move(settings));
+    static_cast<growing_pool&>(*pool).reserve(initial);
+    return pool;
+  });
 }
 
 }  // namespace millpond::detail

@@ -1,0 +1,50 @@
+#include "pools/sanitizer/open_ranges.hpp"
+
+#include <algorithm>
+
+namespace millpond::detail {
+
+void open_ranges::add_chunk(address begin, std::size_t bytes) {
+  std::scoped_lock const lock{mutex_};
+  memory_checker::heap_handle& heap = chunks_[begin];
+  heap = checker_.add_heap(begin, bytes);
+}
+
+void open_ranges::remove_chunk(address begin, std::size_t bytes) {
+  std::scoped_lock const lock{mutex_};
+  remove_overlapping({begin, begin + bytes});
+  if (auto const chunk = chunks_.extract(begin)) checker_.remove_heap(chunk.mapped());
+}
+
+void open_ranges::open(address begin, std::size_t bytes) {
+  std::scoped_lock const lock{mutex_};
+  add(remove_overlapping({begin, begin + bytes}));
+}
+
+void open_ranges::close(address begin, std::size_t bytes) {
+  std::scoped_lock const lock{mutex_};
+  extent const removed = remove_overlapping({begin, begin + bytes});
+  add({removed.begin, begin});
+  add({begin + bytes, removed.end});
+}
+
+open_ranges::extent open_ranges::remove_overlapping(extent range) {
+  auto region = regions_.lower_bound(range.begin);
+  if (region != regions_.begin() && std::prev(region)->second > range.begin) --region;
+  extent whole = range;
+  while (region != regions_.end() && region->first < range.end) {
+    whole = {std::min(whole.begin, region->first), std::max(whole.end, region->second)};
+    checker_.remove_region(region->first);
+    region = regions_.erase(region);
+  }
+  return whole;
+}
+
+void open_ranges::add(extent region) {
+  if (region.begin == region.end) return;
+  regions_.emplace(region.begin, region.end);
+  checker_.add_region(std::prev(chunks_.upper_bound(region.begin))->second, region.begin,
+                      region.end - region.begin);
+}
+
+}  // namespace millpond::detail
