@@ -1,0 +1,65 @@
+// Does what its argument names with the default pool, for compute-sanitizer to judge.
+#include <millpond/config/device_resource.hpp>
+#include <millpond/ordering/stream.hpp>
+
+#include <cuda_runtime.h>
+
+#include <cstdio>
+#include <string_view>
+
+using namespace millpond::literals;
+
+namespace {
+
+__global__ void write_byte(void* block, std::ptrdiff_t offset) {
+  static_cast<char*>(block)[offset] = 1;
+}
+
+/// Frees each block while its kernel may still be pending.
+void use_properly(millpond::resource_ref pool, millpond::stream_ref stream) {
+  for (std::size_t const bytes : {1000UL, 1UL, 1_KiB, 40_MiB, 1000UL}) {
+    void* const block = pool.allocate(stream, bytes);
+    write_byte<<<1, 1, 0, stream>>>(block, 0);
+    write_byte<<<1, 1, 0, stream>>>(block, bytes - 1);
+    pool.deallocate(stream, block, bytes);
+  }
+}
+
+void use_in_a_graph(millpond::resource_ref pool, millpond::stream_ref stream) {
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t executable = nullptr;
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  use_properly(pool, stream);
+  cudaStreamEndCapture(stream, &graph);
+  cudaGraphInstantiate(&executable, graph);
+  use_properly(pool, stream);
+  cudaGraphLaunch(executable, stream);
+  stream.synchronize();
+  cudaGraphExecDestroy(executable);
+  cudaGraphDestroy(graph);
+}
+
+}  // namespace
+
+int main(int /*argc*/, char** argv) {
+  std::string_view const task = argv[1];
+  auto const pool = millpond::current_device_resource();
+  millpond::stream const stream;
+  std::printf("%s\n", pool.describe().c_str());
+
+  // A size that leaves no slack, between two live neighbours.
+  void* const before = pool.allocate(stream, 1_KiB);
+  void* const block = pool.allocate(stream, 1_KiB);
+  void* const after = pool.allocate(stream, 1_KiB);
+  if (task == "overrun") write_byte<<<1, 1, 0, stream>>>(block, 1_KiB);
+  if (task == "underrun") write_byte<<<1, 1, 0, stream>>>(block, -1);
+  for (void* const each : {before, block, after}) pool.deallocate(stream, each, 1_KiB);
+  if (task == "write_after_free") write_byte<<<1, 1, 0, stream>>>(block, 0);
+  if (task == "nothing_wrong") {
+    use_properly(pool, stream);
+    use_in_a_graph(pool, stream);
+    pool.trim();
+    use_properly(pool, stream);
+  }
+  return cudaDeviceSynchronize() == cudaSuccess && cudaGetLastError() == cudaSuccess ? 0 : 1;
+}

@@ -1,0 +1,133 @@
+#include "support/test_device.hpp"
+
+#include <millpond/driver/device.hpp>
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_split.h>
+#include <gmock/gmock.h>
+#include <sys/wait.h>
+
+#include <cstdio>
+#include <filesystem>
+#include <fstream>
+#include <future>
+#include <set>
+#include <string>
+
+namespace millpond::test {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::ContainsRegex;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+struct outcome {
+  int status = 0;
+  std::string output;
+};
+
+/// `command` begins with the name of a program beside this one.
+outcome run(std::string const& prefix, std::string const& command) {
+  std::string const folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  FILE* const pipe = popen(absl::StrCat(prefix, " '", folder, "'/", command, " 2>&1").c_str(), "r");
+  outcome result;
+  for (int letter = 0; (letter = std::fgetc(pipe)) != EOF;) {
+    result.output += static_cast<char>(letter);
+  }
+  result.status = pclose(pipe);
+  return result;
+}
+
+/// "FILE:LINE" of the line in a faulty program that ends with a comment.
+std::string line_marked(std::string const& file, std::string const& comment) {
+  std::ifstream source{MILLPOND_FAULTY_SOURCES "/" + file};
+  std::string line;
+  for (int number = 1; std::getline(source, line); ++number) {
+    if (line.ends_with("// " + comment)) return absl::StrCat(file, ":", number);
+  }
+  throw std::invalid_argument{"no line is marked " + comment};
+}
+
+std::string program_line(std::string const& comment) {
+  return line_marked("faulty_program.cpp", comment) + "\n";
+}
+
+TEST(exit_report, shows_the_lines_of_an_optimised_program) {
+  auto const [status, output] = run("MILLPOND_ADAPTORS='tracking(stacks)'", "faulty_program leak");
+  EXPECT_EQ(status, 0);
+  EXPECT_THAT(output,
+              ContainsRegex(absl::StrCat(
+                  "leaked 3.00 MiB \\(3145828 bytes\\) in 4 blocks\n\n",
+                  "  3.00 MiB \\(3145728 bytes\\) in 3 blocks, on the legacy stream, in \"load\"\n",
+                  "    #0 inlined_step at [^\n]*", program_line("in inlined_step"),
+                  "    #1 [^\n]*load_batches\\(\\) at [^\n]*", program_line("in load_batches"),
+                  "    #2 main at [^\n]*", program_line("in main"),
+                  "\n  100 B in 1 block, on no stream\n    #0 main at [^\n]*\n$")));
+}
+
+TEST(exit_report, names_functions_without_debug_information) {
+  MILLPOND_SKIP_UNLESS_SIMULATED();
+  EXPECT_THAT(
+      run("MILLPOND_RESOURCE='tracking(stacks) | pool'", "faulty_program_without_lines leak")
+          .output,
+      AllOf(ContainsRegex("#0 [^\n]*load_batches\\(\\) \\(faulty_program_without_lines\\+0x"),
+            HasSubstr("#1 main"), HasSubstr("Compile with -g")));
+}
+
+TEST(exit_report, passes_over_statics_exemptions_and_what_layers_hold) {
+  auto const [status, output] =
+      run("MILLPOND_RESOURCE='tracking | guard | tracking | pool | tracking | cuda'",
+          "faulty_program nothing_wrong");
+  EXPECT_EQ(status, 0);
+  EXPECT_EQ(output, "");
+}
+
+TEST(exit_report, has_what_a_guard_finds) {
+  EXPECT_THAT(run("MILLPOND_RESOURCE='guard | pinned'", "faulty_program write_after_free").output,
+              AllOf(ContainsRegex("write after free: .* was written at offsets 0 to 3"),
+                    HasSubstr(program_line("allocates the stale block")),
+                    HasSubstr(program_line("frees the stale block"))));
+}
+
+TEST(every_test, fails_those_at_fault_and_no_others) {
+  auto const [status, output] = run("", "faulty_suite --gtest_color=no --gtest_print_time=0");
+  EXPECT_EQ(WEXITSTATUS(status), 1);
+  std::set<std::string> failed;
+  for (std::string const& line : std::vector<std::string>(absl::StrSplit(output, '\n'))) {
+    if (line.starts_with("[  FAILED  ] ")) failed.insert(line.substr(line.find(']') + 2));
+  }
+  EXPECT_THAT(failed, ElementsAre("5 tests, listed below:", "Plain.FailsForADoubleFree",
+                                  "Plain.FailsForALeak", "Plain.FailsInItsOwnStack",
+                                  "Plain.FailsOverItsPeak", "fixture.FailsOnceForALeak",
+                                  "fixture: SetUpTestSuite or TearDownTestSuite"))
+      << output;
+  EXPECT_THAT(output, AllOf(HasSubstr(line_marked("faulty_suite.cpp", "allocates") +
+                                      ": Failure\nFailed\nleaked 1.00 KiB"),
+                            HasSubstr("leaked 3.00 KiB (3072 bytes) in 1 block"),
+                            Not(ContainsRegex("leaked 4.00 KiB.*leaked 4.00 KiB")),
+                            Not(HasSubstr("testing::"))));
+}
+
+TEST(compute_sanitizer, sees_each_fault_within_the_default_pool_and_no_other) {
+  MILLPOND_SKIP_UNLESS_GPU();
+#ifdef MILLPOND_COMPUTE_SANITIZER
+  auto const start = [](std::string const& task) {
+    return std::async(std::launch::async, run, "'" MILLPOND_COMPUTE_SANITIZER "'",
+                      "faulty_kernels " + task);
+  };
+  auto proper = start("nothing_wrong");
+  for (auto& faulty : std::array{start("overrun"), start("underrun"), start("write_after_free")}) {
+    EXPECT_THAT(faulty.get().output, HasSubstr("Invalid __global__ write of size 1"));
+  }
+  auto const [status, output] = proper.get();
+  EXPECT_EQ(status, 0);
+  EXPECT_THAT(output, AllOf(HasSubstr("pool | cuda\n"), HasSubstr("ERROR SUMMARY: 0 errors")));
+#else
+  GTEST_SKIP() << "compute-sanitizer was not found";
+#endif
+}
+
+}  // namespace
+}  // namespace millpond::test
