@@ -25,7 +25,8 @@ class function_layer final : public callback_layer {
     try {
       void* const block = allocate_from_user<function_pair>(&functions_, stream, bytes, alignment);
       if (block != nullptr) return block;
-    } catch (out_of_memory const&) {
+    } catch (out_of_memory& error) {
+      error.set_stack(describe());
       throw;
     } catch (std::bad_alloc const& error) {
       cause = error.what();
