@@ -1,0 +1,258 @@
+#include "core/reporting.hpp"
+#include "core/spin_lock.hpp"
+#include "ordering/captures.hpp"
+#include "ordering/identity.hpp"
+#include "ordering/timeline.hpp"
+#include "placement/bump_stack.hpp"
+
+#include <millpond/core/errors.hpp>
+#include <millpond/driver/device.hpp>
+#include <millpond/ordering/stream.hpp>
+#include <millpond/pools/scratch_resource.hpp>
+
+#include <absl/cleanup/cleanup.h>
+
+#include <algorithm>
+#include <mutex>
+#include <stdexcept>
+
+namespace millpond::detail {
+namespace {
+
+using chunk_list = std::vector<bump_stack::chunk>;
+using state = bump_stack::block_state;
+
+void free_chunks(layer& upstream, stream_ref stream, chunk_list const& chunks) noexcept {
+  for (bump_stack::chunk const& each : chunks) {
+    upstream.deallocate(stream, pointer_to(each.begin), each.bytes, each.alignment);
+  }
+}
+
+/// For a stream that may be gone. A fence on the device would end a capture, so it waits for those.
+void free_after_device(layer_share const& upstream, int device, chunk_list const& chunks) {
+  while (graph_hold_ptr const capturing = capture_in_progress()) {
+    if (capturing->when_released([=] { free_after_device(upstream, device, chunks); })) return;
+  }
+  fence::after_device(device).wait_on_host();
+  free_chunks(*upstream, stream_ref::none(), chunks);
+}
+
+class bump_layer final : public scratch_layer {
+ public:
+  bump_layer(layer_share upstream, std::optional<stream_ref> stream, scratch_options options)
+      : scratch_layer{upstream->device() == any_device ? current_device() : upstream->device(),
+                      upstream->access()},
+        upstream_{std::move(upstream)},
+        chunk_size_{std::min(options.chunk_size, max_request)},
+        identify_{device()} {
+    if (stream) served_.emplace(*stream);
+  }
+  bump_layer(bump_layer const&) = delete;
+  bump_layer& operator=(bump_layer const&) = delete;
+  ~bump_layer() override {
+    report_if_throws("freeing a scratch resource", [&] { give_back(true); });
+  }
+
+  void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) override {
+    stream_id const id = id_of(stream);
+    std::unique_lock lock{lock_};
+    if (!serves(stream, id)) [[unlikely]] {
+      refuse_within_scope();
+      lock.unlock();
+      return allocate_upstream(stream, bytes, alignment);
+    }
+    for (;;) {
+      for (; !foreign_frees_.empty(); foreign_frees_.pop_back()) {
+        foreign_frees_.back().wait_on(timeline_->stream());
+      }
+      if (address const block = stack_.push(bytes, alignment)) [[likely]] {
+        return pointer_to(block);
+      }
+      std::size_t const roomy = std::max({bytes, chunk_size_, stack_.usage().reserved});
+      chunk_list const too_small = stack_.take_chunks();
+      lock.unlock();
+      free_chunks(*upstream_, stream, too_small);
+      chunk_list const added = new_chunk(stream, roomy, bytes, std::max(alignment, default_alignment));
+      absl::Cleanup undo = [&] {
+        lock.unlock();
+        free_chunks(*upstream_, stream, added);
+      };
+      lock.lock();
+      stack_.add(added.front());
+      std::move(undo).Cancel();
+    }
+  }
+
+  void deallocate(stream_ref stream, void* block, std::size_t bytes,
+                  std::size_t alignment) noexcept override {
+    report_if_throws("freeing to a scratch resource", [&] {
+      stream_id const id = id_of(stream);
+      std::unique_lock lock{lock_};
+      bump_stack::block* const found = stack_.find(address_of(block));
+      std::optional<std::size_t> live_bytes;
+      if (found != nullptr && found->state == state::live) live_bytes = found->bytes;
+      if (live_bytes == bytes) [[likely]] {
+        release(*found, stream, id);
+        stack_.rewind();
+        return;
+      }
+      bool const is_ours = stack_.contains(address_of(block));
+      lock.unlock();
+      if (is_ours) {
+        report_bad_free(*this, block, bytes, live_bytes);
+      } else {
+        upstream_->deallocate(stream, block, bytes, alignment);
+      }
+    });
+  }
+
+  std::uint64_t open_scope() override {
+    std::scoped_lock const lock{lock_};
+    scope_threads_.push_back(std::this_thread::get_id());
+    return stack_.mark();
+  }
+
+  void close_scope(std::uint64_t mark) noexcept override {
+    report_if_throws("ending a scratch scope", [&] {
+      std::scoped_lock const lock{lock_};
+      auto const open = std::ranges::find(scope_threads_, std::this_thread::get_id());
+      if (open == scope_threads_.end()) throw std::logic_error{"it began on another thread"};
+      scope_threads_.erase(open);
+      std::optional<stream_id> id;
+      stack_.visit_since(mark, [&](bump_stack::block& left) {
+        if (!id) id = id_of(served_->ref());
+        release(left, served_->ref(), *id);
+      });
+      stack_.rewind();
+    });
+  }
+
+  void record_use(void* block, stream_ref stream) override {
+    std::unique_lock lock{lock_};
+    bool const is_ours = stack_.contains(address_of(block));
+    lock.unlock();
+    is_ours ? layer::record_use(block, stream) : upstream_->record_use(block, stream);
+  }
+
+  void trim() override {
+    give_back(false);
+    upstream_->trim();
+  }
+  memory_usage usage() override {
+    std::scoped_lock const lock{lock_};
+    return stack_.usage();
+  }
+  [[nodiscard]] std::string name() const override {
+    if (chunk_size_ == scratch_options{}.chunk_size) return "scratch";
+    return "scratch(chunk=" + memory_amount{chunk_size_}.describe() + ")";
+  }
+  [[nodiscard]] std::vector<layer*> upstreams() const override { return {upstream_.get()}; }
+
+ private:
+  /// Zero for a stream that may be capturing.
+  [[nodiscard]] stream_id id_of(stream_ref stream) const {
+    stream_id const id = identify_(stream);
+    if (id != 0 || !stream.is_default()) [[likely]] {
+      return id;
+    }
+    scoped_device const current{device()};
+    return identify_(stream);
+  }
+
+  bool serves(stream_ref stream, stream_id id) {
+    if (timeline_) [[likely]] {
+      return id == timeline_->id();
+    }
+    if (id == 0 || stream.is_none() || (served_ && served_->ref() != stream)) return false;
+    if (!served_) served_.emplace(stream);
+    timeline_.emplace(served_->ref(), id, device());
+    return true;
+  }
+
+  void refuse_within_scope() const {
+    if (std::ranges::find(scope_threads_, std::this_thread::get_id()) == scope_threads_.end()) return;
+    throw std::logic_error{
+        "within a scope, a scratch resource allocates only on its own stream, and not in a graph "
+        "capture: the scope could not free any other block"};
+  }
+
+  void* allocate_upstream(stream_ref stream, std::size_t bytes, std::size_t alignment) {
+    for (bool retried = false;; retried = true) {
+      try {
+        return upstream_->allocate(stream, bytes, alignment);
+      } catch (out_of_memory& error) {
+        if (!retried && give_back(false)) continue;
+        error.set_stack(describe());
+        throw;
+      }
+    }
+  }
+
+  chunk_list new_chunk(stream_ref stream, std::size_t roomy, std::size_t least,
+                       std::size_t alignment) {
+    chunk_list made{{0, roomy, alignment}};
+    for (bump_stack::chunk& tried = made.front();; tried.bytes = std::max(least, tried.bytes / 4)) {
+      try {
+        tried.begin = address_of(allocate_upstream(stream, tried.bytes, alignment));
+        return made;
+      } catch (std::bad_alloc const&) {
+        if (tried.bytes == least) throw;
+      }
+    }
+  }
+
+  void release(bump_stack::block& freed, stream_ref stream, stream_id id) {
+    bool const is_held = id != timeline_->id() && !stream.is_none() &&
+                         hold_back(freed.begin, locate(stream, device()));
+    stack_.set_state(freed, is_held ? state::held : state::free);
+  }
+
+  /// Puts a block's next use after another stream's work; or, returning true, after a graph's end.
+  bool hold_back(address block, device_stream stream) {
+    capture_status const status = active_driver().capture_of(stream).status;
+    if (status == capture_status::invalidated && stream.handle == served_->ref().get()) return false;
+    std::optional<capture> const capturing = observe_capture(stream);
+    if (!capturing) foreign_frees_.push_back(fence::after(stream));
+    return capturing && capturing->hold->when_released([this, block, alive = layer_share{*this}] {
+      std::scoped_lock const lock{lock_};
+      stack_.set_state(*stack_.find(block), state::free);
+      stack_.rewind();
+    });
+  }
+
+  /// From outside a call on the stream. Returns whether there was anything to give.
+  bool give_back(bool all) {
+    std::unique_lock lock{lock_};
+    std::vector<fence> const awaited = foreign_frees_;
+    chunk_list const idle = stack_.take_chunks(all);
+    lock.unlock();
+    if (idle.empty()) return false;
+    for (fence const& each : awaited) each.wait_on_host();
+    if (timeline_->is_raw()) {
+      free_after_device(upstream_, timeline_->stream().device, idle);
+    } else {
+      free_chunks(*upstream_, served_->ref(), idle);
+    }
+    return true;
+  }
+
+  layer_share upstream_;
+  std::size_t chunk_size_;
+  stream_identifier identify_;
+
+  spin_lock lock_;
+  std::optional<stream_share> served_;  // these two are set once
+  std::optional<timeline> timeline_;
+  bump_stack stack_;
+  std::vector<fence> foreign_frees_;  // that the stream has yet to wait for
+  std::vector<std::thread::id> scope_threads_;
+};
+
+}  // namespace
+
+layer_share scratch_layer::make(layer_share upstream, std::optional<stream_ref> stream,
+                                scratch_options options) {
+  return layer_share::make<bump_layer>(std::move(upstream), stream, options);
+}
+
+}  // namespace millpond::detail
