@@ -1,5 +1,5 @@
-#include "adaptors/block_map.hpp"
 #include "core/address.hpp"
+#include "core/block_map.hpp"
 #include "core/reporting.hpp"
 
 #include <millpond/adaptors/aligned_adaptor.hpp>
@@ -55,7 +55,8 @@ class aligning_layer final : public aligned_layer {
 
   [[nodiscard]] std::string name() const override {
     std::string text = "aligned(" + memory_amount{options_.alignment}.describe();
-    if (options_.threshold != 0) text += ", threshold=" + memory_amount{options_.threshold}.describe();
+    if (options_.threshold != 0)
+      text += ", threshold=" + memory_amount{options_.threshold}.describe();
     return text + ")";
   }
 

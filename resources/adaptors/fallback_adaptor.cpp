@@ -1,49 +1,29 @@
-#include "adaptors/block_map.hpp"
+#include "core/block_map.hpp"
 #include "core/reporting.hpp"
-#include "pools/idle_memory.hpp"
+#include "pools/branches.hpp"
 
 #include <millpond/adaptors/fallback_adaptor.hpp>
-#include <millpond/core/errors.hpp>
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_cat.h>
 
 #include <new>
-#include <stdexcept>
 #include <variant>
 
 namespace millpond::detail {
 namespace {
 
-int common_device(layer const& first, layer const& second) {
-  if (first.device() == any_device) return second.device();
-  if (second.device() == any_device || second.device() == first.device()) return first.device();
-  throw std::invalid_argument{absl::StrCat("a resource of device ", first.device(),
-                                           " cannot fall back to one of device ", second.device())};
-}
-
-/// The handles and the parser have seen to it that there is one.
-memory_access common_access(layer const& first, layer const& second) {
-  return provides(first.access(), second.access()) ? second.access() : first.access();
-}
-
 class two_way_layer final : public fallback_layer {
  public:
   two_way_layer(layer_share first, layer_share second)
-      : fallback_layer{common_device(*first, *second), common_access(*first, *second)},
+      : fallback_layer{common_device({first.get(), second.get()}),
+                       common_access({first.get(), second.get()})},
         first_{std::move(first)},
         second_{std::move(second)} {}
 
   void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) override {
-    for (bool retried = false;; retried = true) {
-      try {
-        return allocate_from_either(stream, bytes, alignment);
-      } catch (out_of_memory& error) {
-        if (!retried && release_idle_memory(*this, stream)) continue;
-        error.set_stack(describe());
-        throw;
-      }
-    }
+    return allocate_in_branch(*this, stream,
+                              [&] { return allocate_from_either(stream, bytes, alignment); });
   }
 
   void deallocate(stream_ref stream, void* block, std::size_t bytes,

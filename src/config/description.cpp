@@ -136,8 +136,10 @@ class parser {
                                                option.name, placeholder_of(option), option.help));
       }
     }
+    layer_options checked = layer.options;
+    for (auto const& option : layer.stack_options) checked.add(option.first, layer_share{});
     try {
-      if (entry.check != nullptr) entry.check(layer.options);
+      if (entry.check != nullptr) entry.check(checked);
     } catch (std::invalid_argument const& error) {
       cursor_.fail_at(start, error.what());
     }

@@ -50,7 +50,7 @@ class layer_options {
   [[nodiscard]] auto amount(std::string_view name) const { return first<memory_amount>(name); }
   [[nodiscard]] auto text(std::string_view name) const { return first<std::string>(name); }
 
-  /// Only a factory sees stacks: nothing is built before then.
+  /// A stack is an empty share until a factory asks: nothing is built before then.
   template <class Value>
   [[nodiscard]] std::vector<Value> all(std::string_view name) const {
     std::vector<Value> found;

@@ -15,7 +15,7 @@
 
 namespace millpond::detail {
 
-/// The few blocks that an adaptor treats differently from the rest, with a note on each. While it
+/// The few blocks that a layer treats differently from the rest, with a note on each. While it
 /// holds none, asking about a block writes nothing and takes no lock.
 template <class Note>
 class block_map {
