@@ -1,4 +1,5 @@
 #include "core/address.hpp"
+#include "driver/simulated/controls.hpp"
 #include "support/test_device.hpp"
 
 #include <millpond/adaptors/aligned_adaptor.hpp>
@@ -22,6 +23,7 @@ namespace {
 
 using detail::address_of;
 using ::testing::HasSubstr;
+using ::testing::Pair;
 using ::testing::ThrowsMessage;
 
 /// A user's resource at its plainest: made-up addresses, no alignment and no lock.
@@ -161,6 +163,31 @@ TEST(aligned, pads_blocks_from_a_resource_that_ignores_alignment) {
   EXPECT_EQ(test::take_reports().size(), 1U);
   aligned.deallocate(stream_ref{}, block, 100);
   EXPECT_TRUE(plain.live.empty());
+}
+
+TEST(prefetch, moves_and_advises_only_memory_that_migrates) {
+  MILLPOND_SKIP_UNLESS_SIMULATED();
+  using detail::simulated::call_count;
+  stream const work;
+  auto const calls_through = [&](char const* text) {
+    any_resource const stack = make_resource(text);
+    std::pair const before{call_count("prefetch"), call_count("advise")};
+    stack.deallocate(work, stack.allocate(work, 4_KiB), 4_KiB);
+    stack.deallocate_sync(stack.allocate_sync(4_KiB), 4_KiB);
+    return std::pair{call_count("prefetch") - before.first, call_count("advise") - before.second};
+  };
+  EXPECT_THAT(calls_through("prefetch | managed"), Pair(2, 0));
+  EXPECT_THAT(calls_through("prefetch(to_host, read_mostly, accessed_by) | managed"), Pair(2, 4));
+  EXPECT_THAT(calls_through("prefetch(read_mostly) | pool"), Pair(0, 0));
+}
+
+TEST(prefetch, a_failure_loses_no_block) {
+  MILLPOND_SKIP_UNLESS_SIMULATED();
+  any_resource const stack = make_resource("prefetch | pool | managed");
+  detail::simulated::plan_failure({.call = "prefetch"});
+  EXPECT_THROW((void)stack.allocate(stream{}, 4_KiB), cuda_error);
+  detail::simulated::end_failure();
+  EXPECT_EQ(stack.usage().live, 0U);
 }
 
 TEST(thread_safe, lets_threads_share_a_plain_resource) {

@@ -3,6 +3,7 @@
 #include <millpond/adaptors/aligned_adaptor.hpp>
 #include <millpond/adaptors/fallback_adaptor.hpp>
 #include <millpond/adaptors/limiting_adaptor.hpp>
+#include <millpond/adaptors/prefetch_adaptor.hpp>
 #include <millpond/adaptors/statistics_adaptor.hpp>
 #include <millpond/adaptors/thread_safe_adaptor.hpp>
 
@@ -41,6 +42,19 @@ std::vector<layer_entry> adaptors() {
            [](layer_request const& given) {
              return aligned_layer::make(
                  given.below, {*given.size("alignment"), given.size("threshold").value_or(0)});
+           }},
+      {.name = "prefetch",
+       .role = layer_role::adaptor,
+       .summary = "Moves each new block of managed or system memory to the device",
+       .options = {{"to_host", option_kind::flag, "to the host instead"},
+                   {"read_mostly", option_kind::flag, "advises that each reader keep a copy"},
+                   {"preferred_location", option_kind::flag, "advises that it stay there"},
+                   {"accessed_by", option_kind::flag, "keeps it mapped there, wherever it is"}},
+       .make =
+           [](layer_request const& given) {
+             return prefetch_layer::make(
+                 given.below, {given.flag("to_host"), given.flag("read_mostly"),
+                               given.flag("preferred_location"), given.flag("accessed_by")});
            }},
       {.name = "thread_safe",
        .role = layer_role::adaptor,

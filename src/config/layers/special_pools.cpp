@@ -1,49 +1,13 @@
 #include "config/layer_registry.hpp"
 
-#include <millpond/pools/arena_resource.hpp>
 #include <millpond/pools/binning_resource.hpp>
 #include <millpond/pools/fixed_size_resource.hpp>
-#include <millpond/pools/pool_resource.hpp>
 #include <millpond/pools/scratch_resource.hpp>
 
 #include <stdexcept>
 
 namespace millpond::detail {
 namespace {
-
-option_spec device_fence_option() {
-  return {"device_fence", option_kind::flag,
-          "may fence the whole device to get back what raw streams hold (default: true)"};
-}
-
-layer_entry pool() {
-  return {.name = "pool",
-          .role = layer_role::pool,
-          .summary = "Keeps freed memory and hands it out again, in stream order",
-          .options = {{"initial", option_kind::amount, "reserved at the start (default: none)"},
-                      {"max", option_kind::amount, "the most that it reserves (default: no cap)"},
-                      device_fence_option()},
-          .default_upstream = []() -> std::string_view {
-            return pools_map_pages_by_default() ? "virtual" : "cuda";
-          },
-          .make =
-              [](layer_request const& given) {
-                return make_pool(given.below, {.initial_size = given.amount("initial").value_or(0),
-                                               .max_size = given.amount("max"),
-                                               .device_fence = given.flag("device_fence", true)});
-              }};
-}
-
-layer_entry arena() {
-  return {.name = "arena",
-          .role = layer_role::pool,
-          .summary = "Divides one region, taken at the start",
-          .options = {{"size", option_kind::amount, "of the region", true}, device_fence_option()},
-          .make = [](layer_request const& given) {
-            return make_arena(given.below, *given.amount("size"),
-                              {.device_fence = given.flag("device_fence", true)});
-          }};
-}
 
 fixed_size_options fixed_size_options_in(layer_options const& given) {
   return {*given.size("block"), given.count("blocks_per_chunk").value_or(0)};
@@ -111,8 +75,7 @@ layer_entry scratch() {
       }};
 }
 
-layer_family const family{
-    [] { return std::vector{pool(), arena(), fixed_size(), binning(), scratch()}; }};
+layer_family const family{[] { return std::vector{fixed_size(), binning(), scratch()}; }};
 
 }  // namespace
 }  // namespace millpond::detail
