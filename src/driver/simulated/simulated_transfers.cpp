@@ -91,7 +91,9 @@ class simulated_transfers final : public transfers {
     session const call{"kind_of", device};
     region const* const found = call->addresses.find(address_of(pointer));
     if (found == nullptr) return pointer_kind::pageable;
-    return found->host_reaches() ? pointer_kind::shared : pointer_kind::device;
+    bool const host_reaches =
+        found->kind == memory_kind::managed || found->kind == memory_kind::pinned;
+    return host_reaches ? pointer_kind::shared : pointer_kind::device;
   }
 };
 
