@@ -33,12 +33,14 @@ enum class log_column : std::uint8_t {
   reserved,
   cap,
   device_free,
+  device_total,
   stack,
   version,
 };
-inline constexpr std::array<std::string_view, 16> log_column_names{
-    "Thread", "Time",  "Action",    "Pointer",  "Size", "Stream",     "StreamId", "Alignment",
-    "Device", "Label", "RecordUse", "Reserved", "Cap",  "DeviceFree", "Stack",    "Version"};
+inline constexpr std::array<std::string_view, 17> log_column_names{
+    "Thread",   "Time",       "Action",      "Pointer", "Size",      "Stream",
+    "StreamId", "Alignment",  "Device",      "Label",   "RecordUse", "Reserved",
+    "Cap",      "DeviceFree", "DeviceTotal", "Stack",   "Version"};
 
 enum class log_action : std::uint8_t { allocate, free, failure };
 inline constexpr std::array<std::string_view, 3> log_action_names{"allocate", "free",
@@ -62,6 +64,7 @@ struct failure_facts {
   std::optional<std::size_t> reserved;
   std::optional<std::size_t> cap;
   std::optional<std::size_t> device_free;
+  std::optional<std::size_t> device_total;
 };
 
 /// One call. The views last only as long as the call that is given the row.

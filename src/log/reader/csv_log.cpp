@@ -85,8 +85,11 @@ class row_parser {
   /// Throws `bad_field`.
   log_row const& parse(record fields) {
     fields_ = fields;
-    if (columns_.is_extended) parse_extensions();
+    if (columns_.is_extended && optional_count(log_column::version) > log_version) {
+      throw bad_field{"is newer than this millpond reads"};
+    }
     row_.action = parse_action(field(log_column::action));
+    if (columns_.is_extended) parse_extensions();
     row_.size = count(field(log_column::size));
     std::string_view const pointer = field(log_column::pointer);
     bool const needs_none =
@@ -125,9 +128,6 @@ class row_parser {
   }
 
   void parse_extensions() {
-    if (optional_count(log_column::version) > log_version) {
-      throw bad_field{"is newer than this millpond reads"};
-    }
     std::string_view const id = field(log_column::stream_identity);
     bool const is_word = !id.empty() && id.front() > '9';
     row_.stream.id = is_word && folded(id) == "sync" ? logged_stream::synchronous
@@ -140,8 +140,12 @@ class row_parser {
     row_.device = optional_count(log_column::device);
     row_.label = parse_text(field(log_column::label), label_);
     row_.stack = parse_text(field(log_column::stack), stack_);
-    row_.failure = {optional_count(log_column::reserved), optional_count(log_column::cap),
-                    optional_count(log_column::device_free)};
+    row_.failure = {};
+    if (row_.action == log_action::failure) {
+      row_.failure = {optional_count(log_column::reserved), optional_count(log_column::cap),
+                      optional_count(log_column::device_free),
+                      optional_count(log_column::device_total)};
+    }
     parse_uses(field(log_column::record_use));
   }
 
@@ -167,6 +171,25 @@ class row_parser {
   std::vector<logged_stream> uses_;
 };
 
+/// Keeps the rows of the chosen device. With no choice, all must be of one.
+class device_filter {
+ public:
+  explicit device_filter(std::optional<int> chosen)
+      : device_{chosen}, is_chosen_{chosen.has_value()} {}
+
+  bool admits(std::optional<int> device, std::size_t line) {
+    if (!device_) device_ = device;
+    if (!device || device == device_) return true;
+    if (is_chosen_) return false;
+    throw bad_log{line, absl::StrCat("choose a device with --log-device: the log has rows of ",
+                                     *device_, " and ", *device)};
+  }
+
+ private:
+  std::optional<int> device_;
+  bool is_chosen_;
+};
+
 bool are_blank(record fields) {
   return std::ranges::all_of(fields, [](std::string_view field) { return trimmed(field).empty(); });
 }
@@ -179,10 +202,11 @@ bool holds_no_call(record fields, layout const& columns) {
 
 }  // namespace
 
-void read_csv_log(input& source, row_sink& sink) {
+void read_csv_log(input& source, std::optional<int> device, row_sink& sink) {
   csv_records records{source};
   layout const columns = find_header(records);
   row_parser parser{columns};
+  device_filter filter{device};
   while (records.next()) {
     if (records.text().empty()) continue;
     record const fields = records.split(columns.separator, true);
@@ -197,7 +221,7 @@ void read_csv_log(input& source, row_sink& sink) {
         throw bad_log{records.line(), absl::StrCat("the row has ", fields.size(),
                                                    " fields and the header has ", columns.width)};
       }
-      sink.add(row, records.line());
+      if (filter.admits(row.device, records.line())) sink.add(row, records.line());
     } catch (bad_field const& error) {
       if (holds_no_call(fields, columns)) continue;
       bool const stops_short = fields.back().empty() || fields.back() == "0x";

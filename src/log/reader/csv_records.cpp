@@ -4,6 +4,12 @@
 
 #include <millpond/core/units.hpp>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -11,32 +17,37 @@
 namespace millpond::detail {
 namespace {
 
-// Text is searched eight bytes at a time, which the input's padding allows.
-static_assert(std::endian::native == std::endian::little);
-using word = std::uint64_t;
+// Text is searched sixteen bytes at a time, which the input's padding allows.
+using chunk = char __attribute__((vector_size(input::padding)));
 
-word word_at(char const* text) noexcept {
-  word bytes = 0;
+chunk chunk_at(char const* text) noexcept {
+  chunk bytes;
   std::memcpy(&bytes, text, sizeof bytes);
   return bytes;
 }
 
-/// The top bit of each byte that equals `wanted`.
-word matches(word bytes, char wanted) noexcept {
-  constexpr word low_bits = 0x7f7f7f7f7f7f7f7f;
-  word const differences = bytes ^ (word{0x0101010101010101} * static_cast<unsigned char>(wanted));
-  return ~(((differences & low_bits) + low_bits) | differences | low_bits);
+/// A bit for each byte that equals `wanted`.
+unsigned matches(chunk bytes, char wanted) noexcept {
+#ifdef __SSE2__
+  return static_cast<unsigned>(_mm_movemask_epi8(std::bit_cast<__m128i>(bytes == wanted)));
+#else
+  auto const halves = std::bit_cast<std::array<std::uint64_t, 2> >(bytes == wanted);
+  auto const gather = [](std::uint64_t half) {
+    return static_cast<unsigned>(((half & 0x8040201008040201) * 0x0101010101010101) >> 56U);
+  };
+  return gather(halves[0]) | (gather(halves[1]) << 8U);
+#endif
 }
 
-std::size_t first_match(word found) noexcept {
-  return static_cast<std::size_t>(std::countr_zero(found)) / 8;
+std::size_t first_match(unsigned found) noexcept {
+  return static_cast<std::size_t>(std::countr_zero(found));
 }
 
 /// At or past the end of `text` if there is none.
 std::size_t find_line_break(std::string_view text, std::size_t from) noexcept {
-  for (; from < text.size(); from += sizeof(word)) {
-    word const bytes = word_at(text.data() + from);
-    word const found = matches(bytes, '\n') | matches(bytes, '\r');
+  for (; from < text.size(); from += sizeof(chunk)) {
+    chunk const bytes = chunk_at(text.data() + from);
+    unsigned const found = matches(bytes, '\n') | matches(bytes, '\r');
     if (found != 0) return from + first_match(found);
   }
   return from;
@@ -99,11 +110,11 @@ bool csv_records::split_unquoted(char separator) {
   char const* const text = text_.data();
   std::string_view* field = fields_.data();
   std::size_t begin = 0;
-  for (std::size_t at = 0; at < size; at += sizeof(word)) {
-    word bytes = word_at(text + at);
-    if (size - at < sizeof(word)) bytes &= (word{1} << (8 * (size - at))) - 1;
-    if (matches(bytes, '"') != 0) return false;
-    for (word found = matches(bytes, separator); found != 0; found &= found - 1) {
+  for (std::size_t at = 0; at < size; at += sizeof(chunk)) {
+    chunk const bytes = chunk_at(text + at);
+    unsigned const in_line = (1U << std::min(size - at, sizeof(chunk))) - 1;
+    if ((matches(bytes, '"') & in_line) != 0) return false;
+    for (unsigned found = matches(bytes, separator) & in_line; found != 0; found &= found - 1) {
       std::size_t const end = at + first_match(found);
       *field++ = {text + begin, end - begin};
       begin = end + 1;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <system_error>
@@ -15,7 +16,7 @@
 namespace millpond::detail {
 namespace {
 
-constexpr unsigned piece_bytes = 256U << 10U;
+constexpr unsigned piece_bytes = 512U << 10U;
 
 [[noreturn]] void throw_unreadable() {
   throw bad_log{"cannot be read: " + std::generic_category().message(errno)};
@@ -24,7 +25,10 @@ constexpr unsigned piece_bytes = 256U << 10U;
 }  // namespace
 
 input::input(std::string const& path, std::function<void(double)> progress)
-    : file_{nullptr, &gzclose}, progress_{std::move(progress)}, buffer_(padding) {
+    : file_{nullptr, &gzclose},
+      progress_{std::move(progress)},
+      piece_(piece_bytes),
+      buffer_(padding) {
   int const descriptor = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) throw_unreadable();
   file_.reset(gzdopen(descriptor, "rb"));
@@ -39,26 +43,39 @@ input::input(std::string const& path, std::function<void(double)> progress)
   }
 }
 
+std::size_t input::read_piece() {
+  int const count = gzread(file_.get(), piece_.data(), piece_bytes);
+  int status = Z_OK;
+  if (count <= 0) gzerror(file_.get(), &status);
+  if (status == Z_OK) return static_cast<std::size_t>(count);
+  if (status == Z_ERRNO) throw_unreadable();
+  throw bad_log{
+      status == Z_BUF_ERROR
+          ? "the gzip data ends early (to read the part that is there, pipe it in through zcat)"
+          : "the gzip data is damaged"};
+}
+
 bool input::extend() {
+  std::size_t const count = next_piece_.valid() ? next_piece_.get() : read_piece();
+  if (count == 0) return false;
+  std::string_view text{piece_.data(), count};
+  bool const is_first = buffer_.size() == padding;
+  if (is_first && utf16_decoder::is_marked(text)) decoder_.emplace();
+  if (decoder_) text = decoder_->decode(text);
+
   if (begin_ != 0) std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
   end_ -= std::exchange(begin_, 0);
-  if (buffer_.size() < end_ + piece_bytes + padding) buffer_.resize(end_ + piece_bytes + padding);
+  buffer_.resize(std::max(buffer_.size(), end_ + text.size() + padding));
+  std::memcpy(buffer_.data() + end_, text.data(), text.size());
+  end_ += text.size();
 
-  int const count = gzread(file_.get(), buffer_.data() + end_, piece_bytes);
-  if (count <= 0) {
-    int status = Z_OK;
-    gzerror(file_.get(), &status);
-    if (status == Z_OK) return false;
-    if (status == Z_ERRNO) throw_unreadable();
-    throw bad_log{
-        status == Z_BUF_ERROR
-            ? "the gzip data ends early (to read the part that is there, pipe it in through zcat)"
-            : "the gzip data is damaged"};
-  }
-  end_ += static_cast<std::size_t>(count);
-  if (progress_ && file_size_ != 0) {
+  if (file_size_ == 0) return true;  // a read ahead on a pipe could block an error for ever
+  if (progress_) {
     progress_(static_cast<double>(gzoffset(file_.get())) / static_cast<double>(file_size_));
   }
+  // Unpacking takes as long as parsing, so the two run side by side.
+  if (count == piece_bytes)
+    next_piece_ = std::async(std::launch::async | std::launch::deferred, &input::read_piece, this);
   return true;
 }
 

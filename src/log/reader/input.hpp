@@ -1,8 +1,12 @@
 #pragma once
 
+#include "log/reader/utf16.hpp"
+
 #include <cstddef>
 #include <functional>
+#include <future>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,9 +32,15 @@ class input {
   bool extend();
 
  private:
+  /// Fills `piece_`, and returns how much of it.
+  std::size_t read_piece();
+
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
-  std::size_t file_size_ = 0;
+  std::size_t file_size_ = 0;  // zero for a pipe
   std::function<void(double)> progress_;
+  std::vector<char> piece_;
+  std::future<std::size_t> next_piece_;
+  std::optional<utf16_decoder> decoder_;
   std::vector<char> buffer_;
   std::size_t begin_ = 0;
   std::size_t end_ = 0;

@@ -25,10 +25,13 @@ void read_rows(std::string const& path, row_sink& sink, read_options const& opti
   naming_the_file(path, [&] {
     input source{path, options.progress};
     source.extend();
+    if (source.window().starts_with("PK\3\4")) {
+      throw bad_log{"this is a workbook or a zip archive: save or unpack the log as CSV"};
+    }
     if (is_pickle(source.window())) {
-      read_snapshot(source, options.snapshot_device, sink);
+      read_snapshot(source, options.device, sink);
     } else {
-      read_csv_log(source, sink);
+      read_csv_log(source, options.device, sink);
     }
   });
 }

@@ -12,8 +12,8 @@
 namespace millpond::detail {
 
 struct read_options {
-  /// Which device of a PyTorch snapshot. Needed only if it traces several.
-  std::optional<int> snapshot_device;
+  /// Whose calls to read. Needed only if the file has those of several devices.
+  std::optional<int> device;
   /// Told now and then what fraction of the file has been read, if its size is known.
   std::function<void(double)> progress;
 };

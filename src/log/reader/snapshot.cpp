@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace millpond::detail {
@@ -27,7 +28,7 @@ int choose_device(pickle const& snapshot, std::span<value const> traces,
         "work"};
   }
   if (wanted ? std::ranges::count(traced, *wanted) == 0 : traced.size() > 1) {
-    throw bad_log{"choose a device with --snapshot-device: the snapshot traces " +
+    throw bad_log{"choose a device with --log-device: the snapshot traces " +
                   absl::StrJoin(traced, ", ")};
   }
   return wanted.value_or(traced.front());
@@ -56,8 +57,33 @@ std::string label_of(pickle const& snapshot, value entry) {
                       std::string{part(*chosen, "name")});
 }
 
-void read_entry(pickle const& snapshot, value entry, std::size_t number, int device,
-                row_sink& sink) {
+/// What an entry added to the allocator's reserved bytes, modulo 2^64.
+std::size_t growth_of(pickle const& snapshot, value entry) {
+  std::string_view const action = snapshot.text(snapshot.find(entry, "action"));
+  std::size_t const size = snapshot.find(entry, "size").number;
+  if (action == "segment_alloc" || action == "segment_map") return size;
+  return action == "segment_free" || action == "segment_unmap" ? -size : 0;
+}
+
+/// The trace may start late, so this works back from the segments held at its end.
+std::size_t reserved_before(pickle const& snapshot, std::span<value const> trace, int device) {
+  std::size_t reserved = 0;
+  for (value const segment : snapshot.items(snapshot.find(snapshot.root(), "segments"))) {
+    if (std::cmp_equal(snapshot.find(segment, "device").number, device)) {
+      reserved += snapshot.find(segment, "total_size").number;
+    }
+  }
+  for (value const entry : trace) reserved -= growth_of(snapshot, entry);
+  return reserved;
+}
+
+struct position {
+  int device;
+  std::size_t entry;
+  std::size_t reserved;
+};
+
+void read_entry(pickle const& snapshot, value entry, position const& at, row_sink& sink) {
   auto const integer = [&](std::string_view key) -> std::optional<std::uint64_t> {
     value const found = snapshot.find(entry, key);
     return found.type == pickle::kind::integer ? std::optional{found.number} : std::nullopt;
@@ -65,7 +91,7 @@ void read_entry(pickle const& snapshot, value entry, std::size_t number, int dev
   auto const required = [&](char const* key) {
     if (auto const found = integer(key)) return *found;
     throw bad_log{
-        absl::StrCat("entry ", number, " of the trace has no whole number for \"", key, "\"")};
+        absl::StrCat("entry ", at.entry, " of the trace has no whole number for \"", key, "\"")};
   };
 
   log_row row;
@@ -73,6 +99,7 @@ void read_entry(pickle const& snapshot, value entry, std::size_t number, int dev
   if (action == "oom") {
     row.action = log_action::failure;
     row.failure.device_free = integer("device_free");
+    if (at.reserved <= max_request) row.failure.reserved = at.reserved;
   } else if (action == "alloc" || action == "free_requested") {
     row.action = action == "alloc" ? log_action::allocate : log_action::free;
     row.pointer = required("addr");
@@ -82,10 +109,10 @@ void read_entry(pickle const& snapshot, value entry, std::size_t number, int dev
   row.size = required("size");
   row.stream.handle = required("stream");
   row.time = static_cast<std::int64_t>(integer("time_us").value_or(0) % microseconds_per_day);
-  row.device = device;
+  row.device = at.device;
   std::string const label = label_of(snapshot, entry);
   row.label = label;
-  sink.add(row, number);
+  sink.add(row, at.entry);
 }
 
 }  // namespace
@@ -102,10 +129,12 @@ void read_snapshot(input& source, std::optional<int> device, row_sink& sink) {
     throw bad_log{"the pickle has no device_traces, so it is no PyTorch memory snapshot"};
   }
   int const chosen = choose_device(snapshot, snapshot.items(traces), device);
-  std::size_t number = 0;
-  for (value const entry :
-       snapshot.items(snapshot.items(traces)[static_cast<std::size_t>(chosen)])) {
-    read_entry(snapshot, entry, ++number, chosen, sink);
+  auto const trace = snapshot.items(snapshot.items(traces)[static_cast<std::size_t>(chosen)]);
+  position at{chosen, 0, reserved_before(snapshot, trace, chosen)};
+  for (value const entry : trace) {
+    ++at.entry;
+    at.reserved += growth_of(snapshot, entry);
+    read_entry(snapshot, entry, at, sink);
   }
 }
 
