@@ -1,0 +1,49 @@
+#pragma once
+
+#include "log/writer/csv_text.hpp"
+#include "log/writer/journal.hpp"
+
+#include <absl/container/flat_hash_map.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <string_view>
+#include <vector>
+
+namespace millpond::detail {
+
+/// What one batch of calls leaves for the next.
+struct carried_calls {
+  absl::flat_hash_map<address, std::vector<logged_stream>> uses;  ///< Until the block's free.
+  absl::flat_hash_map<address, logged_call> growing;
+  std::uint64_t stack_serial = 0;  ///< Of the stack last told.
+};
+
+/// A stretch of the log on its way from the journal to text. It keeps its memory for the next use.
+class batch {
+ public:
+  /// Batches take their turns at this, in order.
+  void fill(journal& source, carried_calls& carried);
+  /// Batches may do this side by side. `clock_offset` turns a stamp into local time.
+  [[nodiscard]] std::string_view format(std::int64_t clock_offset, bool is_first);
+
+ private:
+  struct entry {
+    logged_call const* call;
+    std::uint32_t uses;  // in `uses_`, from 1
+    bool tells_stack;
+  };
+
+  void add(logged_call const& call, carried_calls& carried);
+  void settle_growth(logged_call const& cause, carried_calls& carried);
+
+  journal::runs runs_;
+  std::vector<logged_call const*> calls_;
+  std::deque<logged_call> implied_frees_;
+  std::vector<std::vector<logged_stream>> uses_;
+  std::vector<entry> entries_;
+  csv_text text_;
+};
+
+}  // namespace millpond::detail

@@ -1,0 +1,120 @@
+#include "log/writer/csv_text.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdint>
+#include <optional>
+
+namespace millpond::detail {
+namespace {
+
+constexpr std::size_t longest_number = 20;
+
+/// Writes into room that the caller has made.
+class cursor {
+ public:
+  explicit cursor(char* start) noexcept : at_{start} {}
+
+  [[nodiscard]] char* position() const noexcept { return at_; }
+
+  cursor& put(char letter) noexcept {
+    *at_++ = letter;
+    return *this;
+  }
+  cursor& put(std::string_view text) noexcept {
+    at_ = std::ranges::copy(text, at_).out;
+    return *this;
+  }
+  cursor& number(std::uint64_t value) noexcept {
+    at_ = std::to_chars(at_, at_ + longest_number, value).ptr;
+    return *this;
+  }
+  template <class Integer>
+  cursor& number(std::optional<Integer> value) noexcept {
+    return value ? number(static_cast<std::uint64_t>(*value)) : *this;
+  }
+  cursor& hex(address value) noexcept {
+    put("0x");
+    at_ = std::to_chars(at_, at_ + longest_number, value, 16).ptr;
+    return *this;
+  }
+
+  cursor& time(std::int64_t microseconds) noexcept {
+    auto const second = static_cast<unsigned>(microseconds / microseconds_per_second);
+    auto const part = static_cast<unsigned>(microseconds % microseconds_per_second);
+    two_digits(second / 3600)
+        .put(':')
+        .two_digits(second / 60 % 60)
+        .put(':')
+        .two_digits(second % 60);
+    return put('.').two_digits(part / 10'000).two_digits(part / 100 % 100).two_digits(part % 100);
+  }
+
+  /// A leading apostrophe keeps a spreadsheet from taking text for a formula, a number or a date.
+  cursor& text(std::string_view value) noexcept {
+    if (value.empty()) return *this;
+    bool const is_quoted = std::ranges::any_of(
+        value, [](char letter) { return letter == ',' || letter == ';' || letter == '"'; });
+    if (is_quoted) put('"');
+    if (std::string_view{"=+-@'.0123456789"}.find(value.front()) != std::string_view::npos)
+      put('\'');
+    for (char const& letter : value) {
+      auto const code = static_cast<unsigned char>(letter);
+      bool const is_outer_space =
+          letter == ' ' && (&letter == &value.front() || &letter == &value.back());
+      if (code < ' ' || code == 0x7f || letter == '\\' || is_outer_space) {
+        put("\\x").put("0123456789abcdef"[code / 16]).put("0123456789abcdef"[code % 16]);
+      } else {
+        if (letter == '"') put('"');
+        put(letter);
+      }
+    }
+    return is_quoted ? put('"') : *this;
+  }
+
+ private:
+  cursor& two_digits(unsigned value) noexcept {
+    return put(static_cast<char>('0' + value / 10)).put(static_cast<char>('0' + value % 10));
+  }
+
+  char* at_;
+};
+
+}  // namespace
+
+char* csv_text::make_room(std::size_t bytes) {
+  if (buffer_.size() - size_ < bytes) buffer_.resize(2 * (size_ + bytes));
+  return buffer_.data() + size_;
+}
+
+void csv_text::add_header() {
+  for (std::string_view const name : log_column_names) {
+    cursor{make_room(name.size() + 1)}.put(name).put(name == log_column_names.back() ? '\n' : ',');
+    size_ += name.size() + 1;
+  }
+}
+
+void csv_text::add(log_row const& row) {
+  std::size_t const numbers = log_column_names.size() + 2 * row.uses.size();
+  cursor out{make_room(numbers * (longest_number + 2) + 4 * (row.label.size() + row.stack.size()))};
+  out.number(row.thread).put(',').time(row.time.value_or(0)).put(',');
+  out.put(log_action_names[static_cast<std::size_t>(row.action)]).put(',');
+  out.hex(row.pointer).put(',').number(row.size).put(',').hex(row.stream.handle).put(',');
+  if (row.stream.id == logged_stream::synchronous) {
+    out.put("sync");
+  } else if (row.stream.id != 0) {
+    out.number(row.stream.id);
+  }
+  out.put(',').number(row.alignment).put(',').number(row.device).put(',').text(row.label).put(',');
+  for (logged_stream const& use : row.uses) {
+    if (&use != row.uses.data()) out.put(' ');
+    out.hex(use.handle);
+    if (use.id != 0) out.put('/').number(use.id);
+  }
+  out.put(',').number(row.failure.reserved).put(',').number(row.failure.cap).put(',');
+  out.number(row.failure.device_free).put(',').number(row.failure.device_total).put(',');
+  out.text(row.stack).put(',').number(log_version).put('\n');
+  size_ = static_cast<std::size_t>(out.position() - buffer_.data());
+}
+
+}  // namespace millpond::detail

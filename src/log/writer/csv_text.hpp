@@ -1,0 +1,27 @@
+#pragma once
+
+#include "log/row.hpp"
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace millpond::detail {
+
+/// Rows as lines of a log. Each row is one line, whatever its label holds.
+class csv_text {
+ public:
+  void add_header();
+  void add(log_row const& row);
+
+  [[nodiscard]] std::string_view view() const noexcept { return {buffer_.data(), size_}; }
+  void clear() noexcept { size_ = 0; }
+
+ private:
+  [[nodiscard]] char* make_room(std::size_t bytes);
+
+  std::string buffer_;
+  std::size_t size_ = 0;
+};
+
+}  // namespace millpond::detail

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "log/writer/call.hpp"
+
+#include <atomic>
+#include <filesystem>
+#include <iosfwd>
+#include <memory>
+#include <span>
+#include <string>
+
+namespace millpond::detail {
+
+class pipeline;
+
+/// A log that the process is writing. At exit it is flushed, and takes any later row at once. In a
+/// forked child it starts a file of its own, with none of the parent's rows.
+class log_writer {
+ public:
+  /// A file's name, before `expand_log_name`, and its device; or a stream.
+  struct target {
+    std::string pattern;
+    int device = 0;
+    std::ostream* stream = nullptr;
+
+    friend bool operator==(target const&, target const&) = default;
+  };
+
+  /// Stacks that name one target share its writer, so that the log goes on when a program swaps
+  /// its stack. Those in `taken` are passed over: they already log the same calls.
+  [[nodiscard]] static std::shared_ptr<log_writer> open(target const& where,
+                                                        std::span<log_writer const* const> taken);
+
+  explicit log_writer(target where);
+  log_writer(log_writer const&) = delete;
+  log_writer& operator=(log_writer const&) = delete;
+  ~log_writer();
+
+  /// Sets the call's thread and stamp.
+  void add(logged_call& call) noexcept;
+  void flush() noexcept;
+  [[nodiscard]] std::filesystem::path file();
+
+ private:
+  friend struct open_logs;
+
+  pipeline* start(bool is_buffered);
+  pipeline* restart_in_child() noexcept;
+
+  target target_;
+  std::filesystem::path folder_;              // the current one at the start
+  std::atomic<pipeline*> pipeline_{nullptr};  // null in a child until it logs
+  bool has_restarted_ = false;
+};
+
+}  // namespace millpond::detail

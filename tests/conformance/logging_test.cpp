@@ -1,0 +1,7 @@
+#include "conformance/conformance.hpp"
+
+namespace millpond::test {
+
+MILLPOND_CONFORMANCE(logging, "logging(/dev/null) | pool");
+
+}  // namespace millpond::test

@@ -1,0 +1,2 @@
+millpond_add_test_folder(log)
+target_link_libraries(log_tests PRIVATE millpond_log_reader)

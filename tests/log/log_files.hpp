@@ -1,0 +1,56 @@
+#pragma once
+
+#include <absl/strings/str_split.h>
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <sstream>
+#include <string>
+#include <vector>
+
+namespace millpond::test {
+
+using csv_row = std::map<std::string, std::string>;
+
+/// As another tool would read them: by column name, and with no quoting.
+inline std::vector<csv_row> rows_in(std::istream&& text) {
+  std::vector<csv_row> rows;
+  std::string line;
+  std::getline(text, line);
+  std::vector<std::string> const names = absl::StrSplit(line, ',');
+  while (std::getline(text, line)) {
+    std::vector<std::string> const fields = absl::StrSplit(line, ',');
+    EXPECT_EQ(fields.size(), names.size()) << line;
+    csv_row& row = rows.emplace_back();
+    for (std::size_t index = 0; index < names.size(); ++index) row[names[index]] = fields.at(index);
+  }
+  return rows;
+}
+
+inline std::vector<csv_row> rows_in(std::string const& file) {
+  return rows_in(std::ifstream{file});
+}
+
+inline std::vector<std::string> column(std::vector<csv_row> const& rows, std::string const& name) {
+  std::vector<std::string> values;
+  values.reserve(rows.size());
+  for (csv_row const& row : rows) values.push_back(row.at(name));
+  return values;
+}
+
+/// An empty folder for each test. A death test's process shares that of its parent.
+class log_folder : public ::testing::Test {
+ protected:
+  log_folder() { std::filesystem::create_directories(folder); }
+  ~log_folder() override { std::filesystem::remove_all(folder); }
+
+  std::string const folder =
+      ::testing::TempDir() + "millpond_logs_" +
+      std::to_string(::testing::internal::InDeathTestChild() ? getppid() : getpid());
+  std::string const file = folder + "/run.csv";
+};
+
+}  // namespace millpond::test
