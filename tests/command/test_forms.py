@@ -1,0 +1,162 @@
+"""Every form in which a log comes gives the same figures, or a message that says why not."""
+
+import gzip
+import unittest
+
+from support import MIB, SAMPLES, CommandTest, Log
+
+CLEAN = (SAMPLES / "rmm_current.csv").read_text()
+ROWS = [line.split(",") for line in CLEAN.splitlines()]
+
+
+def joined(rows, separator=",", end="\n"):
+    return "".join(separator.join(row) + end for row in rows)
+
+
+def with_sizes(spell, separator=","):
+    return joined([ROWS[0]] + [[*r[:4], spell(int(r[4])), r[5]] for r in ROWS[1:]], separator)
+
+
+SAVED_AGAIN = {
+    "gzip": gzip.compress(CLEAN.encode()),
+    "two gzip members": gzip.compress(CLEAN[:99].encode()) + gzip.compress(CLEAN[99:].encode()),
+    "semicolons": joined(ROWS, ";"),
+    "tabs": joined(ROWS, "\t"),
+    "spaces": joined(ROWS, " , "),
+    "quotes": joined([[f'"{field}"' for field in row] for row in ROWS]),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "UTF-16": CLEAN.encode("utf-16"),
+    "CRLF": joined(ROWS, end="\r\n"),
+    "CR": joined(ROWS, end="\r"),
+    "no last line break": CLEAN.rstrip(),
+    "blank rows": joined(ROWS, end="\n\n,,,,,\n"),
+    "titles": 'sep=,\n"Run 7, size and action",,\n5" of rain\n\n' + CLEAN,
+    "columns moved": joined([row[::-1] for row in ROWS]),
+    "upper case": CLEAN.upper(),
+    "empty columns": joined([["", *row, "", ""] for row in ROWS]),
+    "notes": joined([ROWS[0] + ["Notes"]] + [row + ['"a ""b"",\nc"'] for row in ROWS[1:]]),
+    "header again": joined(ROWS[:3] + ROWS[:1] + ROWS[3:]),
+    "decimal commas": joined(ROWS, ";").replace(".", ","),
+    "thousands": with_sizes(lambda size: f'"{size:,}"'),
+    "thousands with points": with_sizes(lambda size: f"{size:,}".replace(",", "."), ";"),
+    "decimals": with_sizes(lambda size: f"{size}.00"),
+}
+
+
+def figures(found):
+    """Without what depends on the file's name and on line numbers."""
+    if isinstance(found, list):
+        return [figures(item) for item in found]
+    if not isinstance(found, dict):
+        return found
+    return {k: figures(v) for k, v in found.items() if k not in ("log", "line", "first_line")}
+
+
+class Forms(CommandTest):
+    def test_each_sample_has_the_right_figures(self):
+        for name, allocations, streams, seconds in [
+            ("rmm_current.csv", 4, 2, 0.0016),
+            ("rmm_0_19.csv", 3, 2, 0.0016),
+            ("started_late_and_killed.csv", 3, 1, 0.001699),
+        ]:
+            with self.subTest(name):
+                found = self.json("analyze", SAMPLES / name)
+                self.assertEqual(found["peak_live_bytes"], 1051576)
+                self.assertEqual(found["live_at_end_bytes"], 4096)
+                self.assertEqual(found["allocations"], allocations)
+                self.assertEqual(found["streams"], streams)
+                self.assertAlmostEqual(found["seconds"], seconds)
+
+    def test_a_late_start_and_a_cut_row_are_counted_and_told(self):
+        log = SAMPLES / "started_late_and_killed.csv"
+        found = self.json("replay", log)
+        self.assertEqual((found["unmatched_frees"], found["cut_rows"]), (1, 1))
+        told = self.run_command("replay", log).stderr
+        self.assertIn("1 unmatched free (line 2)", told)
+        self.assertIn("1 cut last row (line 8)", told)
+
+    def test_a_row_cut_anywhere_gives_no_wrong_size(self):
+        row = "1,00:00:01.000000,allocate,0x7f0000000000,123456,0x10"
+        for length in range(1, row.index(",0x10") + 2):
+            with self.subTest(row[:length]):
+                found = self.json("analyze", self.file(CLEAN + row[:length]))
+                self.assertEqual((found["live_at_end_bytes"], found["cut_rows"]), (4096, 1))
+
+    def test_rmm_0_14_has_no_threads_and_decimal_streams(self):
+        found = self.json("analyze", self.file(
+            "Time,Action,Pointer,Size,Stream\n"
+            "09:15:02:000100,allocate,0x100,10,94355148795392\n"
+            "09:15:02:000200,allocate,0x200,5,0\n"))
+        self.assertEqual([s["stream"] for s in found["by_stream"]], ["0x55d0c0ffee00", "default"])
+
+    def test_the_per_thread_stream_differs_by_thread(self):
+        log = Log()
+        for thread, stream in [(1, "0x2"), (2, "0x2"), (1, "0x2"), (1, "0x1"), (2, "0")]:
+            log.allocate(1, Thread=thread, Stream=stream)
+        self.assertEqual(self.json("analyze", self.file(log))["streams"], 3)
+
+    def test_a_log_saved_again_gives_the_same_result(self):
+        expected = figures(self.json("analyze", SAMPLES / "rmm_current.csv"))
+        for form, content in SAVED_AGAIN.items():
+            with self.subTest(form):
+                path = self.file(content)
+                self.assertEqual(figures(self.json("analyze", path)), expected)
+                piped = self.json("analyze", "-", stdin=path.read_bytes())
+                self.assertEqual(figures(piped), expected)
+
+    def test_lost_times_cost_only_the_durations(self):
+        found = self.json("analyze", self.file(CLEAN.replace("23:59:59.999100", "00:00.0")))
+        self.assertEqual(found["peak_live_bytes"], 1051576)
+        self.assertIn("not HH:MM:SS (line 2)", found["warnings"][0])
+
+    def test_a_filtered_out_free_is_supplied_and_told(self):
+        found = self.json("analyze", self.file(joined(ROWS[:5] + ROWS[6:])))
+        self.assertEqual(found["live_at_end_bytes"], 4096)
+        self.assertIn("still live (line 6)", found["warnings"][0])
+
+    def test_several_devices_need_a_choice(self):
+        log = Log()
+        log.allocate(10, Device=0)
+        log.allocate(20, Device=1)
+        self.assert_refused(["analyze", self.file(log)], "line 3", "--log-device")
+        found = self.json("analyze", self.file(log), "--log-device", 1)
+        self.assertEqual(found["peak_live_bytes"], 20)
+
+    def test_bad_input_names_the_line_and_the_cause(self):
+        header = joined(ROWS[:1])
+        for content, *parts in [
+            (CLEAN.replace(",4096,", ",1.54E+08,"), "line 7", "1.54E+08", "spreadsheet"),
+            (header + "1,01:00:00,allocate,0x10,1.54E+08,0", "line 2", "spreadsheet"),
+            (CLEAN.replace(",4096,", ",4.096,"), "line 7", "decimals or thousands"),
+            (CLEAN.replace(",4096,", ",4,096,"), "line 7", "7 fields"),
+            (CLEAN.replace(",4096,", ",-4096,"), "line 7", "negative"),
+            (CLEAN.replace(",4096,", ",40.5,"), "line 7", "not a whole number"),
+            (CLEAN.replace(",4096,", ",,"), "line 7", "Size", "empty"),
+            (CLEAN.replace(",4096,", f",{2**64},"), "line 7", "too large"),
+            (CLEAN.replace(",4096,", f",{2**60},"), "line 7", "limit"),
+            (CLEAN.replace(",4096,0", ",4096"), "line 7", "no Stream"),
+            (CLEAN.replace("free", "release"), "line 6", "release"),
+            (CLEAN.replace("0x7f10c01", "0x7g10c01"), "line 3", "Pointer"),
+            (CLEAN.replace(",4096,", ',"4096,'), "line 7", "quote"),
+            (CLEAN.replace("Size", "Weight"), "line 1", "no Size column"),
+            (CLEAN.replace("Time", "size"), "line 1", "two columns named Size"),
+            (joined(ROWS[1:]), "line 1", "no header"),
+            ("", "empty"),
+            (header + "x" * (2 * MIB), "line 2", "limit of 1.00 MiB"),
+            (f"Label,{header}{'x' * 70000},1,01:00:00,allocate,0x10,1,0\n", "line 2", "label"),
+            (f"Version,{header}2,1,01:00:00,allocate,0x10,1,0\n", "line 2", "newer"),
+            (f"Alignment,{header}3,1,01:00:00,allocate,0x10,1,0\n", "line 2", "power of two"),
+            (joined(ROWS[:1] + ROWS[:0:-1]), "sorted"),
+            (gzip.compress(CLEAN.encode())[:-30], "gzip data ends early"),
+            (b"PK\x03\x04" + bytes(100), "workbook"),
+        ]:
+            with self.subTest(parts):
+                self.assert_refused(["replay", self.file(content)], "run.csv", *parts)
+
+    def test_a_missing_file_is_named(self):
+        self.assert_refused(["replay", "absent.csv"], "absent.csv", "No such file")
+        self.assert_refused(["replay", self.folder], "Is a directory")
+
+
+if __name__ == "__main__":
+    unittest.main()

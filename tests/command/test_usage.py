@@ -1,0 +1,67 @@
+"""Help, mistakes on the command line, the progress bar, `resources` and `info`."""
+
+import os
+import pty
+import select
+import subprocess
+import unittest
+
+from support import COMMAND, REAL_LOGS, SAMPLES, CommandTest
+
+LOG = SAMPLES / "rmm_current.csv"
+
+
+class Usage(CommandTest):
+    def test_each_subcommand_has_help_with_an_example(self):
+        for name in "replay", "analyze", "tune", "report", "convert", "resources", "info":
+            self.assertIn(name, self.run_command("--help").stdout)
+            self.assertRegex(self.run_command(name, "--help").stdout, f"Example:\n .*millpond {name}")
+
+    def test_mistakes_exit_with_2(self):
+        self.assert_refused([], "replay")
+        self.assert_refused(["play"], "play")
+        self.assert_refused(["replay"], "LOG")
+        self.assert_refused(["replay", LOG, "--repeat", "-1"], "--repeat")
+        self.assert_refused(["replay", LOG, "-r", "pool", "-r", "pol"], '"pol"', "arena")
+        self.assert_refused(["replay", LOG, "-r", "pool" + " " * 20000], "limit")
+        self.assert_refused(["replay", LOG, "--device", "tpu"], "tpu", "simulated")
+        self.assert_refused(["replay", LOG, "--device", "gpu", "--device-memory", "1GiB"], "cannot go")
+        self.assert_refused(["report", LOG, "-o", "no/such.html"], "no/such.html")
+        copy = self.file(LOG.read_text())
+        self.assert_refused(["report", copy, "-o", copy], "the log itself")
+
+    def test_with_no_gpu_it_uses_the_simulated_device_and_says_so(self):
+        no_gpu = dict(MILLPOND_DEVICE="", CUDA_VISIBLE_DEVICES="")
+        self.assertRegex(self.run_command("replay", LOG, **no_gpu).stdout, "simulated.*no GPU")
+        self.assert_refused(["replay", LOG, "--device", "gpu"], "simulated", **no_gpu)
+
+    def test_long_work_shows_a_progress_bar_on_a_terminal(self):
+        screen, terminal = pty.openpty()
+        self.addCleanup(os.close, screen)
+        self.addCleanup(os.close, terminal)
+        words = [COMMAND, "replay", REAL_LOGS / "gnn_train.csv.gz", "--repeat", "1000000"]
+        with subprocess.Popen(words, stderr=terminal) as running:
+            shown = b""
+            while b"replaying [" not in shown and select.select([screen], [], [], 60)[0]:
+                shown += os.read(screen, 1000)
+            running.kill()
+        self.assertIn(b"replaying [", shown)
+
+    def test_resources_lists_the_layers_and_their_options(self):
+        layers = {layer["name"]: layer for layer in self.json("resources")["layers"]}
+        self.assertEqual([layers[name]["role"] for name in ("cuda", "pool", "logging")], ["upstream", "pool", "adaptor"])
+        self.assertIn("max", [option["name"] for option in layers["pool"]["options"]])
+        self.assertIn("auto_flush", self.run_command("resources").stdout)
+
+    def test_info_shows_the_stack_and_leaves_its_log_alone(self):
+        log = self.file("precious")
+        settings = dict(MILLPOND_DEVICE="simulated(count=3, memory=2GiB)", MILLPOND_ADAPTORS="logging(run.csv)")
+        devices = self.json("info", **settings)["devices"]
+        self.assertEqual([device["total_bytes"] for device in devices], [2 << 30] * 3)
+        self.assertEqual(devices[2]["stack"], "logging(run.csv) | pool | virtual")
+        self.assertEqual(log.read_text(), "precious")
+        self.assert_refused(["info"], "MILLPOND_RESOURCE", "pol", MILLPOND_RESOURCE="pol")
+
+
+if __name__ == "__main__":
+    unittest.main()

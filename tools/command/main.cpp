@@ -1,0 +1,146 @@
+#include "command/subcommands.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include <cstdio>
+#include <exception>
+#include <map>
+#include <string>
+
+namespace millpond::command {
+namespace {
+
+class command_line {
+ public:
+  command_line() {
+    app_.set_version_flag("--version", MILLPOND_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.footer(
+        "Example:\n  millpond replay run.csv --resource pool --resource 'arena(12GiB)'\n\n"
+        "Exit status: 0, or 1 if a stack ran out of memory, or 2 for bad input.");
+
+    CLI::App& replay =
+        add("replay", &run_replay, "Run a log through stacks, and compare their memory and speed",
+            "millpond replay run.csv.gz --resource pool --resource 'pool(max=10GiB) | cuda'");
+    add_replay_options(replay, "A stack to replay on. Repeat it for more. Default: pool");
+    replay
+        .add_option("--repeat", given_.warm_passes,
+                    "Warm passes after the cold one. Their median time is shown. Default: 1")
+        ->type_name("N")
+        ->check(CLI::Range(0, 1'000'000).description(""));
+    replay.add_flag("--threads", given_.wants_threads,
+                    "Use one thread for each thread of the log, not one for all");
+
+    CLI::App& analyze =
+        add("analyze", &run_analyze,
+            "Show a log's peak, leaks, sizes, lifetimes, streams, labels and failures",
+            "millpond analyze run.csv --top 20");
+    add_log(analyze);
+    analyze.add_option("--top", given_.top, "Rows in each list. Default: 10, or 1000 with --json")
+        ->type_name("N")
+        ->check(CLI::Range(1, 1'000'000).description(""));
+    add_json(analyze);
+
+    add_replay_options(
+        add("tune", &run_tune,
+            "Find the least memory for each stack, and why a log ran out of memory",
+            "millpond tune run.csv --resource 'pool(max={size})' --resource 'arena({size})'"),
+        "A stack to try, with {size} for the size to search. Default: several");
+
+    CLI::App& report =
+        add("report", &run_report, "Draw a log's memory on one HTML page that works offline",
+            "millpond report run.csv -o report.html --resource pool --resource async");
+    add_replay_options(report, "A stack to draw. Repeat it for more. Default: pool");
+    report.add_option("-o,--output", given_.output, "The page to write")
+        ->type_name("FILE")
+        ->required();
+
+    CLI::App& convert = add("convert", &run_convert,
+                            "Write a PyTorch snapshot, or a log in any form, as a millpond log",
+                            "millpond convert snapshot.pickle -o run.csv");
+    add_log(convert);
+    convert.add_option("-o,--output", given_.output, "The log to write. Default: standard output")
+        ->type_name("FILE");
+
+    add_json(add("resources", &run_resources,
+                 "List the layers that a stack can have, with their options",
+                 "millpond resources"));
+
+    CLI::App& info = add("info", &run_info, "Show the devices and the stack in force",
+                         "MILLPOND_RESOURCE='tracking | pool' millpond info");
+    add_device(info);
+    add_json(info);
+  }
+
+  int run(int count, char** words) {
+    try {
+      app_.parse(count, words);
+    } catch (CLI::ParseError const& error) {
+      return app_.exit(error) == 0 ? success : bad_input;
+    }
+    if (!app_.get_subcommands().empty()) return actions_.at(app_.get_subcommands().front())(given_);
+    std::fputs(app_.help().c_str(), stderr);
+    return bad_input;
+  }
+
+ private:
+  using action = exit_status (*)(arguments const&);
+
+  CLI::App& add(std::string const& name, action work, std::string const& summary,
+                std::string const& example) {
+    CLI::App* const subcommand =
+        app_.add_subcommand(name, summary)->footer("Example:\n  " + example);
+    actions_[subcommand] = work;
+    return *subcommand;
+  }
+
+  void add_log(CLI::App& subcommand) {
+    subcommand
+        .add_option("LOG", given_.log.path,
+                    "A CSV log or a PyTorch snapshot, plain or gzipped; - for standard input")
+        ->type_name("")
+        ->required();
+    subcommand
+        .add_option("--log-device", given_.log.device,
+                    "Whose calls to read, if the log has several devices")
+        ->type_name("N");
+  }
+  void add_device(CLI::App& subcommand) {
+    subcommand
+        .add_option("--device", given_.device.device,
+                    "Default: MILLPOND_DEVICE, or the GPU if there is one")
+        ->type_name("gpu|simulated");
+  }
+  void add_json(CLI::App& subcommand) {
+    subcommand.add_flag("--json", given_.wants_json, "Print one JSON object");
+  }
+
+  void add_replay_options(CLI::App& subcommand, std::string const& resource_help) {
+    add_log(subcommand);
+    subcommand.add_option("-r,--resource", given_.resources, resource_help)
+        ->type_name("STACK")
+        ->allow_extra_args(false);
+    add_device(subcommand);
+    subcommand
+        .add_option("--device-memory", given_.device.memory,
+                    "Simulate a device of this size, such as 16GiB")
+        ->type_name("SIZE");
+    add_json(subcommand);
+  }
+
+  CLI::App app_{"Replays and explains GPU allocation logs.", "millpond"};
+  arguments given_{.output = "-"};
+  std::map<CLI::App const*, action> actions_;
+};
+
+}  // namespace
+}  // namespace millpond::command
+
+int main(int count, char** words) {
+  try {
+    return millpond::command::command_line{}.run(count, words);
+  } catch (std::exception const& error) {
+    std::fprintf(stderr, "millpond: %s\n", error.what());
+    return millpond::command::bad_input;
+  }
+}

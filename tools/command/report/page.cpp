@@ -1,0 +1,41 @@
+#include "command/report/page.hpp"
+
+#include <absl/strings/str_replace.h>
+
+namespace millpond::command {
+namespace {
+
+// CMake makes each of these from the file of the same name.
+constexpr char page_template[] =
+#include "page.html.inc"
+    ;
+constexpr char page_style[] =
+#include "page.css.inc"
+    ;
+constexpr char page_script[] =
+#include "page.js.inc"
+    ;
+constexpr char address_map_script[] =
+#include "address_map.js.inc"
+    ;
+constexpr char plotting_library[] =
+#include "dygraph.min.js.inc"
+    ;
+constexpr char plotting_licence[] =
+#include "LICENSE.txt.inc"
+    ;
+
+}  // namespace
+
+std::string report_page(std::string const& data) {
+  // With no "<" left, nothing in the data can end its element.
+  return absl::StrReplaceAll(page_template,
+                             {{"{{data}}", absl::StrReplaceAll(data, {{"<", "\\u003c"}})},
+                              {"{{style}}", page_style},
+                              {"{{licence}}", plotting_licence},
+                              {"{{library}}", plotting_library},
+                              {"{{address_map}}", address_map_script},
+                              {"{{script}}", page_script}});
+}
+
+}  // namespace millpond::command

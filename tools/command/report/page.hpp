@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string>
+
+namespace millpond::command {
+
+/// The whole report, around the JSON that its script draws.
+[[nodiscard]] std::string report_page(std::string const& data);
+
+}  // namespace millpond::command

@@ -1,0 +1,162 @@
+#include "command/study/tuning.hpp"
+
+#include "command/output/progress_bar.hpp"
+
+#include <millpond/config/make_resource.hpp>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace millpond::command {
+namespace {
+
+constexpr char const* size_mark = "{size}";
+
+std::string with_size(std::string const& pattern, std::size_t bytes) {
+  return absl::StrReplaceAll(pattern, {{size_mark, memory_amount{bytes}.describe()}});
+}
+
+bool has_size(std::string const& pattern) { return pattern.find(size_mark) != std::string::npos; }
+
+std::string add_size(std::string const& stack) {
+  std::vector<std::string> layers = absl::StrSplit(stack, '|');
+  for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer) {
+    std::string const name{absl::StripAsciiWhitespace(*layer)};
+    if (name == "pool" || name == "arena") {
+      layer->insert(layer->find(name) + name.size(), name == "pool" ? "(max={size})" : "({size})");
+      break;
+    }
+  }
+  return absl::StrJoin(layers, "|");
+}
+
+class tuner {
+ public:
+  tuner(log_script const& script, std::size_t needed, std::size_t device_memory,
+        bool serves_last_request)
+      : replayer_{script, false},
+        needed_{needed},
+        grain_{needed >= 256_MiB ? 1_MiB : 64_KiB},
+        most_{align_down(device_memory, grain_)},
+        last_request_{serves_last_request ? std::optional{script.failures.size() - 1}
+                                          : std::nullopt} {}
+
+  /// `share` is the stack's part of the progress bar: where it begins, and how long it is.
+  tuned_stack search(std::string const& pattern, std::pair<double, double> share) {
+    share_ = share;
+    attempts_ = 0;
+    tuned_stack found{pattern, std::nullopt, {}};
+    if (!has_size(pattern)) {
+      found.at_least = attempt(pattern);
+      if (suffices(found.at_least)) found.least_bytes = found.at_least.peak_reserved_bytes;
+      return found;
+    }
+    // Up from the live bytes in growing strides, then by halves to within 0.2%.
+    std::size_t too_small = align_down(std::max<std::size_t>(needed_, 1) - 1, grain_);
+    for (std::size_t stride = align_up(needed_ / 64 + 1, grain_); !found.least_bytes; stride *= 2) {
+      std::size_t const size = std::min(too_small + stride, most_);
+      if (!try_size(size, found)) {
+        if (size == most_) return found;
+        too_small = size;
+      }
+    }
+    while (*found.least_bytes - too_small > std::max(grain_, needed_ / 512)) {
+      std::size_t const size = align_down(too_small + (*found.least_bytes - too_small) / 2, grain_);
+      if (!try_size(size, found)) too_small = size;
+    }
+    return found;
+  }
+
+  /// The fastest of the stacks within 3% of the leanest, each given 5% to spare where it fits.
+  std::optional<replay_result> recommend(std::vector<tuned_stack> const& stacks) {
+    std::size_t leanest = max_request;
+    for (tuned_stack const& each : stacks)
+      leanest = std::min(leanest, each.least_bytes.value_or(leanest));
+    std::optional<replay_result> best;
+    for (tuned_stack const& each : stacks) {
+      if (!each.least_bytes || *each.least_bytes > leanest + leanest / 33) continue;
+      std::size_t const size =
+          std::min(align_up(*each.least_bytes + *each.least_bytes / 20, 2_MiB), most_);
+      replay_result roomy =
+          has_size(each.pattern) ? attempt(with_size(each.pattern, size)) : each.at_least;
+      if (!suffices(roomy)) roomy = each.at_least;
+      // Timings are noisy, so a later stack must be clearly faster.
+      if (!best || *roomy.warm_ns_per_call < 0.75 * *best->warm_ns_per_call)
+        best = std::move(roomy);
+    }
+    return best;
+  }
+
+ private:
+  bool try_size(std::size_t size, tuned_stack& found) {
+    replay_result result = attempt(with_size(found.pattern, size));
+    bool const is_enough = suffices(result);
+    if (is_enough || !found.least_bytes) found.at_least = std::move(result);
+    if (is_enough) found.least_bytes = size;
+    return is_enough;
+  }
+
+  replay_result attempt(std::string const& stack) {
+    constexpr double usual_attempts = 8;
+    double const before = attempts_++;
+    return replayer_.run(
+        stack, {1,
+                [&](double done) {
+                  bar_.show(share_.first +
+                            share_.second * std::min((before + done) / usual_attempts, 1.0));
+                },
+                {}});
+  }
+
+  [[nodiscard]] bool suffices(replay_result const& result) const {
+    return result.completed() && (!last_request_ || result.retries[*last_request_]);
+  }
+
+  replayer replayer_;
+  std::size_t needed_;
+  std::size_t grain_;
+  std::size_t most_;
+  std::optional<std::size_t> last_request_;
+  progress_bar bar_{"tuning"};
+  std::pair<double, double> share_;
+  int attempts_ = 0;
+};
+
+}  // namespace
+
+std::vector<std::string> tuning_patterns(std::vector<std::string> stacks) {
+  if (stacks.empty()) stacks = {"pool", "pool | cuda", "arena", "binning | pool", "async"};
+  for (std::string& stack : stacks) {
+    if (!has_size(stack)) stack = add_size(stack);
+    check_description(with_size(stack, 1_GiB));
+  }
+  return stacks;
+}
+
+tuning tune(log_script const& script, std::vector<std::string> const& patterns,
+            assumed_device device) {
+  tuning found{script.peak_live_bytes, {}, std::nullopt, diagnose(script, device)};
+  bool const serves_last_request =
+      found.failure && found.failure->ends_the_log &&
+      found.failure->requested_bytes <=
+          device.memory - std::min(device.memory, found.failure->live_bytes);
+  if (serves_last_request) {
+    found.needed_bytes =
+        std::max(found.needed_bytes, found.failure->live_bytes + found.failure->requested_bytes);
+  }
+  tuner search{script, found.needed_bytes, device.memory, serves_last_request};
+  double const share = 1 / static_cast<double>(patterns.size());
+  for (std::string const& pattern : patterns) {
+    found.stacks.push_back(
+        search.search(pattern, {share * static_cast<double>(found.stacks.size()), share}));
+  }
+  found.recommended = search.recommend(found.stacks);
+  return found;
+}
+
+}  // namespace millpond::command

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "command/device_choice.hpp"
+#include "command/loaded_log.hpp"
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace millpond::command {
+
+enum exit_status : std::uint8_t { success = 0, ran_out_of_memory = 1, bad_input = 2 };
+
+/// The options of all subcommands. Each reads its own.
+struct arguments {
+  log_source log;
+  std::vector<std::string> resources;
+  device_choice device;
+  bool wants_json = false;
+  bool wants_threads = false;
+  std::size_t warm_passes = 1;
+  std::optional<std::size_t> top;
+  std::string output;
+};
+
+/// These throw for bad input.
+exit_status run_replay(arguments const& given);
+exit_status run_analyze(arguments const& given);
+exit_status run_tune(arguments const& given);
+exit_status run_report(arguments const& given);
+exit_status run_convert(arguments const& given);
+exit_status run_resources(arguments const& given);
+exit_status run_info(arguments const& given);
+
+}  // namespace millpond::command
