@@ -32,20 +32,38 @@ script churn_script(churn const& shape, std::size_t seed) {
   return result;
 }
 
+load one_stream_load(std::string name, script calls) {
+  auto const make_workers = [shared =
+                                 std::make_shared<script>(std::move(calls))](stream_kind kind) {
+    crew workers;
+    workers.push_back(make_player(shared, make_streams(kind, 1)));
+    return workers;
+  };
+  return {.name = std::move(name), .make_workers = make_workers, .allows_default_stream = true};
+}
+
 }  // namespace
 
 load pair_load() {
-  auto const make_workers = [](stream_kind kind) {
-    auto pairs = std::make_shared<script>(script{.slots = 1});
-    while (pairs->cycle.size() < pairs->calls_per_batch) {
-      pairs->cycle.push_back({4_KiB, 0});
-      pairs->cycle.push_back({0, 0});
+  script pairs{.slots = 1};
+  while (pairs.cycle.size() < pairs.calls_per_batch) {
+    pairs.cycle.push_back({4_KiB, 0});
+    pairs.cycle.push_back({0, 0});
+  }
+  return one_stream_load("pair of 4 KiB", std::move(pairs));
+}
+
+load temporaries_load() {
+  constexpr std::uint32_t count = 16;
+  std::mt19937 random;
+  script rounds{.slots = count};
+  while (rounds.cycle.size() < 64 * rounds.calls_per_batch) {
+    for (std::uint32_t slot = 0; slot < count; ++slot) {
+      rounds.cycle.push_back({random_size(random, 1_MiB), slot});
     }
-    crew workers;
-    workers.push_back(make_player(pairs, make_streams(kind, 1)));
-    return workers;
-  };
-  return {.name = "pair of 4 KiB", .make_workers = make_workers, .allows_default_stream = true};
+    for (std::uint32_t slot = count; slot > 0; --slot) rounds.cycle.push_back({0, slot - 1});
+  }
+  return one_stream_load("16 temporaries", std::move(rounds));
 }
 
 load churn_load(std::string name, churn const& shape) {

@@ -45,6 +45,8 @@ struct load {
 
 /// Allocates 4 KiB and frees it.
 [[nodiscard]] load pair_load();
+/// Allocates 16 blocks and frees them, the last first.
+[[nodiscard]] load temporaries_load();
 
 /// Each step frees a random live block and allocates a new one, of a log-uniform size.
 struct churn {

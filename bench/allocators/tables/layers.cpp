@@ -34,6 +34,17 @@ void add_pool_table(std::string const& layer, std::string const& description, bo
   for (log_load const& log : log_loads()) add_speed_row(layer + " on logs", log, subjects);
 }
 
+/// RMM has no namesake.
+void add_scratch_table() {
+  std::vector<subject> subjects = ours("scratch | pool");
+  for (subject const& allocator : general_allocators()) {
+    if (allocator.name.starts_with("RMM")) subjects.push_back(allocator);
+  }
+  for (load const& work : {pair_load(), temporaries_load()}) {
+    add_speed_row("scratch", work, subjects);
+  }
+}
+
 double ns_per_call(subject const& allocator, load const& work) {
   return trial{allocator, work}.time_warm_calls().ns_per_call;
 }
@@ -83,6 +94,7 @@ void add_layer_tables() {
   add_pool_table("arena", absl::StrCat("arena(", fixed_pool_size(), ")"), true);
   add_pool_table("binning", "binning | pool", true);
   add_pool_table("fixed_size", absl::StrCat("fixed_size(", fixed_block_size, ") | pool"), false);
+  add_scratch_table();
 
   add_adaptor("statistics", ours("statistics | pool"));
   add_adaptor("limiting", ours(absl::StrCat("limiting(", fixed_pool_size(), ") | pool")));

@@ -1,10 +1,17 @@
 #include <millpond/millpond.hpp>
+#include <millpond/testing/leak_check.hpp>
 
 #include <cstdlib>
 
 int main() {
   millpond::any_resource const stack = millpond::make_resource("pool");
-  millpond::stream const stream;
-  millpond::device_buffer const buffer{1000, stream, stack};
-  return stack.usage().live == buffer.size() ? EXIT_SUCCESS : EXIT_FAILURE;
+  millpond::set_current_device_resource(stack);
+
+  millpond::testing::leak_check check;
+  {
+    millpond::stream const stream;
+    millpond::device_buffer const buffer{1024, stream};
+    if (stack.usage().live != buffer.size()) return EXIT_FAILURE;
+  }
+  check.verify();
 }
