@@ -1,0 +1,217 @@
+#include "driver/simulated/controls.hpp"
+#include "pools/validate_pools.hpp"
+#include "support/test_device.hpp"
+
+#include <millpond/config/make_resource.hpp>
+#include <millpond/core/errors.hpp>
+#include <millpond/driver/device.hpp>
+#include <millpond/ordering/stream.hpp>
+#include <millpond/pools/arena_resource.hpp>
+#include <millpond/pools/pool_resource.hpp>
+#include <millpond/upstream/cuda_resource.hpp>
+#include <millpond/upstream/virtual_resource.hpp>
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <vector>
+
+namespace millpond::test {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
+
+void use_a_block(resource_ref pool, stream_ref on, std::size_t bytes) {
+  void* const block = pool.allocate(on, bytes);
+  write(on, block, bytes, 7);
+  check(on, block, bytes, 7);
+  pool.deallocate(on, block, bytes);
+}
+
+class any_upstream : public ::testing::TestWithParam<char const*> {
+ protected:
+  [[nodiscard]] static any_resource pool_with(std::string const& options) {
+    return make_resource("pool(" + options + ") | " + GetParam());
+  }
+
+  stream on_;
+};
+
+INSTANTIATE_TEST_SUITE_P(pool, any_upstream, ::testing::Values("virtual", "cuda"));
+
+TEST_P(any_upstream, idle_memory_does_not_use_up_the_cap) {
+  any_resource const pool = pool_with("max=1GiB");
+  use_a_block(pool, on_, 512_MiB);
+  use_a_block(pool, on_, 768_MiB);
+  use_a_block(pool, on_, 1_GiB);
+  EXPECT_EQ(pool.usage().peak_reserved, 1_GiB);
+}
+
+TEST_P(any_upstream, growth_does_not_overshoot_the_device) {
+  MILLPOND_SKIP_UNLESS_SIMULATED();
+  std::size_t const size_before = detail::simulated::set_memory_size(0, 100_MiB);
+  {
+    any_resource const pool = pool_with("");
+    void* const held = pool.allocate(on_, 60_MiB);
+    use_a_block(pool, on_, 30_MiB);
+    EXPECT_THROW(use_a_block(pool, on_, 50_MiB), out_of_memory);
+    pool.deallocate(on_, held, 60_MiB);
+    use_a_block(pool, on_, 100_MiB);
+  }
+  detail::simulated::set_memory_size(0, size_before);
+}
+
+TEST_P(any_upstream, starts_empty_and_trims_to_what_is_live) {
+  any_resource const pool = pool_with("");
+  EXPECT_EQ(pool.usage().reserved, 0U);
+  void* const kept = pool.allocate(on_, 1000);
+  use_a_block(pool, on_, 100_MiB);
+  EXPECT_GE(pool.usage().largest_free_block, 100_MiB);
+
+  pool.trim();
+  memory_usage const after = pool.usage();
+  EXPECT_EQ(after.live, 1000U);
+  EXPECT_EQ(after.peak_live, 100_MiB + 1000);
+  EXPECT_EQ(after.reserved, 2_MiB);
+  EXPECT_GE(after.peak_reserved, 102_MiB);
+  pool.deallocate(on_, kept, 1000);
+}
+
+TEST_P(any_upstream, the_initial_size_serves_blocks_of_every_size) {
+  any_resource const pool = pool_with("initial=64MiB");
+  EXPECT_EQ(pool.usage().reserved, 64_MiB);
+  for (std::size_t const bytes : {1_KiB, 1_MiB, 64_MiB}) use_a_block(pool, on_, bytes);
+  EXPECT_EQ(pool.usage().peak_reserved, 64_MiB);
+}
+
+TEST_P(any_upstream, streams_that_take_turns_share_memory) {
+  any_resource const pool = pool_with("");
+  raw_stream const raw = make_raw_stream();
+  stream const other;
+  for (int round = 0; round < 3; ++round) {
+    for (stream_ref const each : {on_.ref(), other.ref(), stream_ref{raw}, stream_ref::legacy()}) {
+      use_a_block(pool, each, 64_MiB);
+      finish_all_work();
+    }
+  }
+  EXPECT_EQ(pool.usage().peak_reserved, 64_MiB);
+}
+
+TEST_P(any_upstream, failure_names_the_stack_and_the_figures) {
+  any_resource const stack = make_resource("statistics", pool_with("max=64MiB"));
+  void* const held = stack.allocate(on_, 32_MiB);
+  EXPECT_THAT([&] { use_a_block(stack, on_, 48_MiB); },
+              ThrowsMessage<out_of_memory>(
+                  AllOf(HasSubstr(std::string{"statistics | pool(max=64MiB) | "} + GetParam()),
+                        HasSubstr("requested 48.00 MiB"), HasSubstr("live 32.00 MiB"),
+                        HasSubstr("reserved 32.00 MiB"), HasSubstr("cap 64.00 MiB"),
+                        HasSubstr("free on the device"))));
+  stack.deallocate(on_, held, 32_MiB);
+}
+
+TEST(pool, a_small_block_does_not_pin_a_large_ones_space) {
+  pool_resource const pool{{.max_size = 1_GiB}};
+  stream const on;
+  void* const large = pool.allocate(on, 700_MiB);
+  void* const small = pool.allocate(on, 16_MiB);
+  write(on, small, 16_MiB, 1);
+  pool.deallocate(on, large, 700_MiB);
+  use_a_block(pool, on, 800_MiB);
+  check(on, small, 16_MiB, 1);
+  pool.deallocate(on, small, 16_MiB);
+}
+
+TEST(pool, scattered_idle_pages_make_one_block_without_a_host_wait) {
+  pool_resource const pool{virtual_resource{}, {.max_size = 128_MiB}};
+  stream const on;
+  std::vector<void*> blocks(32);
+  for (void*& each : blocks) each = pool.allocate(on, 4_MiB);
+  stall held{on};
+  for (void* const each : blocks) write(on, each, 4_MiB, 1);
+  for (std::size_t odd = 1; odd < blocks.size(); odd += 2) pool.deallocate(on, blocks[odd], 4_MiB);
+
+  use_a_block(pool, on, 64_MiB);
+  EXPECT_FALSE(held.was_forced());
+  held.release();
+  for (std::size_t even = 0; even < blocks.size(); even += 2) {
+    check(on, blocks[even], 4_MiB, 1);
+    pool.deallocate(on, blocks[even], 4_MiB);
+  }
+  validate_pools(pool);
+}
+
+TEST(pool, a_block_grows_to_the_cap_past_its_neighbour) {
+  pool_resource const pool{{.max_size = 256_MiB}};
+  stream const on;
+  void* const before = pool.allocate(on, 3_MiB);
+  std::size_t bytes = 100_MiB;
+  void* block = pool.allocate(on, bytes);
+  void* const after = pool.allocate(on, 3_MiB);
+  write(on, block, bytes, 5);
+  for (void* const neighbour : {before, after}) write(on, neighbour, 3_MiB, 6);
+
+  for (; bytes < 240_MiB; bytes += 70_MiB) {
+    block = pool.share()->grow(on, block, bytes, bytes + 70_MiB, default_alignment);
+    ASSERT_NE(block, nullptr);
+    check(on, block, bytes, 5);
+    write(on, block, bytes + 70_MiB, 5);
+    validate_pools(pool);
+  }
+  pool.deallocate(on, block, bytes);
+  for (void* const neighbour : {before, after}) {
+    check(on, neighbour, 3_MiB, 6);
+    pool.deallocate(on, neighbour, 3_MiB);
+  }
+}
+
+TEST(pool, sizes_may_be_percentages_and_must_agree) {
+  pool_resource const pool{{.max_size = 1_percent}};
+  EXPECT_EQ(pool.describe(), "pool(max=1%) | virtual");
+  EXPECT_THROW(use_a_block(pool, {}, available_device_memory().total / 99), out_of_memory);
+  EXPECT_THROW((pool_resource{{.initial_size = 2_MiB, .max_size = 1_MiB}}), std::invalid_argument);
+}
+
+TEST(pool, reports_blocks_that_outlive_it) {
+  static_cast<void>(pool_resource{}.allocate_sync(100));
+  std::vector<kept_report> const reports = take_reports();
+  ASSERT_EQ(reports.size(), 1U);
+  EXPECT_EQ(reports[0].kind, report_kind::leak);
+}
+
+TEST(arena, divides_the_users_memory_and_merges_it_again) {
+  cuda_resource const upstream;
+  auto* const memory = static_cast<char*>(upstream.allocate_sync(1_MiB));
+  {
+    arena_resource const arena{memory + 1, 1_MiB - 1};
+    stream const on;
+    std::vector<void*> blocks(1_MiB / 256 - 1);
+    for (void*& each : blocks) each = arena.allocate(on, 200);
+    EXPECT_THROW(use_a_block(arena, on, 1), out_of_memory);
+    EXPECT_EQ(std::ranges::min(blocks), memory + 256);
+    for (std::size_t step = 0; step < blocks.size(); ++step) {
+      arena.deallocate(on, blocks[step * 11 % blocks.size()], 200);
+    }
+    use_a_block(arena, {}, 1_MiB - 256);
+  }
+  upstream.deallocate_sync(memory, 1_MiB);
+  EXPECT_THROW((arena_resource{nullptr, 1_MiB}), std::invalid_argument);
+  EXPECT_THROW((arena_resource{upstream, 0}), std::invalid_argument);
+}
+
+TEST(arena, calls_its_upstream_only_at_its_start_and_end) {
+  cuda_resource const upstream;
+  {
+    arena_resource const arena{upstream, 8_MiB};
+    EXPECT_THROW(use_a_block(arena, {}, 9_MiB), out_of_memory);
+    use_a_block(arena, {}, 8_MiB);
+    arena.trim();
+    EXPECT_EQ(upstream.usage().live, 8_MiB);
+    EXPECT_EQ(upstream.usage().peak_live, 8_MiB);
+  }
+  EXPECT_EQ(upstream.usage().live, 0U);
+}
+
+}  // namespace
+}  // namespace millpond::test

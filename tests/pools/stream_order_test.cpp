@@ -1,0 +1,243 @@
+#include "driver/simulated/controls.hpp"
+#include "pools/validate_pools.hpp"
+#include "support/test_device.hpp"
+
+#include <millpond/core/errors.hpp>
+#include <millpond/driver/device.hpp>
+#include <millpond/ordering/stream.hpp>
+#include <millpond/pools/pool_resource.hpp>
+
+#include <gtest/gtest.h>
+
+#include <optional>
+#include <thread>
+#include <vector>
+
+namespace millpond::test {
+namespace {
+
+constexpr std::size_t whole = 8_MiB;
+
+/// A pool with room for one block, so that each request must take the memory of the one before.
+class one_block : public ::testing::Test {
+ protected:
+  void TearDown() override { validate_pools(pool_); }
+
+  void write_and_free(stream_ref on, std::uint8_t value, std::size_t bytes = whole) const {
+    void* const block = pool_.allocate(on, bytes);
+    write(on, block, bytes, value);
+    pool_.deallocate(on, block, bytes);
+  }
+
+  /// Enough small frees that a raw stream no longer fences each one.
+  void earn_an_allowance(stream_ref on) const {
+    for (int free = 0; free < 2000; ++free) pool_.deallocate(on, pool_.allocate(on, 256), 256);
+  }
+
+  /// Takes the block on `on` while `slow` holds an earlier write to it, which must not land last.
+  void expect_ordered_after(stall& slow, stream_ref on) const {
+    void* const block = pool_.allocate(on, whole);
+    write(on, block, whole, 99);
+    EXPECT_FALSE(slow.was_forced()) << "the host waited";
+    EXPECT_FALSE(can_finish(on));
+    slow.release();
+    finish_all_work();
+    check(on, block, whole, 99);
+    pool_.deallocate(on, block, whole);
+  }
+
+  pool_resource<> pool_{{.max_size = whole}};
+  stream first_{stream_flags::non_blocking};
+  stream second_{stream_flags::non_blocking};
+};
+
+TEST_F(one_block, a_full_pool_serves_another_stream_behind_a_pending_free) {
+  stall slow{first_};
+  write_and_free(first_, 1);
+  expect_ordered_after(slow, second_);
+}
+
+TEST_F(one_block, a_third_stream_is_still_behind_the_first) {
+  raw_stream const a = make_raw_stream();
+  raw_stream const b = make_raw_stream();
+  raw_stream const c = make_raw_stream();
+  stall slow{a};
+  write_and_free(a, 1);
+  pool_.deallocate(b, pool_.allocate(b, 256), 256);
+  expect_ordered_after(slow, c);
+}
+
+TEST_F(one_block, a_reused_handle_is_a_new_stream) {
+  raw_stream old = make_raw_stream();
+  stall slow{old};
+  write_and_free(old, 1);
+  old.reset();
+  expect_ordered_after(slow, make_raw_stream());
+}
+
+TEST_F(one_block, a_destroyed_streams_unfenced_memory_comes_back_behind_its_work) {
+  raw_stream old = make_raw_stream();
+  earn_an_allowance(old);
+  stall slow{old};
+  write_and_free(old, 1);
+  old.reset();
+  expect_ordered_after(slow, second_);
+}
+
+TEST_F(one_block, an_owned_stream_may_be_destroyed_with_work_pending) {
+  std::optional<stream> old{stream_flags::non_blocking};
+  stall slow{*old};
+  write_and_free(*old, 1);
+  old.reset();
+  expect_ordered_after(slow, second_);
+}
+
+TEST_F(one_block, a_vouched_stream_goes_on_after_the_voucher) {
+  raw_stream const raw = make_raw_stream();
+  write_and_free(stream::vouch_for(raw.get()), 1);
+  stall slow{raw};
+  write_and_free(stream::vouch_for(raw.get()), 2);
+  expect_ordered_after(slow, second_);
+}
+
+TEST_F(one_block, each_thread_has_its_own_per_thread_stream) {
+  std::optional<stall> slow;
+  std::thread{[&] {
+    slow.emplace(stream_ref::per_thread());
+    write_and_free(stream_ref::per_thread(), 1);
+  }}.join();
+  expect_ordered_after(*slow, stream_ref::per_thread());
+}
+
+TEST_F(one_block, all_of_it_comes_back_from_a_hundred_destroyed_streams) {
+  std::vector<std::pair<raw_stream, void*>> users(100);
+  for (auto& [on, block] : users) block = pool_.allocate(on = make_raw_stream(), 64_KiB);
+  for (auto const& [on, block] : users) {
+    write(on, block, 64_KiB, 1);
+    pool_.deallocate(on, block, 64_KiB);
+  }
+  users.clear();
+  write_and_free(first_, 2);
+  EXPECT_EQ(pool_.usage().peak_live, whole);
+}
+
+TEST_F(one_block, more_streams_than_lanes_stay_apart) {
+  std::vector<raw_stream> streams(300);
+  for (raw_stream& each : streams) each = make_raw_stream();
+  for (std::uint8_t round = 0; round < 2; ++round) {
+    for (raw_stream const& each : streams) write_and_free(each, round, 20_KiB);
+  }
+  write_and_free(first_, 2);
+  EXPECT_EQ(pool_.usage().live, 0U);
+}
+
+TEST_F(one_block, record_use_holds_a_block_behind_later_work_of_a_known_stream) {
+  void* const block = pool_.allocate(first_, whole);
+  order_after(second_, first_);
+  pool_.record_use(block, second_);
+  stall slow{second_};
+  write(second_, block, whole, 1);
+  pool_.deallocate(first_, block, whole);
+  expect_ordered_after(slow, first_);
+  EXPECT_THROW(pool_.record_use(block, second_), std::invalid_argument);
+}
+
+TEST_F(one_block, a_synchronous_allocation_waits_on_the_host) {
+  stall slow{first_};
+  write_and_free(first_, 1);
+  void* const block = pool_.allocate_sync(whole);
+  EXPECT_TRUE(slow.was_forced());
+  pool_.deallocate_sync(block, whole);
+}
+
+TEST_F(one_block, a_hopeless_request_fails_without_waiting) {
+  stall slow{first_};
+  write_and_free(first_, 1);
+  EXPECT_THROW(write_and_free(second_, 2, whole + 1), out_of_memory);
+  EXPECT_FALSE(slow.was_forced());
+  EXPECT_TRUE(can_finish(second_));
+}
+
+TEST_F(one_block, the_device_fence_can_be_turned_off) {
+  pool_ = pool_resource{{.max_size = whole, .device_fence = false}};
+  raw_stream const raw = make_raw_stream();
+  earn_an_allowance(raw);
+  write_and_free(raw, 1);
+  EXPECT_THROW(write_and_free(first_, 2), out_of_memory);
+  write_and_free(raw, 3);
+  write_and_free(first_, 4);
+}
+
+TEST_F(one_block, a_default_stream_with_another_device_current_means_both) {
+  MILLPOND_SKIP_UNLESS_SIMULATED();
+  void* const block = pool_.allocate(stream_ref::legacy(), whole);
+  stall slow{stream_ref::legacy()};
+  write(stream_ref::legacy(), block, whole, 1);
+  {
+    scoped_device const other{1};
+    pool_.deallocate(stream_ref::legacy(), block, whole);
+    EXPECT_EQ(current_device(), 1);
+  }
+  expect_ordered_after(slow, second_);
+}
+
+TEST(roomy_pool, adds_no_wait_between_streams) {
+  pool_resource const pool;
+  stream const stalled;
+  stream const other;
+  raw_stream const raw = make_raw_stream();
+  pool.deallocate(stream_ref::legacy(), pool.allocate(stream_ref::legacy(), 64_MiB), 64_MiB);
+  stall slow{stalled};
+  for (stream_ref const each : {stalled.ref(), other.ref(), stream_ref{raw}}) {
+    void* const block = pool.allocate(each, 128_MiB);
+    write(each, block, 128_MiB, 1);
+    pool.deallocate(each, block, 128_MiB);
+  }
+  EXPECT_TRUE(can_finish(other));
+  EXPECT_TRUE(can_finish(raw));
+  EXPECT_FALSE(slow.was_forced());
+}
+
+TEST(roomy_pool, a_warm_stream_makes_no_driver_call) {
+  MILLPOND_SKIP_UNLESS_SIMULATED();
+  pool_resource const pool;
+  stream const on;
+  auto const cycle = [&] {
+    for (std::size_t bytes = 1; bytes < 100_MiB; bytes *= 3) {
+      pool.deallocate(on, pool.allocate(on, bytes), bytes);
+    }
+  };
+  cycle();
+  std::size_t const before = detail::simulated::call_count();
+  cycle();
+  EXPECT_EQ(detail::simulated::call_count(), before);
+}
+
+TEST(tight_pool, threads_that_fit_together_are_never_refused) {
+  constexpr std::size_t thread_count = 8;
+  constexpr std::size_t largest = 6_MiB;
+  // A block touches at most one page more than its size.
+  pool_resource const pool{{.max_size = thread_count * (largest + 2_MiB)}};
+  auto const work = [&](std::uint8_t value) {
+    stream const owned{stream_flags::non_blocking};
+    raw_stream const raw = make_raw_stream();
+    stream_ref const on = value % 2 == 0 ? owned.ref() : stream_ref{raw};
+    for (std::size_t round = 1; round <= 300; ++round) {
+      std::size_t const bytes = 1 + (round * (value + 1U) * 1'000'003 % largest);
+      void* const block = pool.allocate(on, bytes);
+      write(on, block, bytes, value);
+      check(on, block, bytes, value);
+      pool.deallocate(on, block, bytes);
+    }
+  };
+  {
+    std::vector<std::jthread> threads;
+    for (std::uint8_t value = 0; value < thread_count; ++value) {
+      threads.emplace_back([&, value] { EXPECT_NO_THROW(work(value)); });
+    }
+  }
+  validate_pools(pool);
+}
+
+}  // namespace
+}  // namespace millpond::test
