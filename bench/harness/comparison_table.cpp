@@ -42,9 +42,18 @@ std::string align(std::vector<std::vector<std::string>> const& lines) {
 }  // namespace
 
 void comparison_table::add(std::string const& row, std::string const& column, double value) {
+  values_of(row, column).push_back(value);
+}
+
+void comparison_table::add_failure(std::string const& row, std::string const& column) {
+  values_of(row, column).clear();
+}
+
+std::vector<double>& comparison_table::values_of(std::string const& row,
+                                                 std::string const& column) {
   add_once(rows_, row);
   add_once(columns_, column);
-  values_[{row, column}].push_back(value);
+  return values_[{row, column}];
 }
 
 std::string comparison_table::markdown() const {
@@ -65,7 +74,7 @@ std::string comparison_table::markdown() const {
 }
 
 std::string comparison_table::entry::text() const {
-  if (!value) return "-";
+  if (!value) return failed ? "fails" : "-";
   double const size = std::abs(*value);
   int const decimals = size < 10 ? 3 : static_cast<int>(size < 100);
   std::string text = absl::StrFormat("%.*f", decimals, *value);
@@ -76,13 +85,14 @@ std::string comparison_table::entry::text() const {
 std::optional<double> comparison_table::value_at(std::string const& row,
                                                  std::string const& column) const {
   auto const found = values_.find({row, column});
-  if (found == values_.end()) return std::nullopt;
+  if (found == values_.end() || found->second.empty()) return std::nullopt;
   return median(found->second);
 }
 
 comparison_table::entry comparison_table::entry_at(std::string const& row,
                                                    std::string const& column) const {
   entry result{value_at(row, column)};
+  result.failed = !result.value && values_.contains({row, column});
   if (!is_ours(column) || !(result.value > 0)) return result;
   std::optional<double> best;
   for (std::string const& other : columns_) {

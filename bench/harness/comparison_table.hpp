@@ -20,6 +20,7 @@ class comparison_table {
 
   /// A cell that is given several values shows their median.
   void add(std::string const& row, std::string const& column, double value);
+  void add_failure(std::string const& row, std::string const& column);
 
   [[nodiscard]] std::string const& title() const noexcept { return title_; }
   /// Each of our cells also says how many times lower it is than the best peer of its row. The last
@@ -30,10 +31,12 @@ class comparison_table {
   struct entry {
     std::optional<double> value;
     std::optional<double> ratio;
+    bool failed = false;
 
     [[nodiscard]] std::string text() const;
   };
 
+  std::vector<double>& values_of(std::string const& row, std::string const& column);
   [[nodiscard]] std::optional<double> value_at(std::string const& row,
                                                std::string const& column) const;
   [[nodiscard]] entry entry_at(std::string const& row, std::string const& column) const;
@@ -42,6 +45,7 @@ class comparison_table {
   std::string title_;
   std::vector<std::string> rows_;
   std::vector<std::string> columns_;
+  /// A cell with no values has failed.
   std::map<std::pair<std::string, std::string>, std::vector<double>> values_;
 };
 

@@ -39,10 +39,19 @@ class table_reporter final : public benchmark::ConsoleReporter {
   }
 
   void Finalize() override {
-    for (comparison_table const& table : tables_) std::cout << '\n' << table.markdown();
+    for (comparison_table& table : tables_) {
+      for (cell const& failed : failures_) {
+        if (table.title().starts_with(failed.table + ": ")) {
+          table.add_failure(failed.row, failed.column);
+        }
+      }
+      std::cout << '\n' << table.markdown();
+    }
   }
 
-  [[nodiscard]] bool ours_failed() const noexcept { return ours_failed_; }
+  [[nodiscard]] bool ours_failed() const {
+    return std::ranges::any_of(failures_, is_ours, &cell::column);
+  }
 
  private:
   void record(Run const& run) {
@@ -52,7 +61,7 @@ class table_reporter final : public benchmark::ConsoleReporter {
     if (!run.run_name.args.empty()) absl::StrAppend(&where.row, " ", run.run_name.args);
 
     if (has_failed(run)) {
-      ours_failed_ = ours_failed_ || is_ours(where.column);
+      failures_.push_back(where);
     } else if (run.counters.empty()) {
       add(where, benchmark::GetTimeUnitString(run.time_unit), run.GetAdjustedRealTime());
     } else {
@@ -68,7 +77,7 @@ class table_reporter final : public benchmark::ConsoleReporter {
   }
 
   std::vector<comparison_table> tables_;
-  bool ours_failed_ = false;
+  std::vector<cell> failures_;
 };
 
 }  // namespace
