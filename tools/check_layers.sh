@@ -5,7 +5,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-layers=(core placement driver ordering log upstream pools adaptors config containers interop testing)
+layers=(core placement driver ordering log diagnostics upstream pools adaptors config containers
+  interop testing)
 status=0
 
 # forbid RULE PATTERN PATH...: fails the check if a line of code there matches.
@@ -34,8 +35,10 @@ for folder in {include/millpond,src,resources}/*/; do
   fi
 done
 
+# A kernel can be launched only through the runtime of the program that it was compiled into.
 forbid 'Only src/driver may call CUDA' \
-  '#\s*include\s*<cuda\w*\.h>|^[^"]*\bcu(da)?[A-Z]\w*(?<!_t)\(' include src resources ':!src/driver'
+  '#\s*include\s*<cuda\w*\.h>|^[^"]*\b(?!cudaLaunchKernel\b)cu(da)?[A-Z]\w*(?<!_t)\(' \
+  include src resources ':!src/driver'
 forbid 'Public headers may not include Abseil or spdlog' '#\s*include\s*<(absl|spdlog|fmt)/' include
 forbid 'Only interop may include CCCL or Thrust' '#\s*include\s*<(cuda|cub|thrust)/' \
   include src resources ':!include/millpond/interop'

@@ -10,7 +10,7 @@ cmake --build --preset release --target millpond_command
 
 build/release/bin/millpond replay bench/logs/llama_generate.csv.gz \
   --resource 'pool' \
-  --resource 'pool(max=2800MiB)' \
+  --resource 'pool(max=2900MiB)' \
   --resource 'pool | cuda' \
   --resource 'arena(3GiB)' \
   --resource 'statistics | limiting(3GiB) | pool' \
