@@ -2,6 +2,9 @@
 #include "driver/simulated/controls.hpp"
 #include "driver/transfers.hpp"
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 namespace millpond::test {
 namespace {
 
@@ -165,6 +168,21 @@ TEST_F(simulated_device, a_whole_device_costs_no_host_memory) {
   write(first.get(), everything.get(), bytes, 1);
   check(first.get(), everything.get(), bytes, 1);
   EXPECT_EQ(driver.allocate(0, 1), nullptr);
+}
+
+TEST_F(simulated_device, refuses_the_child_of_a_fork) {
+  pid_t const child = fork();
+  if (child == 0) {
+    try {
+      driver.free(0, block);
+    } catch (cuda_error const& error) {
+      _exit(error.code());
+    }
+    _exit(0);
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(WEXITSTATUS(status), 3);
 }
 
 TEST(device_selection, says_what_is_wrong_with_a_description) {

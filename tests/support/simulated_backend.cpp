@@ -57,6 +57,8 @@ class simulated_stall final : public stall_state {
 /// None of this counts as a call of the driver, so a planned failure hits only the library.
 class simulated_program final : public backend {
  public:
+  simulated_program() { simulated::keep_faults(); }
+
   raw_stream make_raw_stream() override {
     cudaStream_t const handle = session()->create_stream(current_device(), false);
     return {handle, [](cudaStream_t dead) { session()->destroy_stream(dead); }};

@@ -51,6 +51,8 @@ std::size_t set_memory_size(int device, std::size_t bytes);
 void set_reaches_pageable(bool reaches);
 /// Lets the work so far on a stream finish, as if it were quick. False if a stall holds it.
 bool finish_now(device_stream stream);
+/// From now on, faults wait for `take_faults` and do not go to the report handler.
+void keep_faults();
 /// Returns and forgets the faults so far.
 [[nodiscard]] std::vector<std::string> take_faults();
 

@@ -16,10 +16,14 @@ void fault_list::add(std::string fault) {
 }
 
 void fault_list::raise(error code, std::string const& fault) {
-  add(fault);
+  if (is_kept_) add(fault);
   fail(code, fault);
 }
 
 std::vector<std::string> fault_list::take() { return std::exchange(faults_, {}); }
+
+std::vector<std::string> fault_list::take_unless_kept() {
+  return is_kept_ ? std::vector<std::string>{} : take();
+}
 
 }  // namespace millpond::detail::simulated

@@ -9,6 +9,7 @@ namespace millpond::detail::simulated {
 enum class error {
   invalid_value = 1,
   out_of_memory = 2,
+  not_initialized = 3,
   invalid_handle = 400,
   illegal_state = 401,
   capture_unsupported = 900,
@@ -29,12 +30,16 @@ enum class error {
 class fault_list {
  public:
   void add(std::string fault);
-  /// Adds it, and throws it as a `cuda_error`.
+  /// Throws it as a `cuda_error`. If faults are kept it is added too, lest the error be swallowed.
   [[noreturn]] void raise(error code, std::string const& fault);
   [[nodiscard]] std::vector<std::string> take();
+  /// Those that are to be reported: none once `keep` has been called.
+  [[nodiscard]] std::vector<std::string> take_unless_kept();
+  void keep() noexcept { is_kept_ = true; }
 
  private:
   std::vector<std::string> faults_;
+  bool is_kept_ = false;
 };
 
 }  // namespace millpond::detail::simulated

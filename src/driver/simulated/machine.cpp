@@ -2,6 +2,8 @@
 
 #include "driver/device_numbers.hpp"
 
+#include <millpond/core/report.hpp>
+
 #include <absl/strings/str_format.h>
 #include <pthread.h>
 
@@ -13,7 +15,14 @@ namespace {
 
 std::atomic<machine*> started{nullptr};
 
+// A child would share its parent's pages, and give them away under it.
+std::atomic<bool> is_forked_child{false};
+
 machine& started_machine() {
+  if (is_forked_child.load(std::memory_order_relaxed)) {
+    fail(error::not_initialized,
+         "like CUDA, it does not work after a fork: fork before its first use");
+  }
   if (started.load(std::memory_order_acquire) == nullptr) {
     static_cast<void>(active_driver());
     if (started == nullptr) throw std::logic_error{"the simulated device is not in use"};
@@ -24,6 +33,7 @@ machine& started_machine() {
 thread_local std::array<stream_state*, most_devices> per_thread_streams{};
 
 void destroy_per_thread_streams(void* /*unused*/) {
+  if (is_forked_child) return;
   session const device;
   for (stream_state*& stream : per_thread_streams) {
     if (stream != nullptr) device->streams.destroy(*std::exchange(stream, nullptr));
@@ -112,6 +122,7 @@ void machine::check_device(int device) const {
 
 machine& start_machine(options const& chosen) {
   started = new machine{chosen};
+  pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
   return *started;
 }
 
@@ -126,7 +137,9 @@ session::session(std::string_view call, int device, call_kind kind) : session{} 
 
 session::~session() {
   std::vector<release_callback> const due = machine_.streams.take_released();
+  std::vector<std::string> const faults = machine_.faults.take_unless_kept();
   lock_.unlock();
+  for (std::string const& fault : faults) send_report({report_kind::corruption, fault});
   for (release_callback const& callback : due) callback.function(callback.context);
 }
 

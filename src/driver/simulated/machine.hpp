@@ -57,7 +57,8 @@ machine& start_machine(options const& chosen);
 /// Null if the calling thread has not used its per-thread stream on a device. Takes no lock.
 [[nodiscard]] stream_state* per_thread_stream(int device) noexcept;
 
-/// Holds the machine's lock. At its end, it calls the callbacks of the graphs that have gone.
+/// Holds the machine's lock. At its end, it reports the faults that were found and calls the
+/// callbacks of the graphs that have gone.
 class session {
  public:
   /// For what a program does beside the library's calls, and for a test's controls.
