@@ -77,10 +77,13 @@ void add_speed_tables() {
   add_one_thread_row(churn_load("8 streams, freed on the next", {.live = 1000, .streams = 8}),
                      true);
 
-  for (load const& work : {threads_load(1), threads_load(8),
-                           churn_load("8 threads on one stream",
-                                      {.live = 200, .threads = 8, .threads_share_streams = true}),
-                           handover_load()}) {
+  for (load const& work :
+       {threads_load(1), threads_load(8),
+        churn_load("1 thread, to 16 MiB", {.live = 200, .largest = 16_MiB}),
+        churn_load("8 threads, to 16 MiB", {.live = 200, .largest = 16_MiB, .threads = 8}),
+        churn_load("8 threads on one stream",
+                   {.live = 200, .threads = 8, .threads_share_streams = true}),
+        handover_load()}) {
     add_speed_row("threads", work, general_allocators());
   }
   for (bool const time_the_streams : {false, true}) {
