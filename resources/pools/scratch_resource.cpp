@@ -1,9 +1,8 @@
 #include "core/reporting.hpp"
 #include "core/spin_lock.hpp"
-#include "ordering/captures.hpp"
 #include "ordering/identity.hpp"
-#include "ordering/timeline.hpp"
 #include "placement/bump_stack.hpp"
+#include "pools/scratch_ordering.hpp"
 
 #include <millpond/core/errors.hpp>
 #include <millpond/driver/device.hpp>
@@ -26,15 +25,6 @@ void free_chunks(layer& upstream, stream_ref stream, chunk_list const& chunks) n
   for (bump_stack::chunk const& each : chunks) {
     upstream.deallocate(stream, pointer_to(each.begin), each.bytes, each.alignment);
   }
-}
-
-/// For a stream that may be gone. A fence on the device would end a capture, so it waits for those.
-void free_after_device(layer_share const& upstream, int device, chunk_list const& chunks) {
-  while (graph_hold_ptr const capturing = capture_in_progress()) {
-    if (capturing->when_released([=] { free_after_device(upstream, device, chunks); })) return;
-  }
-  fence::after_device(device).wait_on_host();
-  free_chunks(*upstream, stream_ref::none(), chunks);
 }
 
 class bump_layer final : public scratch_layer {
@@ -62,17 +52,20 @@ class bump_layer final : public scratch_layer {
       return allocate_upstream(stream, bytes, alignment);
     }
     for (;;) {
-      for (; !foreign_frees_.empty(); foreign_frees_.pop_back()) {
-        foreign_frees_.back().wait_on(timeline_->stream());
-      }
+      ordering_.catch_up(timeline_->stream());
       if (address const block = stack_.push(bytes, alignment)) [[likely]] {
         return pointer_to(block);
+      }
+      if (free_reusable()) {
+        stack_.rewind();
+        continue;
       }
       std::size_t const roomy = std::max({bytes, chunk_size_, stack_.usage().reserved});
       chunk_list const too_small = stack_.take_chunks();
       lock.unlock();
       free_chunks(*upstream_, stream, too_small);
-      chunk_list const added = new_chunk(stream, roomy, bytes, std::max(alignment, default_alignment));
+      chunk_list const added =
+          new_chunk(stream, roomy, bytes, std::max(alignment, default_alignment));
       absl::Cleanup undo = [&] {
         lock.unlock();
         free_chunks(*upstream_, stream, added);
@@ -129,9 +122,16 @@ class bump_layer final : public scratch_layer {
 
   void record_use(void* block, stream_ref stream) override {
     std::unique_lock lock{lock_};
-    bool const is_ours = stack_.contains(address_of(block));
-    lock.unlock();
-    is_ours ? layer::record_use(block, stream) : upstream_->record_use(block, stream);
+    if (!stack_.contains(address_of(block))) {
+      lock.unlock();
+      upstream_->record_use(block, stream);
+      return;
+    }
+    bump_stack::block const* const found = stack_.find(address_of(block));
+    if (found == nullptr || found->state != state::live) {
+      throw std::invalid_argument{"record_use: no live block of the scratch resource starts there"};
+    }
+    ordering_.record_use(found->begin, examined_stream{stream, id_of(stream), device()});
   }
 
   void trim() override {
@@ -170,7 +170,8 @@ class bump_layer final : public scratch_layer {
   }
 
   void refuse_within_scope() const {
-    if (std::ranges::find(scope_threads_, std::this_thread::get_id()) == scope_threads_.end()) return;
+    if (std::ranges::find(scope_threads_, std::this_thread::get_id()) == scope_threads_.end())
+      return;
     throw std::logic_error{
         "within a scope, a scratch resource allocates only on its own stream, and not in a graph "
         "capture: the scope could not free any other block"};
@@ -202,37 +203,35 @@ class bump_layer final : public scratch_layer {
   }
 
   void release(bump_stack::block& freed, stream_ref stream, stream_id id) {
-    bool const is_held = id != timeline_->id() && !stream.is_none() &&
-                         hold_back(freed.begin, locate(stream, device()));
-    stack_.set_state(freed, is_held ? state::held : state::free);
+    if (id == timeline_->id() && !ordering_.has_uses()) [[likely]] {
+      stack_.set_state(freed, state::free);
+      return;
+    }
+    ordering_.hold(freed.begin, stream, id, *timeline_);
+    stack_.set_state(freed, state::held);
+    free_reusable();
   }
 
-  /// Puts a block's next use after another stream's work; or, returning true, after a graph's end.
-  bool hold_back(address block, device_stream stream) {
-    capture_status const status = active_driver().capture_of(stream).status;
-    if (status == capture_status::invalidated && stream.handle == served_->ref().get()) return false;
-    std::optional<capture> const capturing = observe_capture(stream);
-    if (!capturing) foreign_frees_.push_back(fence::after(stream));
-    return capturing && capturing->hold->when_released([this, block, alive = layer_share{*this}] {
-      std::scoped_lock const lock{lock_};
-      stack_.set_state(*stack_.find(block), state::free);
-      stack_.rewind();
-    });
+  bool free_reusable() {
+    std::vector<address> const reusable = ordering_.take_reusable();
+    for (address const block : reusable) stack_.set_state(*stack_.find(block), state::free);
+    return !reusable.empty();
   }
 
   /// From outside a call on the stream. Returns whether there was anything to give.
   bool give_back(bool all) {
     std::unique_lock lock{lock_};
-    std::vector<fence> const awaited = foreign_frees_;
+    free_reusable();
+    stack_.rewind();
+    claims behind = ordering_.outstanding(all);
     chunk_list const idle = stack_.take_chunks(all);
     lock.unlock();
     if (idle.empty()) return false;
-    for (fence const& each : awaited) each.wait_on_host();
-    if (timeline_->is_raw()) {
-      free_after_device(upstream_, timeline_->stream().device, idle);
-    } else {
-      free_chunks(*upstream_, served_->ref(), idle);
-    }
+    // A raw stream may be gone by now. On any other, upstream sees to the order.
+    behind.has_unknown_work = timeline_->is_raw();
+    stream_share const stream = timeline_->is_raw() ? stream_share{stream_ref::none()} : *served_;
+    when_over(std::move(behind), timeline_->stream().device,
+              [upstream = upstream_, stream, idle] { free_chunks(*upstream, stream.ref(), idle); });
     return true;
   }
 
@@ -244,7 +243,7 @@ class bump_layer final : public scratch_layer {
   std::optional<stream_share> served_;  // these two are set once
   std::optional<timeline> timeline_;
   bump_stack stack_;
-  std::vector<fence> foreign_frees_;  // that the stream has yet to wait for
+  scratch_ordering ordering_;
   std::vector<std::thread::id> scope_threads_;
 };
 

@@ -20,7 +20,6 @@ struct conformance_traits {
   bool captures = true;    ///< Keeps a graph's memory for it. If not, captures are left untried.
   bool record_use = true;  ///< If not, `record_use` must throw.
   bool bad_frees = true;   ///< Reports and ignores them. If not, none is tried.
-  bool one_stream = false;
   std::size_t max_bytes = 64_MiB;  ///< No test asks for more in a block, or for 512 MiB in all.
 };
 

@@ -41,17 +41,14 @@ void on_threads(int count, Work work) {
 
 }  // namespace
 
-#define SKIP_IF_ONE_STREAM() \
-  if (traits().one_stream) GTEST_SKIP() << "serves one stream"
-
 TEST_P(conformance, works_on_every_kind_of_stream) {
   stream const blocking;
   stream const non_blocking{stream_flags::non_blocking};
   raw_stream const raw = make_raw_stream();
   for (stream_ref const kind : {stream_ref::legacy(), stream_ref::per_thread(), blocking.ref(),
                                 non_blocking.ref(), stream_ref{raw.get()}}) {
-    if (traits().one_stream) tested_.emplace(GetParam().make());
     for (std::uint8_t round = 1; round <= 3; ++round) use_a_block(kind, at_most(64_KiB), round);
+    tested_.emplace(GetParam().make());  // so that each kind is also the first
   }
 }
 
@@ -77,7 +74,6 @@ TEST_P(conformance, synchronous_memory_is_ready_at_once) {
 }
 
 TEST_P(conformance, a_block_freed_behind_a_stall_stays_behind_it) {
-  SKIP_IF_ONE_STREAM();
   std::size_t const bytes = at_most(1_MiB);
   stream const known{stream_flags::non_blocking};
   raw_stream const raw = make_raw_stream();
@@ -101,7 +97,6 @@ TEST_P(conformance, a_block_freed_behind_a_stall_stays_behind_it) {
 }
 
 TEST_P(conformance, a_stream_may_be_destroyed_with_work_pending) {
-  SKIP_IF_ONE_STREAM();
   std::size_t const bytes = at_most(1_MiB);
   raw_stream work = make_raw_stream();
   void* block = tested().allocate(work.get(), bytes);
@@ -120,7 +115,6 @@ TEST_P(conformance, a_stream_may_be_destroyed_with_work_pending) {
 }
 
 TEST_P(conformance, each_thread_has_its_own_default_stream) {
-  SKIP_IF_ONE_STREAM();
   std::size_t const bytes = at_most(1_MiB);
   stream_ref const own = stream_ref::per_thread();
   void* block = tested().allocate(own, bytes);
@@ -162,7 +156,6 @@ TEST_P(conformance, record_use_is_honoured_or_refused) {
 }
 
 TEST_P(conformance, threads_allocate_and_free_each_others_blocks) {
-  SKIP_IF_ONE_STREAM();
   constexpr int threads = 8;
   std::size_t const bytes = at_most(4_KiB);
   std::vector<void*> handed_on(threads);

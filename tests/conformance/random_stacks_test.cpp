@@ -3,6 +3,7 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
 
+#include <array>
 #include <cstdlib>
 #include <random>
 #include <vector>
@@ -10,43 +11,29 @@
 namespace millpond::test {
 namespace {
 
-/// How a layer changes what a stack can do.
-enum class effect : std::uint8_t { none, pools, bumps };
-
-struct piece {
-  char const* text;
-  effect does = effect::none;
-};
-
 subject random_stack(unsigned seed) {
-  std::vector<piece> const upstreams{{"cuda"},   {"virtual"}, {"managed"},
-                                     {"pinned"}, {"async"},   {"host"}};
-  std::vector<piece> const layers{
-      {"pool", effect::pools},
-      {"pool", effect::pools},
-      {"pool(max=2GiB)", effect::pools},
-      {"fallback(to=(pool | pinned)) | fixed_size(64KiB)", effect::pools},
-      {"binning"},
-      {"binning(min=4KiB, max=16KiB)"},
-      {"scratch", effect::bumps},
-      {"statistics"},
-      {"limiting(4GiB)"},
-      {"aligned(4KiB)"},
-      {"prefetch"},
-      {"thread_safe"},
-      {"tracking"},
-      {"guard"},
-      {"logging(/dev/null)"}};
+  constexpr std::array upstreams{"cuda", "virtual", "managed", "pinned", "async", "host"};
+  constexpr std::array layers{"pool",
+                              "pool",
+                              "pool(max=2GiB)",
+                              "fallback(to=(pool | pinned)) | fixed_size(64KiB)",
+                              "binning",
+                              "binning(min=4KiB, max=16KiB)",
+                              "scratch",
+                              "statistics",
+                              "limiting(4GiB)",
+                              "aligned(4KiB)",
+                              "prefetch",
+                              "thread_safe",
+                              "tracking",
+                              "guard",
+                              "logging(/dev/null)"};
   std::mt19937 random{seed};
-  std::string text = upstreams[random() % upstreams.size()].text;
-  conformance_traits traits{.captures = false};
+  std::string text = upstreams[random() % upstreams.size()];
   for (auto left = 2 + random() % 3; left != 0; --left) {
-    piece const& added = layers[random() % layers.size()];
-    text = absl::StrCat(added.text, " | ", text);
-    if (added.does == effect::pools) traits = {};
-    if (added.does == effect::bumps) traits.record_use = false;
+    text = absl::StrCat(layers[random() % layers.size()], " | ", text);
   }
-  return {text, traits};
+  return {text};
 }
 
 /// `MILLPOND_RANDOM_STACKS` asks for more than the few that CI has time for.

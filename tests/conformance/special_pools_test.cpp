@@ -7,6 +7,6 @@ MILLPOND_CONFORMANCE(binning, "binning | pool");
 MILLPOND_CONFORMANCE(binning_with_added_bins,
                      "binning(min=2KiB, max=64KiB, up_to=4KiB, bin=pool, up_to=1500KiB, "
                      "bin=arena(64MiB)) | pool");
-MILLPOND_CONFORMANCE(scratch, "scratch(chunk=64KiB) | pool", {.record_use = false});
+MILLPOND_CONFORMANCE(scratch, "scratch(chunk=64KiB) | pool");
 
 }  // namespace millpond::test
