@@ -39,6 +39,8 @@ SAVED_AGAIN = {
     "decimal commas": joined(ROWS, ";").replace(".", ","),
     "thousands": with_sizes(lambda size: f'"{size:,}"'),
     "thousands with points": with_sizes(lambda size: f"{size:,}".replace(",", "."), ";"),
+    "exponents with every digit": CLEAN.replace(",4096,", ",4.096E+03,"),
+    "comments": "# run 7\n" + CLEAN + "#end\n",
     "decimals": with_sizes(lambda size: f"{size}.00"),
 }
 
@@ -75,9 +77,10 @@ class Forms(CommandTest):
         self.assertIn("1 unmatched free (line 2)", told)
         self.assertIn("1 cut last row (line 8)", told)
 
-    def test_a_row_cut_anywhere_gives_no_wrong_size(self):
-        row = "1,00:00:01.000000,allocate,0x7f0000000000,123456,0x10"
-        for length in range(1, row.index(",0x10") + 2):
+    def test_a_row_cut_anywhere_is_left_out(self):
+        row = "1,00:00:01.000000,allocate,0x7f0000000000,123456,0x55d0c0ffee00"
+        # Cut after the 0 of 0x, it cannot be told from a whole row on the default stream.
+        for length in set(range(1, len(row))) - {row.rindex("x")}:
             with self.subTest(row[:length]):
                 found = self.json("analyze", self.file(CLEAN + row[:length]))
                 self.assertEqual((found["live_at_end_bytes"], found["cut_rows"]), (4096, 1))
@@ -85,7 +88,7 @@ class Forms(CommandTest):
     def test_rmm_0_14_has_no_threads_and_decimal_streams(self):
         found = self.json("analyze", self.file(
             "Time,Action,Pointer,Size,Stream\n"
-            "09:15:02:000100,allocate,0x100,10,94355148795392\n"
+            "09:15:02:000100,allocate,0x100,10,94355079556608\n"
             "09:15:02:000200,allocate,0x200,5,0\n"))
         self.assertEqual([s["stream"] for s in found["by_stream"]], ["0x55d0c0ffee00", "default"])
 
@@ -135,6 +138,7 @@ class Forms(CommandTest):
             (CLEAN.replace(",4096,", f",{2**64},"), "line 7", "too large"),
             (CLEAN.replace(",4096,", f",{2**60},"), "line 7", "limit"),
             (CLEAN.replace(",4096,0", ",4096"), "line 7", "no Stream"),
+            (CLEAN.replace("4102", "#REF!"), "line 3", "#REF!"),
             (CLEAN.replace("free", "release"), "line 6", "release"),
             (CLEAN.replace("0x7f10c01", "0x7g10c01"), "line 3", "Pointer"),
             (CLEAN.replace(",4096,", ',"4096,'), "line 7", "quote"),

@@ -40,7 +40,7 @@ class Replay(CommandTest):
 
     def test_a_stack_with_no_count_is_measured_at_the_device(self):
         log = Log()
-        for block in [log.allocate(3 * MIB) for _ in range(10)]:
+        for block in [log.allocate(4 * MIB - 1) for _ in range(10)]:
             log.free(block)
         [result] = self.json("replay", self.file(log), "-r", "cuda")["results"]
         self.assertEqual(result["peak_reserved_bytes"], 40 * MIB)

@@ -1,86 +1,23 @@
 #include "log/reader/csv_log.hpp"
 
+#include "log/reader/csv_layout.hpp"
 #include "log/reader/csv_records.hpp"
 #include "log/reader/fields.hpp"
 
+#include <absl/container/flat_hash_set.h>
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
-#include <array>
-#include <limits>
-#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace millpond::detail {
 namespace {
 
-using record = std::span<std::string_view const>;
-
-constexpr std::size_t absent = std::numeric_limits<std::size_t>::max();
-constexpr std::array required_columns{log_column::action, log_column::pointer, log_column::size,
-                                      log_column::stream};
-
-std::string name_of(log_column column) {
-  return std::string{log_column_names[static_cast<std::size_t>(column)]};
-}
-
-/// Where each column stands.
-struct layout {
-  layout(record names, char separator_used) : separator{separator_used} {
-    places.fill(absent);
-    for (std::size_t place = 0; place < names.size(); ++place) {
-      std::string const name = folded(names[place]);
-      if (name.empty()) continue;
-      width = place + 1;
-      auto const* const known = std::ranges::find(log_column_names, name, folded);
-      if (known == log_column_names.end()) continue;
-      auto const column = static_cast<std::size_t>(known - log_column_names.begin());
-      if (std::exchange(places[column], place) != absent) repeated = *known;
-      is_extended = is_extended || static_cast<log_column>(column) > log_column::stream;
-    }
-  }
-
-  [[nodiscard]] std::size_t place_of(log_column column) const noexcept {
-    return places[static_cast<std::size_t>(column)];
-  }
-  [[nodiscard]] bool has(log_column column) const noexcept { return place_of(column) != absent; }
-
-  char separator;
-  std::array<std::size_t, log_column_names.size()> places{};
-  std::size_t width = 0;
-  bool is_extended = false;
-  std::string repeated;
-};
-
-layout find_header(csv_records& records) {
-  std::string complaint;
-  while (records.next() && records.line() <= max_lines_before_header) {
-    for (char const separator : {',', ';', '\t', '|'}) {
-      layout const found{records.split(separator, false), separator};
-      auto const has = [&](log_column column) { return found.has(column); };
-      auto const* const missing = std::ranges::find_if_not(required_columns, has);
-      if (missing == required_columns.end()) {
-        if (found.repeated.empty()) return found;
-        throw bad_log{records.line(), "the header has two columns named " + found.repeated};
-      }
-      if (std::ranges::count_if(required_columns, has) >= 2) {
-        complaint =
-            bad_log{records.line(), "the header has no " + name_of(*missing) + " column"}.what();
-      }
-    }
-  }
-  if (!complaint.empty()) throw bad_log{complaint};
-  if (records.line() == 1) throw bad_log{1, "the file is empty"};
-  throw bad_log{
-      1, absl::StrCat(
-             "there is no header such as Thread,Time,Action,Pointer,Size,Stream in the first ",
-             records.line() - 1, " lines")};
-}
-
 class row_parser {
  public:
-  explicit row_parser(layout columns) : columns_{std::move(columns)} {}
+  explicit row_parser(csv_layout columns) : columns_{std::move(columns)} {}
 
   /// Throws `bad_field`.
   log_row const& parse(record fields) {
@@ -162,7 +99,7 @@ class row_parser {
     row_.uses = uses_;
   }
 
-  layout columns_;
+  csv_layout columns_;
   record fields_;
   log_column column_{};  // the one being read
   log_row row_;
@@ -190,45 +127,88 @@ class device_filter {
   bool is_chosen_;
 };
 
+/// RMM's rows end with the stream, so one that is cut there still parses.
+class stream_handles {
+ public:
+  void add(address handle) {
+    if (std::exchange(last_, handle) != handle) seen_.insert(handle);
+  }
+  [[nodiscard]] bool is_only_the_start_of_one(address handle) const {
+    auto const starts = [&](address whole) {
+      while (whole > handle) whole /= 16;
+      return whole == handle;
+    };
+    return handle > static_cast<address>(default_stream::per_thread) && !seen_.contains(handle) && std::ranges::any_of(seen_, starts);
+  }
+
+ private:
+  absl::flat_hash_set<address> seen_;
+  address last_ = 0;
+};
+
 bool are_blank(record fields) {
   return std::ranges::all_of(fields, [](std::string_view field) { return trimmed(field).empty(); });
 }
 
 /// A blank row, a comment, or the header once more.
-bool holds_no_call(record fields, layout const& columns) {
-  return are_blank(fields) || trimmed(fields.front()).starts_with('#') ||
-         layout{fields, columns.separator}.places == columns.places;
+bool holds_no_call(record fields, csv_layout const& columns) {
+  std::string_view const first = trimmed(fields.front());
+  // A spreadsheet's errors, such as #REF!, start like comments.
+  bool const is_comment = first.starts_with("# ") || (first.starts_with('#') && are_blank(fields.subspan(1)));
+  return is_comment || are_blank(fields) || csv_layout{fields, columns.separator}.places == columns.places;
 }
+
+class call_reader {
+ public:
+  call_reader(csv_layout const& columns, std::optional<int> device, row_sink& sink)
+      : columns_{columns}, parser_{columns}, filter_{device}, sink_{sink} {}
+
+  void read(record fields, std::size_t line) {
+    try {
+      log_row const& row = parser_.parse(fields);
+      if (fields.size() > columns_.width && !are_blank(fields.subspan(columns_.width))) {
+        throw bad_log{line, absl::StrCat("the row has ", fields.size(), " fields and the header has ", columns_.width)};
+      }
+      streams_.add(row.stream.handle);
+      if (filter_.admits(row.device, line)) sink_.add(row, line);
+    } catch (bad_field const& error) {
+      if (!holds_no_call(fields, columns_)) throw bad_log{line, parser_.explain(error)};
+    }
+  }
+
+  /// Of a last row with no line break, which an editor may also leave whole.
+  [[nodiscard]] bool is_cut(record fields) {
+    if (holds_no_call(fields, columns_)) return false;
+    if (fields.size() < columns_.known_width) return true;
+    try {
+      address const stream = parser_.parse(fields).stream.handle;
+      return columns_.place_of(log_column::stream) + 1 == fields.size() && streams_.is_only_the_start_of_one(stream);
+    } catch (bad_field const&) {
+      return parser_.failed_in_last_field() && (fields.back().empty() || fields.back() == "0x");
+    }
+  }
+
+ private:
+  csv_layout const& columns_;
+  row_parser parser_;
+  device_filter filter_;
+  stream_handles streams_;
+  row_sink& sink_;
+};
 
 }  // namespace
 
 void read_csv_log(input& source, std::optional<int> device, row_sink& sink) {
   csv_records records{source};
-  layout const columns = find_header(records);
-  row_parser parser{columns};
-  device_filter filter{device};
+  csv_layout const columns = find_header(records);
+  call_reader calls{columns, device, sink};
   while (records.next()) {
     if (records.text().empty()) continue;
     record const fields = records.split(columns.separator, true);
-    bool const is_last = !records.is_terminated();
-    if (is_last && fields.size() < columns.width && !holds_no_call(fields, columns)) {
+    if (!records.is_terminated() && calls.is_cut(fields)) {
       sink.add_cut_row(records.line());
-      return;
-    }
-    try {
-      log_row const& row = parser.parse(fields);
-      if (fields.size() > columns.width && !are_blank(fields.subspan(columns.width))) {
-        throw bad_log{records.line(), absl::StrCat("the row has ", fields.size(),
-                                                   " fields and the header has ", columns.width)};
-      }
-      if (filter.admits(row.device, records.line())) sink.add(row, records.line());
-    } catch (bad_field const& error) {
-      if (holds_no_call(fields, columns)) continue;
-      bool const stops_short = fields.back().empty() || fields.back() == "0x";
-      if (!is_last || !stops_short || !parser.failed_in_last_field()) {
-        throw bad_log{records.line(), parser.explain(error)};
-      }
-      sink.add_cut_row(records.line());
+    } else {
+      calls.read(fields, records.line());
     }
   }
 }

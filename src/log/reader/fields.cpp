@@ -50,14 +50,27 @@ bool has_exponent(std::string_view text) noexcept {
          mark + 1 < text.size() && text.find_first_not_of("+-0123456789", mark + 1) == npos;
 }
 
+/// "4.096E+03" still has all its digits, but "1.54E+08" could be any of a million numbers.
+std::uint64_t parse_scientific(std::string_view text) {
+  std::size_t const mark = text.find_first_of("eE");
+  std::string mantissa{text.substr(0, mark)};
+  std::size_t const point = std::min(mantissa.find_first_of(".,"), mark);
+  mantissa.erase(point, 1);
+  std::uint64_t exponent = 0;
+  std::uint64_t value = 0;
+  if (parse_digits<10>(text.substr(mark + (text[mark + 1] == '+' ? 2 : 1)), exponent) &&
+      exponent == mantissa.size() - point && parse_digits<10>(mantissa, value)) {
+    return value;
+  }
+  throw bad_field{
+      "is in scientific notation: a spreadsheet rounded it and its digits are lost. Use the "
+      "original log, or format the column as text before saving"};
+}
+
 /// "1,048,576", "1 048 576", "1048576.0" and the like.
 std::uint64_t parse_formatted_count(std::string_view text, char separator) {
   if (text.empty()) throw bad_field{"is empty"};
-  if (has_exponent(text)) {
-    throw bad_field{
-        "is in scientific notation: a spreadsheet rounded it and its digits are lost. Use the "
-        "original log, or format the column as text before saving"};
-  }
+  if (has_exponent(text)) return parse_scientific(text);
   if (text.starts_with('-')) throw bad_field{"is negative"};
   if (text.starts_with('+') || text.starts_with('\'')) text.remove_prefix(1);
   if (text.find_first_not_of(digits) == npos && !text.empty()) throw bad_field{"is too large"};

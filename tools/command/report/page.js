@@ -107,7 +107,7 @@ function chooseColouring() {
   if (!field) {
     const largest = sizes.reduce((a, b) => Math.max(a, b), 256);
     const bounds = [64, 16, 4].map(part => 2 ** Math.floor(Math.log2(largest / part)));
-    const shades = [colours[1], colours[2], "#74b3e0", colours[0]];
+    const shades = ["#8fd3c1", "#4aa3c4", "#3c62ad", "#452a7a"];
     return {
       of: block => shades[bounds.filter(bound => sizes[block] > bound).length],
       legend: shades.map((shade, rank) => swatch(shade, rank < 3 ? `up to ${bytes(bounds[rank])}` : "larger")),
@@ -158,16 +158,21 @@ function markCall(context, graph, x, colour, text) {
 
 function drawTimeline(axis) {
   const {samples, results} = log;
-  const rows = samples[axis].map((x, index) => [x, samples.live[index], ...results.map(each => each.reserved[index] ?? null)]);
+  const rows = samples[axis].map((x, index) =>
+      [x, samples.live[index], ...results.map(each => each.reserved[index] ?? null)]);
   rows.unshift(rows[0].map(() => 0));
   rows.push([sharedOptions(axis).dateWindow[1], ...rows.at(-1).slice(1)]);
+  // A level line is drawn in one stroke, since thousands of tiny ones look frayed.
+  const isLevel = (row, column) =>
+      column > 1 && [row - 1, row + 1].every(other => rows[other]?.[column] === rows[row][column]);
+  const corners = rows.map((values, row) => values.map((value, column) => isLevel(row, column) ? null : value));
   const titles = ["live", ...results.map(each => `reserved by ${each.resource}`)];
   const shades = [liveColour, ...colours];
   byId("legend").replaceChildren(...titles.map((title, index) => swatch(shades[index], title)));
-  graphs.timeline = new Dygraph(byId("timeline"), rows, {
+  graphs.timeline = new Dygraph(byId("timeline"), corners, {
     ...sharedOptions(axis),
     labels: ["x", ...titles.map((_, index) => `s${index}`)], colors: shades,
-    stepPlot: true, includeZero: true, strokeWidth: 2, series: {s0: {fillGraph: true, fillAlpha: 0.18, strokeWidth: 0.8}},
+    stepPlot: true, connectSeparatedPoints: true, includeZero: true, strokeWidth: 2, series: {s0: {fillGraph: true, fillAlpha: 0.18, strokeWidth: 0.8}},
     underlayCallback(context, area, graph) {
       markCall(context, graph, log.peak[axis], "#8592a1", "peak");
       if (log.diagnosis) markCall(context, graph, log.diagnosis[axis], colours[4], "out of memory");

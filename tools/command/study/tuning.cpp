@@ -3,6 +3,7 @@
 #include "command/output/progress_bar.hpp"
 
 #include <millpond/config/make_resource.hpp>
+#include <millpond/driver/device.hpp>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
@@ -72,22 +73,21 @@ class tuner {
     return found;
   }
 
-  /// The fastest of the stacks within 3% of the leanest, each given 5% to spare where it fits.
+  /// The fastest of the stacks within 10% of the leanest, each given 5% to spare where it fits.
   std::optional<replay_result> recommend(std::vector<tuned_stack> const& stacks) {
     std::size_t leanest = max_request;
     for (tuned_stack const& each : stacks)
       leanest = std::min(leanest, each.least_bytes.value_or(leanest));
     std::optional<replay_result> best;
     for (tuned_stack const& each : stacks) {
-      if (!each.least_bytes || *each.least_bytes > leanest + leanest / 33) continue;
+      if (!each.least_bytes || *each.least_bytes > leanest + leanest / 10) continue;
       std::size_t const size =
           std::min(align_up(*each.least_bytes + *each.least_bytes / 20, 2_MiB), most_);
       replay_result roomy =
-          has_size(each.pattern) ? attempt(with_size(each.pattern, size)) : each.at_least;
+          has_size(each.pattern) ? attempt(with_size(each.pattern, size), 3) : each.at_least;
       if (!suffices(roomy)) roomy = each.at_least;
       // Timings are noisy, so a later stack must be clearly faster.
-      if (!best || *roomy.warm_ns_per_call < 0.75 * *best->warm_ns_per_call)
-        best = std::move(roomy);
+      if (!best || *roomy.warm_ns_per_call < *best->warm_ns_per_call / 2) best = std::move(roomy);
     }
     return best;
   }
@@ -101,11 +101,10 @@ class tuner {
     return is_enough;
   }
 
-  replay_result attempt(std::string const& stack) {
+  replay_result attempt(std::string const& stack, std::size_t warm_passes = 1) {
     constexpr double usual_attempts = 8;
     double const before = attempts_++;
-    return replayer_.run(
-        stack, {1,
+    return replayer_.run(stack, {warm_passes,
                 [&](double done) {
                   bar_.show(share_.first +
                             share_.second * std::min((before + done) / usual_attempts, 1.0));
@@ -130,7 +129,10 @@ class tuner {
 }  // namespace
 
 std::vector<std::string> tuning_patterns(std::vector<std::string> stacks) {
-  if (stacks.empty()) stacks = {"pool", "pool | cuda", "arena", "binning | pool", "async"};
+  if (stacks.empty()) {
+    stacks = {"pool", "pool | cuda", "arena", "binning | pool"};
+    if (!device_is_simulated()) stacks.emplace_back("async");  // only a GPU shows what it holds
+  }
   for (std::string& stack : stacks) {
     if (!has_size(stack)) stack = add_size(stack);
     check_description(with_size(stack, 1_GiB));
