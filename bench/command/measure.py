@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
 """Measures the millpond command on logs, and prints Markdown tables.
 
-  reading     rows a second, beside pandas.read_csv if it is installed
-  scale       time and host memory for 2 and 20 million rows, and the report's size and opening time
-  round-trip  whether each bundled log, written by `logging` and replayed through it, is the same
-  footprint   peak reserved bytes on the GPU beside the simulated device's (needs a GPU)
+reading     rows a second, beside pandas.read_csv if it is installed
+scale       time and host memory for 2 and 20 million rows, and the report's size and opening time
+round-trip  whether each bundled log, written by `logging` and replayed through it, is the same
+footprint   peak reserved bytes on the GPU beside the simulated device's (needs a GPU)
 """
 
 import argparse
@@ -35,7 +35,9 @@ def row(*cells):
 def run(*words):
     """Returns the wall seconds and the peak resident bytes of a command."""
     start = time.perf_counter()
-    child = subprocess.Popen(list(map(str, words)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    child = subprocess.Popen(
+        list(map(str, words)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    )
     errors = child.stderr.read()
     _, status, usage = os.wait4(child.pid, 0)
     if status != 0:
@@ -54,7 +56,9 @@ def least_seconds(work):
 
 def write_long_log(path, rows):
     """Repeats the GPT-2 log, each time a minute later and at addresses of its own."""
-    header, *lines = gzip.decompress((LOGS[0].parent / "gpt2_train.csv.gz").read_bytes()).decode().splitlines()
+    header, *lines = (
+        gzip.decompress((LOGS[0].parent / "gpt2_train.csv.gz").read_bytes()).decode().splitlines()
+    )
     live = {}
     for line in lines:
         _, _, action, pointer, size, _ = line.split(",")
@@ -65,7 +69,11 @@ def write_long_log(path, rows):
         file.write(header + "\n")
         for turn, written in enumerate(range(0, rows, len(lines))):
             text = "\n".join(lines[: rows - written]) + "\n"
-            file.write(text.replace(",07:04:", f",{turn // 60 % 24:02}:{turn % 60:02}:").replace("0x7f", f"0x{0x10 + turn % 224:02x}"))
+            file.write(
+                text.replace(",07:04:", f",{turn // 60 % 24:02}:{turn % 60:02}:").replace(
+                    "0x7f", f"0x{0x10 + turn % 224:02x}"
+                )
+            )
     return path
 
 
@@ -78,13 +86,34 @@ def reading(command, folder):
     plain = write_long_log(folder / "rmm.csv", rows)
     with open(plain, "rb") as source, gzip.open(folder / "rmm.csv.gz", "wb", 6) as packed:
         shutil.copyfileobj(source, packed)
-    run(command, "replay", plain, "--device=simulated", "--repeat=0", "-r", f"logging({folder}/ours.csv) | pool")
+    run(
+        command,
+        "replay",
+        plain,
+        "--device=simulated",
+        "--repeat=0",
+        "-r",
+        f"logging({folder}/ours.csv) | pool",
+    )
 
-    table("Millions of rows a second (all of `millpond analyze`, best of 3)", "log", "millpond", "pandas.read_csv")
-    for title, name in ("RMM's columns", "rmm.csv"), ("the same, gzipped", "rmm.csv.gz"), ("millpond's columns", "ours.csv"):
+    table(
+        "Millions of rows a second (all of `millpond analyze`, best of 3)",
+        "log",
+        "millpond",
+        "pandas.read_csv",
+    )
+    for title, name in (
+        ("RMM's columns", "rmm.csv"),
+        ("the same, gzipped", "rmm.csv.gz"),
+        ("millpond's columns", "ours.csv"),
+    ):
         ours = least_seconds(lambda: run(command, "analyze", folder / name))
         theirs = pandas and least_seconds(lambda: pandas.read_csv(folder / name, low_memory=False))
-        row(title, f"{rows / ours / 1e6:.1f}", f"{rows / theirs / 1e6:.1f}" if pandas else "not installed")
+        row(
+            title,
+            f"{rows / ours / 1e6:.1f}",
+            f"{rows / theirs / 1e6:.1f}" if pandas else "not installed",
+        )
 
 
 def scale(command, folder):
@@ -93,15 +122,34 @@ def scale(command, folder):
     table("Long logs, on the simulated device", "rows", "work", "seconds", "memory or size")
     for rows in 2_000_000, 20_000_000:
         log = write_long_log(folder / "long.csv", rows)
-        for words in ["analyze"], ["replay", "--device=simulated"], ["report", "--device=simulated", "-o", page]:
+        for words in (
+            ["analyze"],
+            ["replay", "--device=simulated"],
+            ["report", "--device=simulated", "-o", page],
+        ):
             seconds, resident = run(command, *words, log)
             row(f"{rows:,}", words[0], f"{seconds:.2f}", f"{resident / 2**20:.0f} MiB")
         if browser:
-            seconds = least_seconds(lambda: run(
-                browser, "--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking",
-                "--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={folder}/profile",
-                "--window-size=1300,1000", f"--screenshot={folder}/page.png", page.as_uri()))
-            row(f"{rows:,}", "start Chromium and draw the report", f"{seconds:.2f}", f"{page.stat().st_size / 1e6:.1f} MB")
+            seconds = least_seconds(
+                lambda: run(
+                    browser,
+                    "--headless",
+                    "--no-sandbox",
+                    "--disable-gpu",
+                    "--disable-background-networking",
+                    "--host-resolver-rules=MAP * ~NOTFOUND",
+                    f"--user-data-dir={folder}/profile",
+                    "--window-size=1300,1000",
+                    f"--screenshot={folder}/page.png",
+                    page.as_uri(),
+                )
+            )
+            row(
+                f"{rows:,}",
+                "start Chromium and draw the report",
+                f"{seconds:.2f}",
+                f"{page.stat().st_size / 1e6:.1f} MB",
+            )
 
 
 def calls_in(path):
@@ -125,22 +173,39 @@ def round_trip(command, folder):
 
 def footprint(command, _folder):
     def replay(log, device, *stacks):
-        words = [command, "replay", log, "--json", "--repeat=0", "--device", device, *(f"--resource={s}" for s in stacks)]
+        words = [
+            command,
+            "replay",
+            log,
+            "--json",
+            "--repeat=0",
+            "--device",
+            device,
+            *(f"--resource={s}" for s in stacks),
+        ]
         return json.loads(subprocess.run(words, stdout=subprocess.PIPE).stdout)
 
     table("Peak reserved bytes", "log", "stack", "GPU", "simulated", "difference")
     for log in LOGS:
         cap = replay(log, "simulated")["peak_live_bytes"] * 106 // 100
         stacks = "pool", f"pool(max={cap})", "pool | cuda", "async"
-        for real, simulated in zip(*(replay(log, device, *stacks)["results"] for device in ("gpu", "simulated"))):
+        for real, simulated in zip(
+            *(replay(log, device, *stacks)["results"] for device in ("gpu", "simulated"))
+        ):
             sizes = [result["peak_reserved_bytes"] for result in (real, simulated)]
-            verdict = f"{sizes[1] / sizes[0] - 1:+.2%}" if real["completed"] and simulated["completed"] else "out of memory"
+            verdict = (
+                f"{sizes[1] / sizes[0] - 1:+.2%}"
+                if real["completed"] and simulated["completed"]
+                else "out of memory"
+            )
             row(log.name, f"`{real['resource']}`".replace("|", r"\|"), *sizes, verdict)
 
 
 def main():
     parts = {"reading": reading, "scale": scale, "round-trip": round_trip, "footprint": footprint}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--command", default=ROOT / "build" / "release" / "bin" / "millpond")
     given = parser.parse_args()

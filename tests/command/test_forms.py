@@ -86,10 +86,14 @@ class Forms(CommandTest):
                 self.assertEqual((found["live_at_end_bytes"], found["cut_rows"]), (4096, 1))
 
     def test_rmm_0_14_has_no_threads_and_decimal_streams(self):
-        found = self.json("analyze", self.file(
-            "Time,Action,Pointer,Size,Stream\n"
-            "09:15:02:000100,allocate,0x100,10,94355079556608\n"
-            "09:15:02:000200,allocate,0x200,5,0\n"))
+        found = self.json(
+            "analyze",
+            self.file(
+                "Time,Action,Pointer,Size,Stream\n"
+                "09:15:02:000100,allocate,0x100,10,94355079556608\n"
+                "09:15:02:000200,allocate,0x200,5,0\n"
+            ),
+        )
         self.assertEqual([s["stream"] for s in found["by_stream"]], ["0x55d0c0ffee00", "default"])
 
     def test_the_per_thread_stream_differs_by_thread(self):

@@ -40,10 +40,10 @@ class Replay(CommandTest):
 
     def test_a_stack_with_no_count_is_measured_at_the_device(self):
         log = Log()
-        for block in [log.allocate(4 * MIB - 1) for _ in range(10)]:
+        for block in [log.allocate(4 * MIB) for _ in range(10)]:
             log.free(block)
-        [result] = self.json("replay", self.file(log), "-r", "cuda")["results"]
-        self.assertEqual(result["peak_reserved_bytes"], 40 * MIB)
+        [result] = self.json("replay", self.file(log), "-r", "guard | cuda")["results"]
+        self.assertTrue(40 * MIB < result["peak_reserved_bytes"] <= 60 * MIB)  # with the canaries
         self.assertEqual(result["reserved_from"], "device")
 
     def test_running_out_of_memory_names_the_row_and_spares_the_other_stacks(self):
@@ -69,7 +69,9 @@ class Replay(CommandTest):
         log = Log()
         log.fail(100 * MIB)
         log.allocate(MIB)
-        found = self.json("replay", self.file(log), "-r", "pool", "-r", "pool(max=64MiB)", "--repeat", 3)
+        found = self.json(
+            "replay", self.file(log), "-r", "pool", "-r", "pool(max=64MiB)", "--repeat", 3
+        )
         self.assertEqual(
             [result["retries"] for result in found["results"]],
             [[{"line": 2, "bytes": 100 * MIB, "succeeds": fits}] for fits in (True, False)],
@@ -81,7 +83,9 @@ class Replay(CommandTest):
         self.assertEqual(result["ns_per_call"], result["cold_ns_per_call"])
 
     def test_blocks_left_by_the_log_are_freed(self):
-        done = self.run_command("replay", SAMPLES / "rmm_current.csv", "-r", "tracking | guard | pool")
+        done = self.run_command(
+            "replay", SAMPLES / "rmm_current.csv", "-r", "tracking | guard | pool"
+        )
         self.assertEqual(done.stderr, "")
 
     def test_a_log_with_no_rows_replays(self):

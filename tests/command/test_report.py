@@ -21,11 +21,24 @@ class Report(CommandTest):
         with page.open("a") as file:
             file.write(f"<script>{(SAMPLES.parent / 'use_report.js').read_text()}</script>")
         done = subprocess.run(
-            [BROWSER, "--headless", "--no-sandbox", "--disable-gpu", "--window-size=1300,1000",
-             "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND",
-             "--enable-logging=stderr", f"--user-data-dir={self.folder}/profile",
-             "--dump-dom", page.as_uri()],
-            capture_output=True, text=True, timeout=120, check=True)
+            [
+                BROWSER,
+                "--headless",
+                "--no-sandbox",
+                "--disable-gpu",
+                "--window-size=1300,1000",
+                "--disable-background-networking",
+                "--host-resolver-rules=MAP * ~NOTFOUND",
+                "--enable-logging=stderr",
+                f"--user-data-dir={self.folder}/profile",
+                "--dump-dom",
+                page.as_uri(),
+            ],
+            capture_output=True,
+            text=True,
+            timeout=120,
+            check=True,
+        )
         self.assertEqual([line for line in done.stderr.splitlines() if ":CONSOLE" in line], [])
         return json.loads(unquote(re.search("<title>(.*?)</title>", done.stdout)[1]))
 

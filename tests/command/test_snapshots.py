@@ -20,7 +20,9 @@ class MakesAFolder:
 
 class Snapshots(CommandTest):
     def snapshot(self, *traces, protocol=4, **more):
-        return self.file(pickle.dumps({"device_traces": list(traces), **more}, protocol), "s.pickle")
+        return self.file(
+            pickle.dumps({"device_traces": list(traces), **more}, protocol), "s.pickle"
+        )
 
     def test_one_reads_and_converts_with_the_right_figures(self):
         self.run_command("convert", SNAPSHOT, "-o", "run.csv")

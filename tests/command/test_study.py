@@ -28,7 +28,9 @@ class Analyze(CommandTest):
         found = self.json("analyze", self.file(log))
 
         def groups(key):
-            return [(g["label"], g["blocks"], g["bytes"], g["first_line"]) for g in found[key]["groups"]]
+            return [
+                (g["label"], g["blocks"], g["bytes"], g["first_line"]) for g in found[key]["groups"]
+            ]
 
         def bins(key, bound):
             return {each[bound]: each["blocks"] for each in found[key] if each["blocks"]}
@@ -39,15 +41,23 @@ class Analyze(CommandTest):
         self.assertEqual(bins("sizes", "up_to_bytes"), {128: 3, 1024: 1})
         self.assertEqual(bins("lifetimes", "up_to_microseconds"), {1000: 1, 10000: 1})
         self.assertEqual(
-            [(s["stream"], s["allocations"], s["frees_of_other_streams_blocks"]) for s in found["by_stream"]],
+            [
+                (s["stream"], s["allocations"], s["frees_of_other_streams_blocks"])
+                for s in found["by_stream"]
+            ],
             [("0x50", 1, 0), ("default", 3, 1)],
         )
         self.assertEqual(
-            [(each["label"], each["at_peak_bytes"], each["at_end_bytes"]) for each in found["labels"]],
+            [
+                (each["label"], each["at_peak_bytes"], each["at_end_bytes"])
+                for each in found["labels"]
+            ],
             [("big", 1024, 0), ("kept", 300, 200)],
         )
         [failure] = found["failures"]
-        self.assertEqual((failure["line"], failure["live_bytes"], failure["cap_bytes"]), (8, 200, 4000))
+        self.assertEqual(
+            (failure["line"], failure["live_bytes"], failure["cap_bytes"]), (8, 200, 4000)
+        )
         self.assertEqual(len(self.json("analyze", self.file(log), "--top", 1)["labels"]), 1)
 
     def test_a_label_cannot_steer_the_terminal_or_break_the_json(self):
@@ -100,8 +110,12 @@ class Tune(CommandTest):
             ("need", 18, 900, 1000, 24, ""),
         ]:
             with self.subTest(cause=cause, request=request):
-                facts = dict(Reserved=reserved * MIB, DeviceFree=free * MIB, DeviceTotal=GIB, Cap=cap)
-                self.assertEqual(self.cause(steady_log(leak=leak * MIB), request * MIB, **facts), cause)
+                facts = dict(
+                    Reserved=reserved * MIB, DeviceFree=free * MIB, DeviceTotal=GIB, Cap=cap
+                )
+                self.assertEqual(
+                    self.cause(steady_log(leak=leak * MIB), request * MIB, **facts), cause
+                )
 
     def test_the_cause_from_rmms_columns_alone(self):
         self.assertEqual(self.cause(steady_log(leak=18 * MIB), 64 * MIB), "leak")
@@ -120,8 +134,18 @@ class Tune(CommandTest):
             ("need", "pool", "300MiB"),
         ]:
             with self.subTest(stack):
-                self.run_command("replay", log, "-r", f"logging(failed.csv) | {stack}", "--device-memory", memory, status=1)
-                self.assertEqual(self.json("tune", "failed.csv", "-r", "pool")["diagnosis"]["cause"], cause)
+                self.run_command(
+                    "replay",
+                    log,
+                    "-r",
+                    f"logging(failed.csv) | {stack}",
+                    "--device-memory",
+                    memory,
+                    status=1,
+                )
+                self.assertEqual(
+                    self.json("tune", "failed.csv", "-r", "pool")["diagnosis"]["cause"], cause
+                )
 
 
 if __name__ == "__main__":

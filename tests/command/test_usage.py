@@ -15,7 +15,9 @@ class Usage(CommandTest):
     def test_each_subcommand_has_help_with_an_example(self):
         for name in "replay", "analyze", "tune", "report", "convert", "resources", "info":
             self.assertIn(name, self.run_command("--help").stdout)
-            self.assertRegex(self.run_command(name, "--help").stdout, f"Example:\n .*millpond {name}")
+            self.assertRegex(
+                self.run_command(name, "--help").stdout, f"Example:\n .*millpond {name}"
+            )
 
     def test_mistakes_exit_with_2(self):
         self.assert_refused([], "replay")
@@ -25,7 +27,9 @@ class Usage(CommandTest):
         self.assert_refused(["replay", LOG, "-r", "pool", "-r", "pol"], '"pol"', "arena")
         self.assert_refused(["replay", LOG, "-r", "pool" + " " * 20000], "limit")
         self.assert_refused(["replay", LOG, "--device", "tpu"], "tpu", "simulated")
-        self.assert_refused(["replay", LOG, "--device", "gpu", "--device-memory", "1GiB"], "cannot go")
+        self.assert_refused(
+            ["replay", LOG, "--device", "gpu", "--device-memory", "1GiB"], "cannot go"
+        )
         self.assert_refused(["report", LOG, "-o", "no/such.html"], "no/such.html")
         copy = self.file(LOG.read_text())
         self.assert_refused(["report", copy, "-o", copy], "the log itself")
@@ -49,13 +53,18 @@ class Usage(CommandTest):
 
     def test_resources_lists_the_layers_and_their_options(self):
         layers = {layer["name"]: layer for layer in self.json("resources")["layers"]}
-        self.assertEqual([layers[name]["role"] for name in ("cuda", "pool", "logging")], ["upstream", "pool", "adaptor"])
+        self.assertEqual(
+            [layers[name]["role"] for name in ("cuda", "pool", "logging")],
+            ["upstream", "pool", "adaptor"],
+        )
         self.assertIn("max", [option["name"] for option in layers["pool"]["options"]])
         self.assertIn("auto_flush", self.run_command("resources").stdout)
 
     def test_info_shows_the_stack_and_leaves_its_log_alone(self):
         log = self.file("precious")
-        settings = dict(MILLPOND_DEVICE="simulated(count=3, memory=2GiB)", MILLPOND_ADAPTORS="logging(run.csv)")
+        settings = dict(
+            MILLPOND_DEVICE="simulated(count=3, memory=2GiB)", MILLPOND_ADAPTORS="logging(run.csv)"
+        )
         devices = self.json("info", **settings)["devices"]
         self.assertEqual([device["total_bytes"] for device in devices], [2 << 30] * 3)
         self.assertEqual(devices[2]["stack"], "logging(run.csv) | pool | virtual")

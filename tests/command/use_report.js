@@ -12,11 +12,13 @@
     document.getElementById(id).selectedIndex = index;
     document.getElementById(id).dispatchEvent(new Event("change"));
   };
-  const ticks = id => [...document.querySelectorAll(`#${id} .dygraph-axis-label-x`)].map(tick => tick.textContent);
+  const ticks = id => [...document.querySelectorAll(`#${id} .dygraph-axis-label-x`)].map(
+      tick => tick.textContent);
   const painted = id => {
     const canvas = document.querySelector(`#${id} canvas`);
     const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
-    return pixels.filter((value, index) => index % 4 === 3 && value > 0).length / (pixels.length / 4);
+    return pixels.filter((value, index) => index % 4 === 3 && value > 0).length /
+        (pixels.length / 4);
   };
 
   const seen = {
@@ -27,7 +29,8 @@
     map_tip: mouse("map", "mousemove", 0.5, 0.85),
     whole: ticks("map"),
   };
-  for (const [type, x] of [["mousedown", 0.4], ["mousemove", 0.5], ["mouseup", 0.5]]) mouse("timeline", type, x, 0.5);
+  for (const [type, x] of [["mousedown", 0.4], ["mousemove", 0.5], ["mouseup", 0.5]])
+    mouse("timeline", type, x, 0.5);
   seen.zoomed = [ticks("timeline"), ticks("map")];
   mouse("map", "dblclick", 0.5, 0.5);
   seen.reset = ticks("timeline");

@@ -35,9 +35,14 @@ device_in_use device_of(arguments const& given) {
   device_in_use device = choose(given.device);
   if (device.is_fallback && given.wants_json)
     std::fputs("millpond: no GPU was found, so this runs on the simulated device\n", stderr);
-  auto const names_async = [](std::string const& stack) { return stack.find("async") != std::string::npos; };
+  auto const names_async = [](std::string const& stack) {
+    return stack.find("async") != std::string::npos;
+  };
   if (device.is_simulated && std::ranges::any_of(given.resources, names_async)) {
-    std::fputs("millpond: warning: the simulated device does not model what the driver's pool holds, so `async` needs more on a GPU\n", stderr);
+    std::fputs(
+        "millpond: warning: the simulated device does not model what the driver's pool holds, so "
+        "`async` needs more on a GPU\n",
+        stderr);
   }
   return device;
 }

@@ -10,22 +10,23 @@
 
 namespace millpond::detail {
 
-constexpr std::array required_columns{log_column::action, log_column::pointer, log_column::size, log_column::stream};
+constexpr std::array required_columns{log_column::action, log_column::pointer, log_column::size,
+                                      log_column::stream};
 
 csv_layout::csv_layout(record names, char separator_used) : separator{separator_used} {
-    places.fill(absent);
-    for (std::size_t place = 0; place < names.size(); ++place) {
-      std::string const name = folded(names[place]);
-      if (name.empty()) continue;
-      width = place + 1;
-      auto const* const known = std::ranges::find(log_column_names, name, folded);
-      if (known == log_column_names.end()) continue;
-      auto const column = static_cast<std::size_t>(known - log_column_names.begin());
-      if (std::exchange(places[column], place) != absent) repeated = *known;
-      known_width = width;
- is_extended = is_extended || static_cast<log_column>(column) > log_column::stream;
-    }
+  places.fill(absent);
+  for (std::size_t place = 0; place < names.size(); ++place) {
+    std::string const name = folded(names[place]);
+    if (name.empty()) continue;
+    width = place + 1;
+    auto const* const known = std::ranges::find(log_column_names, name, folded);
+    if (known == log_column_names.end()) continue;
+    auto const column = static_cast<std::size_t>(known - log_column_names.begin());
+    if (std::exchange(places[column], place) != absent) repeated = *known;
+    known_width = width;
+    is_extended = is_extended || static_cast<log_column>(column) > log_column::stream;
   }
+}
 
 csv_layout find_header(csv_records& records) {
   std::string complaint;

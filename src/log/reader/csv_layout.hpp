@@ -35,7 +35,7 @@ struct csv_layout {
   char separator;
   std::array<std::size_t, log_column_names.size()> places{};
   std::size_t width = 0;
- std::size_t known_width = 0;  // up to the last column that is read
+  std::size_t known_width = 0;  // up to the last column that is read
   bool is_extended = false;
   std::string repeated;
 };

@@ -138,7 +138,8 @@ class stream_handles {
       while (whole > handle) whole /= 16;
       return whole == handle;
     };
-    return handle > static_cast<address>(default_stream::per_thread) && !seen_.contains(handle) && std::ranges::any_of(seen_, starts);
+    return handle > static_cast<address>(default_stream::per_thread) && !seen_.contains(handle) &&
+           std::ranges::any_of(seen_, starts);
   }
 
  private:
@@ -154,8 +155,10 @@ bool are_blank(record fields) {
 bool holds_no_call(record fields, csv_layout const& columns) {
   std::string_view const first = trimmed(fields.front());
   // A spreadsheet's errors, such as #REF!, start like comments.
-  bool const is_comment = first.starts_with("# ") || (first.starts_with('#') && are_blank(fields.subspan(1)));
-  return is_comment || are_blank(fields) || csv_layout{fields, columns.separator}.places == columns.places;
+  bool const is_comment =
+      first.starts_with("# ") || (first.starts_with('#') && are_blank(fields.subspan(1)));
+  return is_comment || are_blank(fields) ||
+         csv_layout{fields, columns.separator}.places == columns.places;
 }
 
 class call_reader {
@@ -167,7 +170,8 @@ class call_reader {
     try {
       log_row const& row = parser_.parse(fields);
       if (fields.size() > columns_.width && !are_blank(fields.subspan(columns_.width))) {
-        throw bad_log{line, absl::StrCat("the row has ", fields.size(), " fields and the header has ", columns_.width)};
+        throw bad_log{line, absl::StrCat("the row has ", fields.size(),
+                                         " fields and the header has ", columns_.width)};
       }
       streams_.add(row.stream.handle);
       if (filter_.admits(row.device, line)) sink_.add(row, line);
@@ -182,7 +186,8 @@ class call_reader {
     if (fields.size() < columns_.known_width) return true;
     try {
       address const stream = parser_.parse(fields).stream.handle;
-      return columns_.place_of(log_column::stream) + 1 == fields.size() && streams_.is_only_the_start_of_one(stream);
+      return columns_.place_of(log_column::stream) + 1 == fields.size() &&
+             streams_.is_only_the_start_of_one(stream);
     } catch (bad_field const&) {
       return parser_.failed_in_last_field() && (fields.back().empty() || fields.back() == "0x");
     }

@@ -32,9 +32,10 @@ class AddressMap {
       if (this.right[block] < firstX || top < firstY || this.bottom[block] > lastY) continue;
       const left = Math.max(this.left[block], firstX);
       const shownTop = Math.min(top, lastY);
-      visit(block, area.x + (left - firstX) * scaleX, area.y + (lastY - shownTop) * scaleY,
-            Math.max((Math.min(this.right[block], lastX) - left) * scaleX, 0.7),
-            Math.max((shownTop - Math.max(this.bottom[block], firstY)) * scaleY, 0.3));
+      visit(
+          block, area.x + (left - firstX) * scaleX, area.y + (lastY - shownTop) * scaleY,
+          Math.max((Math.min(this.right[block], lastX) - left) * scaleX, 0.7),
+          Math.max((shownTop - Math.max(this.bottom[block], firstY)) * scaleY, 0.3));
     }
   }
 

@@ -1,7 +1,8 @@
 // Text from the log reaches the page only through `element`, never as markup.
 const byId = id => document.getElementById(id);
 const log = JSON.parse(byId("data").textContent);
-const colours = ["#2f74b5", "#e07b1a", "#2a9d72", "#a356b0", "#c9372c", "#b39a12", "#1ba3b8", "#d6679f"];
+const colours =
+    ["#2f74b5", "#e07b1a", "#2a9d72", "#a356b0", "#c9372c", "#b39a12", "#1ba3b8", "#d6679f"];
 const liveColour = "#56667a";
 const otherColour = "#9aa7b5";
 
@@ -29,18 +30,29 @@ function showSummary() {
   const name = log.log.split("/").pop();
   document.title = `${name} · millpond report`;
   byId("title").append(name);
-  byId("subtitle").append(`Replayed on: ${log.device}`, log.logged_stack ? ` · Logged on: ${log.logged_stack}` : "");
+  byId("subtitle")
+      .append(
+          `Replayed on: ${log.device}`,
+          log.logged_stack ? ` · Logged on: ${log.logged_stack}` : "");
   const figures = {
-    "Peak live": bytes(log.peak_live_bytes), "Live at the end": bytes(log.live_at_end_bytes),
-    "Allocations": whole(log.allocations), "Failed requests": whole(log.failed_requests),
-    "Streams": whole(log.streams), "Duration": seconds(Number(log.seconds.toPrecision(3))),
+    "Peak live": bytes(log.peak_live_bytes),
+    "Live at the end": bytes(log.live_at_end_bytes),
+    "Allocations": whole(log.allocations),
+    "Failed requests": whole(log.failed_requests),
+    "Streams": whole(log.streams),
+    "Duration": seconds(Number(log.seconds.toPrecision(3))),
   };
   for (const [title, value] of Object.entries(figures)) {
     byId("figures").append(element("div", "", element("dt", "", title), element("dd", "", value)));
   }
   const notice = (kind, text) => byId("notices").append(element("p", kind, text));
-  if (log.diagnosis) notice("failure", `The program ran out of memory on line ${log.diagnosis.line}. ${log.diagnosis.explanation}`);
-  for (const result of log.results.filter(each => each.error)) notice("failure", `${result.resource} ${result.error}`);
+  if (log.diagnosis)
+    notice(
+        "failure",
+        `The program ran out of memory on line ${log.diagnosis.line}. ${
+            log.diagnosis.explanation}`);
+  for (const result of log.results.filter(each => each.error))
+    notice("failure", `${result.resource} ${result.error}`);
   for (const warning of log.warnings) notice("", warning);
 }
 
@@ -55,24 +67,39 @@ function fillTable(id, rows, columns) {
     return bar;
   };
   byId(id).append(
-      element("tr", "", ...columns.map(column => element("th", kindOf(column), column.title ?? ""))),
-      ...rows.map(row => element("tr", "", ...columns.map(column => element("td", kindOf(column), cellOf(column, row))))));
+      element(
+          "tr", "", ...columns.map(column => element("th", kindOf(column), column.title ?? ""))),
+      ...rows.map(
+          row => element(
+              "tr", "",
+              ...columns.map(column => element("td", kindOf(column), cellOf(column, row))))));
 }
 
 function showTables() {
   fillTable("stacks", log.results, [
     {title: "stack", words: row => swatch(colours[log.results.indexOf(row)], row.resource)},
-    {title: "result", words: row => row.completed ? "completed" : `out of memory${row.failed_line ? `, line ${row.failed_line}` : ""}`},
+    {
+      title: "result",
+      words: row => row.completed ?
+          "completed" :
+          `out of memory${row.failed_line ? `, line ${row.failed_line}` : ""}`
+    },
     {title: "peak reserved", text: row => bytes(row.peak_reserved_bytes)},
     {share: row => row.peak_reserved_bytes},
-    {title: "over live", text: row => row.completed && log.peak_live_bytes ? (row.peak_reserved_bytes / log.peak_live_bytes).toFixed(3) : "–"},
+    {
+      title: "over live",
+      text: row => row.completed && log.peak_live_bytes ?
+          (row.peak_reserved_bytes / log.peak_live_bytes).toFixed(3) :
+          "–"
+    },
   ]);
   const holderColumns = [
     {title: "total", text: row => bytes(row.bytes)},
     {share: row => row.bytes},
     {title: "blocks", text: row => `${whole(row.blocks)} × ${bytes(row.block_bytes)}`},
     {title: "first line", text: row => row.first_line},
-    log.labels.length > 0 ? {title: "label", words: row => shortened(row.label)} : {title: "stream", words: row => row.stream},
+    log.labels.length > 0 ? {title: "label", words: row => shortened(row.label)} :
+                            {title: "stream", words: row => row.stream},
   ];
   fillTable("holders", log.peak.groups, holderColumns);
   fillTable("leaks", log.leaks.groups, holderColumns);
@@ -96,7 +123,8 @@ function showTooltip(event, lines) {
   tooltip.hidden = lines.length === 0;
   tooltip.replaceChildren(...lines.map(line => element("div", "", line)));
   const fitsRight = event.clientX + tooltip.offsetWidth + 32 < innerWidth;
-  tooltip.style.left = `${Math.max(0, event.clientX + (fitsRight ? 16 : -16 - tooltip.offsetWidth))}px`;
+  tooltip.style.left =
+      `${Math.max(0, event.clientX + (fitsRight ? 16 : -16 - tooltip.offsetWidth))}px`;
   tooltip.style.top = `${Math.min(event.clientY + 12, innerHeight - tooltip.offsetHeight - 4)}px`;
 }
 
@@ -110,18 +138,27 @@ function chooseColouring() {
     const shades = ["#8fd3c1", "#4aa3c4", "#3c62ad", "#452a7a"];
     return {
       of: block => shades[bounds.filter(bound => sizes[block] > bound).length],
-      legend: shades.map((shade, rank) => swatch(shade, rank < 3 ? `up to ${bytes(bounds[rank])}` : "larger")),
+      legend: shades.map(
+          (shade, rank) => swatch(shade, rank < 3 ? `up to ${bytes(bounds[rank])}` : "larger")),
     };
   }
   const areas = new Map();
   name.forEach((index, block) => {
     const key = names[index][field];
-    areas.set(key, (areas.get(key) ?? 0) + sizes[block] * (log.blocks.died[block] - log.blocks.born[block]));
+    areas.set(
+        key,
+        (areas.get(key) ?? 0) + sizes[block] * (log.blocks.died[block] - log.blocks.born[block]));
   });
-  const keys = [...areas.keys()].sort((a, b) => areas.get(b) - areas.get(a)).slice(0, colours.length);
+  const keys =
+      [...areas.keys()].sort((a, b) => areas.get(b) - areas.get(a)).slice(0, colours.length);
   const shades = names.map(each => colours[keys.indexOf(each[field])] ?? otherColour);
-  const legend = keys.map((key, rank) => swatch(colours[rank], field === "stream" ? `stream ${key}` : key || "no label"));
-  return {of: block => shades[name[block]], legend: areas.size > keys.length ? [...legend, swatch(otherColour, "others")] : legend};
+  const legend = keys.map(
+      (key, rank) =>
+          swatch(colours[rank], field === "stream" ? `stream ${key}` : key || "no label"));
+  return {
+    of: block => shades[name[block]],
+    legend: areas.size > keys.length ? [...legend, swatch(otherColour, "others")] : legend
+  };
 }
 
 const graphs = {};
@@ -131,16 +168,31 @@ let isSyncing = false;
 function sharedOptions(axis) {
   const end = axis === "call" ? log.calls : log.seconds || 1;
   return {
-    legend: "never", drawGrid: false, axisLineColor: "#c3ccd6", rightGap: 24, panEdgeFraction: 0.0001,
+    legend: "never",
+    drawGrid: false,
+    axisLineColor: "#c3ccd6",
+    rightGap: 24,
+    panEdgeFraction: 0.0001,
     dateWindow: [0, end],
     axes: {
-      x: {axisLabelFormatter: axis === "call" ? whole : seconds, axisLabelWidth: 90, pixelsPerLabel: 100},
-      y: {axisLabelFormatter: bytes, axisLabelWidth: 70, labelsKMG2: true, drawGrid: true, gridLineColor: "#e3e8ee"},
+      x: {
+        axisLabelFormatter: axis === "call" ? whole : seconds,
+        axisLabelWidth: 90,
+        pixelsPerLabel: 100
+      },
+      y: {
+        axisLabelFormatter: bytes,
+        axisLabelWidth: 70,
+        labelsKMG2: true,
+        drawGrid: true,
+        gridLineColor: "#e3e8ee"
+      },
     },
     drawCallback(drawn, isFirst) {
       if (isFirst || isSyncing) return;
       isSyncing = true;
-      for (const other of Object.values(graphs).filter(each => each !== drawn)) other.updateOptions({dateWindow: drawn.xAxisRange()});
+      for (const other of Object.values(graphs).filter(each => each !== drawn))
+        other.updateOptions({dateWindow: drawn.xAxisRange()});
       isSyncing = false;
     },
   };
@@ -151,34 +203,46 @@ function markCall(context, graph, x, colour, text) {
   const pixel = graph.toDomXCoord(x);
   if (pixel < area.x || pixel > area.x + area.w) return;
   const isLate = pixel > area.x + area.w / 2;
-  Object.assign(context, {fillStyle: colour, font: "12px system-ui, sans-serif", textAlign: isLate ? "right" : "left"});
+  Object.assign(context, {
+    fillStyle: colour,
+    font: "12px system-ui, sans-serif",
+    textAlign: isLate ? "right" : "left"
+  });
   context.fillRect(pixel - 0.5, area.y, 1, area.h);
-  context.fillText(text, pixel + (isLate ? -5 : 5), area.y + (text === "peak" ? 11 : 24));
+  context.fillText(text, pixel + (isLate ? -5 : 5), area.y + (text === "peak" ? 11 : area.h - 6));
 }
 
 function drawTimeline(axis) {
   const {samples, results} = log;
-  const rows = samples[axis].map((x, index) =>
-      [x, samples.live[index], ...results.map(each => each.reserved[index] ?? null)]);
+  const rows = samples[axis].map(
+      (x, index) => [x, samples.live[index], ...results.map(each => each.reserved[index] ?? null)]);
   rows.unshift(rows[0].map(() => 0));
   rows.push([sharedOptions(axis).dateWindow[1], ...rows.at(-1).slice(1)]);
   // A level line is drawn in one stroke, since thousands of tiny ones look frayed.
   const isLevel = (row, column) =>
       column > 1 && [row - 1, row + 1].every(other => rows[other]?.[column] === rows[row][column]);
-  const corners = rows.map((values, row) => values.map((value, column) => isLevel(row, column) ? null : value));
+  const corners =
+      rows.map((values, row) => values.map((value, column) => isLevel(row, column) ? null : value));
   const titles = ["live", ...results.map(each => `reserved by ${each.resource}`)];
   const shades = [liveColour, ...colours];
   byId("legend").replaceChildren(...titles.map((title, index) => swatch(shades[index], title)));
   graphs.timeline = new Dygraph(byId("timeline"), corners, {
     ...sharedOptions(axis),
-    labels: ["x", ...titles.map((_, index) => `s${index}`)], colors: shades,
-    stepPlot: true, connectSeparatedPoints: true, includeZero: true, strokeWidth: 2, series: {s0: {fillGraph: true, fillAlpha: 0.18, strokeWidth: 0.8}},
+    labels: ["x", ...titles.map((_, index) => `s${index}`)],
+    colors: shades,
+    stepPlot: true,
+    connectSeparatedPoints: true,
+    includeZero: true,
+    strokeWidth: 2,
+    series: {s0: {fillGraph: true, fillAlpha: 0.18, strokeWidth: 0.8}},
     underlayCallback(context, area, graph) {
       markCall(context, graph, log.peak[axis], "#8592a1", "peak");
       if (log.diagnosis) markCall(context, graph, log.diagnosis[axis], colours[4], "out of memory");
     },
     highlightCallback(event, x, points, row) {
-      const values = rows[row].slice(1).map((value, index) => swatch(shades[index], `${titles[index]}: ${value === null ? "stopped" : bytes(value)}`));
+      const values = rows[row].slice(1).map(
+          (value, index) => swatch(
+              shades[index], `${titles[index]}: ${value === null ? "stopped" : bytes(value)}`));
       showTooltip(event, [axis === "call" ? `call ${whole(x)}` : seconds(x), ...values]);
     },
   });
@@ -188,10 +252,16 @@ function drawMap(axis, colouring) {
   const layouts = [...log.results, log.blocks];
   addressMap = new AddressMap(log.blocks, layouts[byId("layout").selectedIndex].addresses, axis);
   const options = sharedOptions(axis);
+  options.axes.y.drawGrid = false;
   // Two unseen points span the axes, so that a double-click returns to the whole map.
   graphs.map = new Dygraph(byId("map"), [[0, 0], [options.dateWindow[1], addressMap.height]], {
     ...options,
-    dateWindow: graphs.timeline.xAxisRange(), labels: ["x", "y"], strokeWidth: 0, highlightCircleSize: 0, includeZero: true, yRangePad: 0,
+    dateWindow: graphs.timeline.xAxisRange(),
+    labels: ["x", "y"],
+    strokeWidth: 0,
+    highlightCircleSize: 0,
+    includeZero: true,
+    yRangePad: 0,
     underlayCallback: (context, area, graph) => addressMap.draw(context, graph, colouring.of),
   });
 }
@@ -200,18 +270,27 @@ function describeBlock(block) {
   if (block === undefined) return [];
   const {blocks} = log;
   const {label, stream} = blocks.names[blocks.name[block]];
-  const fate = blocks.died[block] === log.calls ? "never freed" : `freed after ${seconds(blocks.died_seconds[block] - blocks.born_seconds[block])}`;
-  return [`${bytes(blocks.bytes[block])} at 0x${addressMap.addresses[block].toString(16)}`,
-          `line ${blocks.line[block]}, ${fate}`, `stream ${stream}`, label].filter(Boolean);
+  const fate = blocks.died[block] === log.calls ?
+      "never freed" :
+      `freed after ${seconds(blocks.died_seconds[block] - blocks.born_seconds[block])}`;
+  return [
+    `${bytes(blocks.bytes[block])} at 0x${addressMap.addresses[block].toString(16)}`,
+    `line ${blocks.line[block]}, ${fate}`, `stream ${stream}`, label
+  ].filter(Boolean);
 }
 
 function showCharts() {
   const colouring = chooseColouring();
   const shown = log.blocks.born.length;
   byId("map-legend").append(...colouring.legend);
-  byId("map-note").append(shown < log.block_count ? `The ${whole(shown)} of ${whole(log.block_count)} blocks that cover most of the map` : "Each block, from its allocation to its free",
-                          "; unused addresses are closed up");
-  byId("layout").append(...[...log.results.map(each => each.resource), "the log itself"].map(text => element("option", "", text)));
+  byId("map-note")
+      .append(
+          shown < log.block_count ?
+              `The ${whole(shown)} of ${whole(log.block_count)} blocks that cover most of the map` :
+              "Each block, from its allocation to its free",
+          "; unused addresses are closed up");
+  byId("layout").append(...[...log.results.map(each => each.resource), "the log itself"].map(
+      text => element("option", "", text)));
   byId("axis").value = log.seconds > 0 ? "seconds" : "call";
 
   const redraw = names => {
@@ -225,10 +304,14 @@ function showCharts() {
   redraw([]);
   byId("axis").onchange = () => redraw(["timeline", "map"]);
   byId("layout").onchange = () => redraw(["map"]);
-  byId("map").onmousemove = event => showTooltip(event, describeBlock(addressMap.blockAt(graphs.map, ...graphs.map.eventToDomCoords(event))));
+  byId("map").onmousemove = event => showTooltip(
+      event, describeBlock(addressMap.blockAt(graphs.map, ...graphs.map.eventToDomCoords(event))));
   byId("map").onmouseleave = byId("timeline").onmouseleave = event => showTooltip(event, []);
 }
 
 showSummary();
 showTables();
-if (log.calls > 0) showCharts(); else byId("charts").hidden = true;
+if (log.calls > 0)
+  showCharts();
+else
+  byId("charts").hidden = true;

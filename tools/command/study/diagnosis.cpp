@@ -123,14 +123,14 @@ class inquiry {
                                  : need_ > room && need_ - found->total.bytes <= room;
     if (!is_to_blame) return std::nullopt;
     std::string const& label = script_.labels[script_.site_of(found->example_step).label];
-    return verdict{
-        "leak",
-        absl::StrCat(format_bytes(found->total.bytes), " in ", counted(found->total.count, "block"),
-                     " piled up through the run and were never freed",
-                     label.empty() ? "" : ", most of it under the label " + label,
-                     " (one is on line ", script_.line_of(found->example_step),
-                     "). Without them the request of ", format_bytes(request_),
-                     " would have fitted.")};
+    return verdict{"leak",
+                   absl::StrCat("At least ", format_bytes(found->total.bytes), " in ",
+                                counted(found->total.count, "block"),
+                                " piled up through the run and were never freed",
+                                label.empty() ? "" : ", most of it under the label " + label,
+                                " (one is on line ", script_.line_of(found->example_step),
+                                "). Without them the request of ", format_bytes(request_),
+                                " would have fitted.")};
   }
 
   [[nodiscard]] verdict judge_full_device() const {

@@ -104,7 +104,8 @@ class tuner {
   replay_result attempt(std::string const& stack, std::size_t warm_passes = 1) {
     constexpr double usual_attempts = 8;
     double const before = attempts_++;
-    return replayer_.run(stack, {warm_passes,
+    return replayer_.run(
+        stack, {warm_passes,
                 [&](double done) {
                   bar_.show(share_.first +
                             share_.second * std::min((before + done) / usual_attempts, 1.0));
