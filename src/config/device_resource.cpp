@@ -129,6 +129,12 @@ any_resource set_current_device_resource(resource_ref replacement) {
   return set_per_device_resource(current_device(), replacement);
 }
 
+any_resource reset_per_device_resource(int device) {
+  return set_per_device_resource(device, any_resource{detail::deferred_default_stack(device)});
+}
+
+any_resource reset_current_device_resource() { return reset_per_device_resource(current_device()); }
+
 scoped_resource::scoped_resource(resource_ref replacement)
     : scoped_resource{current_device(), replacement} {}
 

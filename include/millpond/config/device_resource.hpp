@@ -16,6 +16,9 @@ namespace millpond {
 /// `std::invalid_argument`.
 any_resource set_per_device_resource(int device, resource_ref replacement);
 any_resource set_current_device_resource(resource_ref replacement);
+/// These two go back to a new stack of the kind that the device started with.
+any_resource reset_per_device_resource(int device);
+any_resource reset_current_device_resource();
 
 /// Installs a resource, for every thread, until the end of a scope.
 class scoped_resource {
