@@ -82,6 +82,10 @@ std::optional<damage> find_damage(int device, pattern const& expected) {
   return found;
 }
 
+std::string describe_block(tracked_allocation const& allocation) {
+  return absl::StrFormat("the block of %d bytes at %p", allocation.bytes, allocation.block);
+}
+
 void check(guarded_block const& block, pattern const& expected, char const* fault,
            std::vector<std::string>& faults) {
   std::optional<damage> const found = find_damage(block.device, expected);
@@ -137,7 +141,8 @@ std::string describe_bad_free(tracked_allocation const& call, guarded_block cons
                            at - nearest->begin(), block, ignored, nearest->history());
   }
   if (nearest->free) return absl::StrCat("double free of ", block, ignored, nearest->history());
-  return describe_wrong_size_free(nearest->allocation, call);
+  return absl::StrCat("wrong-size free: ", block, " was freed as ", call.bytes, " bytes", ignored,
+                      nearest->history());
 }
 
 }  // namespace millpond::detail

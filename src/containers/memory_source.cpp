@@ -67,8 +67,12 @@ void memory_source::deallocate(stream_ref stream, void* block, std::size_t bytes
 void* memory_source::grow(stream_ref stream, void* block, std::size_t bytes, std::size_t new_bytes,
                           std::size_t alignment) const {
   if (new_bytes > max_request) return nullptr;
-  return on_own_device(stream,
-                       [&] { return resource_->grow(stream, block, bytes, new_bytes, alignment); });
+  return on_own_device(stream, [&] {
+    call_watcher* const watcher = active_call_watcher;
+    return watcher != nullptr
+               ? watcher->grow(*resource_, stream, block, bytes, new_bytes, alignment)
+               : resource_->grow(stream, block, bytes, new_bytes, alignment);
+  });
 }
 
 }  // namespace millpond::detail

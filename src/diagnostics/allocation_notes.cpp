@@ -39,15 +39,4 @@ std::string detail::describe_stack(call_stack stack) {
   return text;
 }
 
-std::string detail::describe_block(tracked_allocation const& allocation) {
-  return absl::StrFormat("the block of %d bytes at %p", allocation.bytes, allocation.block);
-}
-
-std::string detail::describe_wrong_size_free(tracked_allocation const& allocation,
-                                             tracked_allocation const& free) {
-  return absl::StrCat("wrong-size free: ", describe_block(allocation), " was freed as ", free.bytes,
-                      " bytes", describe_call("ignored", free),
-                      describe_call("allocated", allocation));
-}
-
 }  // namespace millpond

@@ -27,11 +27,6 @@ extern thread_local constinit bool in_leak_exemption;
 
 /// A stack's lines, each after a line break.
 [[nodiscard]] std::string describe_stack(call_stack stack);
-/// "the block of 100 bytes at 0x7f00".
-[[nodiscard]] std::string describe_block(tracked_allocation const& allocation);
-/// A whole report, with the stacks of both calls.
-[[nodiscard]] std::string describe_wrong_size_free(tracked_allocation const& allocation,
-                                                   tracked_allocation const& free);
 /// A paragraph of a report, after a line break: "allocated on STREAM, in LABEL" and the stack.
 [[nodiscard]] std::string describe_call(char const* action, tracked_allocation const& call);
 

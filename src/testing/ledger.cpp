@@ -8,18 +8,17 @@
 namespace millpond::detail {
 
 ledger::scope::scope(std::size_t limit) : ledger_{immortal<ledger>()}, limit_{limit} {
-  watch_device_resources();
   std::scoped_lock const lock{ledger_.mutex_};
   first_serial_ = ledger_.next_serial_;
   ledger_.scopes_.push_back(this);
-  ledger_.open_ = true;
+  active_call_watcher = &ledger_watcher();
 }
 
 ledger::scope::~scope() {
   std::scoped_lock const lock{ledger_.mutex_};
   std::erase(ledger_.scopes_, this);
   if (!ledger_.scopes_.empty()) return;
-  ledger_.open_ = false;
+  active_call_watcher = nullptr;
   ledger_.entries_.clear();
 }
 
@@ -47,11 +46,11 @@ std::vector<tracked_allocation> ledger::scope::take_excess() {
   return std::exchange(excess_, {});
 }
 
-void ledger::add(key where, entry added) {
+void ledger::add(entry added) {
   std::scoped_lock const lock{mutex_};
   if (scopes_.empty()) return;
   if (added.serial == 0) added.serial = next_serial_++;
-  entries_.insert_or_assign(where, added);
+  entries_.insert_or_assign({added.allocation.block, added.allocation.bytes}, added);
   for (scope* const open : scopes_) {
     if (added.serial < open->first_serial_) continue;
     open->live_bytes_ += added.allocation.bytes;
@@ -62,17 +61,14 @@ void ledger::add(key where, entry added) {
   }
 }
 
-std::optional<ledger::entry> ledger::take(key where, std::size_t bytes) {
+std::optional<ledger::entry> ledger::take(void* block, std::size_t bytes) {
   std::scoped_lock const lock{mutex_};
-  auto const found = entries_.find(where);
-  if (found == entries_.end()) return std::nullopt;
-  entry const block = found->second;
-  if (block.allocation.bytes != bytes) return block;
-  entries_.erase(found);
+  auto const taken = entries_.extract({block, bytes});
+  if (!taken) return std::nullopt;
   for (scope* const open : scopes_) {
-    if (block.serial >= open->first_serial_) open->live_bytes_ -= bytes;
+    if (taken.mapped().serial >= open->first_serial_) open->live_bytes_ -= bytes;
   }
-  return block;
+  return taken.mapped();
 }
 
 std::vector<tracked_allocation> ledger::since(std::uint64_t serial) const {

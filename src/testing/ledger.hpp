@@ -4,7 +4,6 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -15,12 +14,9 @@
 
 namespace millpond::detail {
 
-/// The blocks that the devices' resources have given out while any check was open.
+/// The blocks that the program has allocated while any check was open, and not freed.
 class ledger {
  public:
-  /// Two stacks may give out the same address, if one divides the other's blocks.
-  using key = std::pair<void const*, void*>;
-
   struct entry {
     tracked_allocation allocation;
     std::uint64_t serial = 0;
@@ -53,20 +49,17 @@ class ledger {
     std::vector<tracked_allocation> excess_;
   };
 
-  [[nodiscard]] bool is_open() const noexcept { return open_.load(std::memory_order_relaxed); }
-
   /// A serial of zero is a new block's; any other puts back what `take` gave.
-  void add(key where, entry added);
-  /// The block at an address, which is taken out only if it has that size.
-  [[nodiscard]] std::optional<entry> take(key where, std::size_t bytes);
+  void add(entry added);
+  std::optional<entry> take(void* block, std::size_t bytes);
 
  private:
   [[nodiscard]] std::vector<tracked_allocation> since(std::uint64_t serial) const;
 
   std::mutex mutex_;
-  std::atomic<bool> open_{false};
   std::vector<scope*> scopes_;
-  absl::flat_hash_map<key, entry> entries_;
+  // By size too: a user's pool may give out the address of a chunk that is here.
+  absl::flat_hash_map<std::pair<void*, std::size_t>, entry> entries_;
   std::uint64_t next_serial_ = 1;
 };
 

@@ -1,89 +1,69 @@
 #include "testing/watcher.hpp"
 
-#include "config/stack_watcher.hpp"
 #include "core/immortal.hpp"
-#include "core/reporting.hpp"
 #include "diagnostics/allocation_notes.hpp"
 #include "testing/ledger.hpp"
 
-#include <millpond/core/adaptor_layer.hpp>
+#include <millpond/pools/scratch_resource.hpp>
 
 #include <absl/cleanup/cleanup.h>
 
-#include <mutex>
 #include <utility>
 
 namespace millpond::detail {
 namespace {
 
-/// Set within a watched call. A stack built over a watched one asks it for blocks of its own, which
-/// are not the program's to free.
-thread_local constinit bool within_watcher = false;
+/// Set within a watched call. What a user's resource then takes from its upstream is its own, and
+/// not the program's to free.
+thread_local constinit bool within_call = false;
 
 template <class Call>
 void* unwatched(Call call) {
-  absl::Cleanup const leave = [outer = std::exchange(within_watcher, true)] {
-    within_watcher = outer;
-  };
+  absl::Cleanup const leave = [outer = std::exchange(within_call, true)] { within_call = outer; };
   return call();
 }
 
-/// Has no name and its upstream's identity, so that a test runs the same with it and without.
-class watcher final : public adaptor_layer {
+class watcher final : public call_watcher {
  public:
-  using adaptor_layer::adaptor_layer;
-
-  void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) override {
-    if (!is_watching()) return upstream().allocate(stream, bytes, alignment);
-    void* const block = unwatched([&] { return upstream().allocate(stream, bytes, alignment); });
-    absl::Cleanup undo = [&] { deallocate(stream, block, bytes, alignment); };
-    enter(stream, block, bytes);
+  void* allocate(layer& stack, stream_ref stream, std::size_t bytes,
+                 std::size_t alignment) override {
+    void* const block = unwatched([&] { return stack.allocate(stream, bytes, alignment); });
+    absl::Cleanup undo = [&] { deallocate(stack, stream, block, bytes, alignment); };
+    enter(stack, stream, block, bytes);
     std::move(undo).Cancel();
     return block;
   }
 
   // A block that the ledger lacks may be from before the check: the stack is its judge.
-  void deallocate(stream_ref stream, void* block, std::size_t bytes,
+  void deallocate(layer& stack, stream_ref stream, void* block, std::size_t bytes,
                   std::size_t alignment) noexcept override {
-    auto const known = take(block, bytes);
-    if (!known || known->allocation.bytes == bytes) {
-      upstream().deallocate(stream, block, bytes, alignment);
-      return;
-    }
-    report_if_throws("reporting a bad free", [&] {
-      report_ignored_free(
-          describe_wrong_size_free(known->allocation, note_call(stream, block, bytes, true)));
-    });
+    ledger_.take(block, bytes);
+    stack.deallocate(stream, block, bytes, alignment);
   }
 
-  void* grow(stream_ref stream, void* block, std::size_t bytes, std::size_t new_bytes,
+  void* grow(layer& stack, stream_ref stream, void* block, std::size_t bytes, std::size_t new_bytes,
              std::size_t alignment) override {
-    auto const known = take(block, bytes);
-    if (known && known->allocation.bytes != bytes) return nullptr;
-    absl::Cleanup put_back = [&] {
-      if (known) ledger_.add({identity(), block}, *known);
+    absl::Cleanup put_back = [this, known = ledger_.take(block, bytes)] {
+      if (known) ledger_.add(*known);
     };
     void* const grown =
-        unwatched([&] { return upstream().grow(stream, block, bytes, new_bytes, alignment); });
+        unwatched([&] { return stack.grow(stream, block, bytes, new_bytes, alignment); });
     if (grown == nullptr) return nullptr;
     std::move(put_back).Cancel();
-    if (is_watching()) enter(stream, grown, new_bytes);
+    enter(stack, stream, grown, new_bytes);
     return grown;
   }
 
-  [[nodiscard]] std::string name() const override { return {}; }
-  [[nodiscard]] void const* identity() const noexcept override { return upstream().identity(); }
-
  private:
-  [[nodiscard]] bool is_watching() const noexcept { return ledger_.is_open() && !within_watcher; }
-
-  void enter(stream_ref stream, void* block, std::size_t bytes) {
-    ledger_.add({identity(), block}, {note_call(stream, block, bytes, true)});
+  void enter(layer& stack, stream_ref stream, void* block, std::size_t bytes) {
+    // A scratch scope frees its blocks with no call.
+    if (within_call || has_scratch(stack)) return;
+    ledger_.add({note_call(stream, block, bytes, true)});
   }
 
-  std::optional<ledger::entry> take(void* block, std::size_t bytes) {
-    if (!ledger_.is_open()) return std::nullopt;
-    return ledger_.take({identity(), block}, bytes);
+  static bool has_scratch(layer& stack) {
+    return find_layer_in<scratch_resource<memory_access::device>>(stack) != nullptr ||
+           find_layer_in<scratch_resource<memory_access::host>>(stack) != nullptr;
   }
 
   ledger& ledger_ = immortal<ledger>();
@@ -91,11 +71,6 @@ class watcher final : public adaptor_layer {
 
 }  // namespace
 
-void watch_device_resources() {
-  static std::once_flag once;
-  std::call_once(once, watch_installed_stacks, [](layer_share stack, int /*device*/) {
-    return layer_share::make<watcher>(std::move(stack));
-  });
-}
+call_watcher& ledger_watcher() { return immortal<watcher>(); }
 
 }  // namespace millpond::detail

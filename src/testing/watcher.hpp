@@ -1,8 +1,10 @@
 #pragma once
 
+#include <millpond/core/call_watcher.hpp>
+
 namespace millpond::detail {
 
-/// From now on the resource of each device enters its blocks in the ledger while that is open.
-void watch_device_resources();
+/// Enters in the ledger each block that the program allocates.
+[[nodiscard]] call_watcher& ledger_watcher();
 
 }  // namespace millpond::detail

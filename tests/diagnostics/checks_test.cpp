@@ -2,7 +2,9 @@
 
 #include <millpond/config/device_resource.hpp>
 #include <millpond/config/make_resource.hpp>
+#include <millpond/containers/device_buffer.hpp>
 #include <millpond/driver/device.hpp>
+#include <millpond/pools/scratch_resource.hpp>
 #include <millpond/testing/failing_adaptor.hpp>
 #include <millpond/testing/leak_check.hpp>
 
@@ -62,14 +64,12 @@ TEST(leak_check, is_not_fooled_by_the_free_of_an_older_block) {
   EXPECT_EQ(failure_of([&] { check.verify(); }), "");
 }
 
-TEST(leak_check, counts_once_and_unseen_whatever_is_installed) {
+TEST(leak_check, counts_once_whatever_is_installed) {
   leak_check const check;
   for (any_resource const& stack :
        {make_resource("pool | cuda"), make_resource("pool", current_device_resource()),
         make_resource("tracking", current_device_resource())}) {
     scoped_resource const installed{stack};
-    EXPECT_TRUE(current_device_resource() == stack);
-    EXPECT_EQ(current_device_resource().describe(), stack.describe());
     block const held{100};
     EXPECT_EQ(check.leaks().bytes(), 100) << stack.describe();
   }
@@ -106,7 +106,7 @@ TEST(leak_check, hands_a_framework_the_line_of_a_bad_free) {
   resource.deallocate_sync(data, 100);
   resource.deallocate_sync(data, 100);
   ASSERT_EQ(failures.size(), 2);
-  EXPECT_THAT(failures[0].message, ContainsRegex("^wrong-size free.*" + frame_at(line - 2)));
+  EXPECT_THAT(failures[0].message, ContainsRegex("has 100 bytes" + frame_at(line)));
   EXPECT_EQ(failures[0].line, line);
   EXPECT_THAT(failures[1].message, ContainsRegex("freed twice.*" + frame_at(line + 2)));
 }
@@ -122,12 +122,43 @@ TEST(leak_check, has_guards_look_at_their_quarantines) {
 
 TEST(leak_check, follows_a_block_that_grows) {
   leak_check const check;
-  auto const resource = current_device_resource();
-  void* const data = resource.allocate({}, 32_MiB);
-  void* const grown = resource.share()->grow({}, data, 32_MiB, 48_MiB, default_alignment);
-  ASSERT_NE(grown, nullptr);
+  device_buffer buffer{32_MiB, stream_ref{}};
+  buffer.reserve(48_MiB);
   EXPECT_EQ(check.leaks().bytes(), 48_MiB);
-  resource.deallocate({}, grown, 48_MiB);
+}
+
+TEST(leak_check, sees_a_resource_that_is_passed_by_hand) {
+  any_resource const pool = make_resource("pool");
+  leak_check const check;
+  device_buffer const buffer{100, stream_ref{}, pool};
+  scoped_resource const installed{pool};
+  pool.deallocate_sync(current_device_resource().allocate_sync(7), 7);
+  EXPECT_EQ(check.leaks().bytes(), 100);
+}
+
+TEST(leak_check, counts_once_through_a_users_own_adaptor) {
+  struct padding {
+    void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) {
+      return below.allocate(stream, bytes + 1, alignment);
+    }
+    void deallocate(stream_ref stream, void* data, std::size_t bytes, std::size_t alignment) {
+      below.deallocate(stream, data, bytes + 1, alignment);
+    }
+    any_resource below = current_device_resource();
+  } padded;
+  leak_check const check;
+  device_buffer const buffer{100, stream_ref{}, padded};
+  EXPECT_EQ(check.leaks().bytes(), 100);
+}
+
+TEST(leak_check, knows_that_a_scratch_scope_frees) {
+  leak_check const check;
+  scratch_resource const scratch{current_device_resource(), stream_ref{}};
+  {
+    auto const step = scratch.scope();
+    EXPECT_NE(scratch.allocate({}, 100), nullptr);
+  }
+  EXPECT_TRUE(check.leaks().empty());
 }
 
 TEST(peak_check, counts_only_its_own_scope_and_shows_who_passed_the_limit) {

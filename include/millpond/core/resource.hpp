@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millpond/core/call_watcher.hpp>
 #include <millpond/core/layer.hpp>
 #include <millpond/core/stream_ref.hpp>
 #include <millpond/core/units.hpp>
@@ -59,6 +60,9 @@ class resource_calls {
       refuse_unless_empty(*self().share(), bytes, alignment);
       return nullptr;
     }
+    if (call_watcher* const watcher = active_call_watcher) [[unlikely]] {
+      return watcher->allocate(*self().share(), stream, bytes, alignment);
+    }
     return self().call([&](auto& target) { return target.allocate(stream, bytes, alignment); });
   }
 
@@ -66,6 +70,10 @@ class resource_calls {
   void deallocate(stream_ref stream, void* block, std::size_t bytes,
                   std::size_t alignment = default_alignment) const noexcept {
     if (block == nullptr && bytes == 0) [[unlikely]] {
+      return;
+    }
+    if (call_watcher* const watcher = active_call_watcher) [[unlikely]] {
+      watcher->deallocate(*self().share(), stream, block, bytes, alignment);
       return;
     }
     self().call([&](auto& target) { target.deallocate(stream, block, bytes, alignment); });

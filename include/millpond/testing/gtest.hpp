@@ -61,8 +61,6 @@ namespace testing {
 /// `MILLPOND_CHECK_EVERY_TEST` for a `main` of one's own. Later calls do nothing.
 inline bool check_every_test() {
   static bool const installed = [] {
-    // Stacks are watched from now on, so that a global environment's handles are watched too.
-    leak_check const start_watching;
     ::testing::UnitTest::GetInstance()->listeners().Append(new detail::leak_listener);
     return true;
   }();

@@ -9,8 +9,8 @@
 #include <stdexcept>
 #include <string>
 
-/// Checks that need no test framework. They see what any thread allocates from the resource of any
-/// device, whichever stack is installed there before or during the check, and start no device.
+/// Checks that need no test framework. They see what any thread allocates from any resource,
+/// installed or not, on any device. They change no stack and start no device.
 namespace millpond::testing {
 
 class check_failed : public std::runtime_error {

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <millpond/core/layer.hpp>
+
+#include <atomic>
+#include <cstddef>
+
+namespace millpond::detail {
+
+/// Makes a program's calls on its behalf, whatever the resource: how a leak check sees them all.
+/// What one layer asks of another does not come here.
+class call_watcher {
+ public:
+  virtual ~call_watcher() = default;
+
+  [[nodiscard]] virtual void* allocate(layer& stack, stream_ref stream, std::size_t bytes,
+                                       std::size_t alignment) = 0;
+  virtual void deallocate(layer& stack, stream_ref stream, void* block, std::size_t bytes,
+                          std::size_t alignment) noexcept = 0;
+  [[nodiscard]] virtual void* grow(layer& stack, stream_ref stream, void* block, std::size_t bytes,
+                                   std::size_t new_bytes, std::size_t alignment) = 0;
+};
+
+/// Null unless a check is open. A watcher is never destroyed.
+extern std::atomic<call_watcher*> active_call_watcher;
+
+}  // namespace millpond::detail
