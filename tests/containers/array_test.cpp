@@ -211,6 +211,29 @@ TEST_F(array, pitched_rows_are_aligned_and_a_resize_keeps_the_overlap) {
   EXPECT_TRUE(grid.empty());
 }
 
+TEST_F(array, works_on_any_stack) {
+  for (char const* const stack : {"cuda", "virtual", "async", "managed", "pool | pinned",
+                                  "arena(8MiB)", "tracking | guard | pool"}) {
+    device_array_2d<double> grid{{2, 3000}, 1.5, first, make_resource(stack)};
+    grid.resize({3, 2});
+    grid.view({0, 1}, {1, 1}).copy_from_host(std::vector{2.5});
+    grid.shrink_to_fit();
+    EXPECT_THAT(grid.to_host(), ElementsAre(1.5, 2.5, 1.5, 1.5, 0, 0)) << stack;
+  }
+}
+
+TEST_F(array, may_be_taller_and_deeper_than_a_grid_and_span_many_pages) {
+  MILLPOND_SKIP_UNLESS_GPU();
+  for (extent_3d const sizes : {extent_3d{2, 140'000, 3}, extent_3d{140'000, 2, 3}}) {
+    device_array_3d<int> volume{sizes, 0x01020304, first, spy.pool};
+    EXPECT_TRUE(volume.to_host() == std::vector<int>(sizes.count(), 0x01020304));
+    std::vector<int> const values = sequence<int>(sizes.count());
+    volume.copy_from(values);
+    volume.resize({sizes.depth(), sizes.height() + 1, 40});
+    EXPECT_TRUE(volume.view({0, 0, 0}, sizes).to_host() == values);
+  }
+}
+
 TEST_F(array, random_changes_in_three_dimensions_match_a_model) {
   using cell = std::array<int, 3>;
   std::mt19937 random{1};

@@ -210,6 +210,20 @@ TEST_F(buffer, dropped_by_another_thread_it_stays_behind_its_own_threads_work) {
   EXPECT_TRUE(spy.frees.at(1).stream.is_per_thread());
 }
 
+TEST_F(buffer, stays_behind_the_work_of_a_thread_that_has_ended) {
+  device_buffer bytes;
+  std::optional<stall> held{std::in_place, first};
+  std::thread{[&] {
+    bytes = device_buffer{4096, stream_ref::per_thread(), spy};
+    order_after(stream_ref::per_thread(), first);
+    write(stream_ref::per_thread(), bytes.data(), 4096, 1);
+  }}.join();
+  bytes.resize(8192, second);
+  check(second, bytes.data(), 4096, 1);
+  held.reset();
+  EXPECT_THAT(take_faults(), ::testing::IsEmpty());
+}
+
 TEST_F(buffer, stays_on_the_device_that_it_was_made_on) {
   MILLPOND_SKIP_UNLESS_SIMULATED();
   std::optional<device_buffer> bytes{std::in_place, 4096, stream_ref::legacy(), spy};

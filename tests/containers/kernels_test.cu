@@ -148,6 +148,22 @@ TEST_F(kernels, a_bad_index_prints_where_it_is_and_traps) {
       R"("sums": index 2 is out of range for size 2.*block \(0, 0, 0\), thread \(2, 0, 0\))");
 }
 
+void start_in_a_capture_and_exit_with_statics() {
+  static device_uvector<double> values;
+  static device_array<counted> elements;
+  stream const on;
+  begin_capture(on);
+  values.resize(100'000, on);
+  values.fill(1.5);
+  launch(end_capture(on), on);
+  elements.resize(2);
+  std::exit(values.back_element() == 1.5 ? 0 : 1);
+}
+
+TEST_F(kernels, a_first_fill_may_be_captured_and_containers_may_be_static) {
+  EXPECT_EXIT(start_in_a_capture_and_exit_with_statics(), ::testing::ExitedWithCode(0), "^$");
+}
+
 TEST(kernels_on_the_simulated_device, are_refused_clearly) {
   MILLPOND_SKIP_UNLESS_SIMULATED();
   EXPECT_THAT([] { device_array<counted> const elements(1); },

@@ -42,6 +42,7 @@ TEST_F(uvector, counts_in_elements) {
 
 TEST_F(uvector, reset_and_release_leave_it_empty) {
   EXPECT_FALSE(device_uvector<int>{});
+  EXPECT_TRUE(device_uvector<int>{}.stream().is_legacy());
   device_uvector<int> values{4, first, spy};
   EXPECT_TRUE(values);
   values.reset();
