@@ -45,6 +45,8 @@ class unfenced_frees {
   void cover_everything() noexcept;
   /// Another stream wants memory: this one fences sooner from now on.
   void tighten() noexcept { allowance_ /= 2; }
+  /// Memory is short: this one fences at its next free.
+  void revoke_allowance() noexcept { allowance_ = 0; }
 
   /// Sorted and disjoint.
   [[nodiscard]] std::span<interval const> intervals() noexcept;

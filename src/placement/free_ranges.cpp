@@ -10,19 +10,20 @@ void free_ranges::add_all(range_list& freed) noexcept {
   while (range* const each = freed.pop()) add(*each);
 }
 
-range_list free_ranges::remove_all() noexcept {
+range_list free_ranges::remove_all(std::optional<unsigned> zone) noexcept {
   range_list removed;
-  for (size_bins const& bins : zones_) {
-    while (range* const each = bins.first_from(0)) {
-      remove(*each);
-      removed.push(*each);
+  for (unsigned each = 0; each < zone_count; ++each) {
+    if (each != zone.value_or(each)) continue;
+    while (range* const held = zones_[each].first_from(0)) {
+      remove(*held);
+      removed.push(*held);
     }
   }
   return removed;
 }
 
-void free_ranges::take_all(free_ranges& other) noexcept {
-  range_list moved = other.remove_all();
+void free_ranges::take_all(free_ranges& other, std::optional<unsigned> zone) noexcept {
+  range_list moved = other.remove_all(zone);
   add_all(moved);
 }
 
@@ -49,19 +50,20 @@ std::size_t free_ranges::largest() const noexcept {
 }
 
 void free_ranges::validate() const {
-  std::size_t bytes = 0;
-  std::size_t count = 0;
   for (unsigned zone = 0; zone < zone_count; ++zone) {
-    zones_[zone].validate();
-    zones_[zone].visit_largest_first([&](range const& each) {
+    size_bins const& bins = zones_[zone];
+    std::size_t bytes = 0;
+    std::size_t count = 0;
+    bins.validate();
+    bins.visit_largest_first([&](range const& each) {
       require(holds(each) && each.zone == zone, "a free range names its holder and zone");
       require(!holds(*each.after), "free neighbours are merged");
       bytes += each.size;
       ++count;
       return true;
     });
+    require(bytes == bins.bytes() && count == bins.count(), "the totals of free ranges are right");
   }
-  require(bytes == bytes_ && count == count_, "the totals of free ranges are right");
 }
 
 }  // namespace millpond::detail

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "core/relaxed.hpp"
 #include "placement/range.hpp"
 #include "placement/records.hpp"
 #include "placement/size_bins.hpp"
 
 #include <array>
 #include <cstddef>
+#include <optional>
 
 namespace millpond::detail {
 
@@ -32,31 +32,27 @@ class free_ranges {
   free_ranges(holder_tag tag, spare_records& spares) noexcept : tag_{tag}, spares_{&spares} {}
 
   [[nodiscard]] bool holds(range const& any) const noexcept { return any.holder == tag_; }
-  [[nodiscard]] std::size_t bytes() const noexcept { return bytes_; }
-  [[nodiscard]] std::size_t count() const noexcept { return count_; }
+  [[nodiscard]] std::size_t bytes() const noexcept {
+    return zones_[small_zone].bytes() + zones_[large_zone].bytes();
+  }
   [[nodiscard]] size_bins const& in_zone(unsigned zone) const noexcept { return zones_[zone]; }
 
   /// Returns the range that `freed` is now part of.
   range& add(range& freed) noexcept {
     size_bins& bins = zones_[freed.zone];
-    std::size_t count = count_ + 1;
-    bytes_ += freed.size;
     range* merged = &freed;
     if (holds(*freed.after)) {
       bins.remove(*freed.after);
       freed.after->holder = no_holder;
       spares_->put(join_next(freed));
-      --count;
     }
     if (range* const left = freed.before; holds(*left)) {
       bins.remove(*left);
       spares_->put(join_next(*left));
       merged = left;
-      --count;
     }
     merged->holder = tag_;
     bins.add(*merged);
-    count_ = count;
     return *merged;
   }
   void add_all(range_list& freed) noexcept;
@@ -64,11 +60,10 @@ class free_ranges {
   void remove(range& held) noexcept {
     zones_[held.zone].remove(held);
     held.holder = no_holder;
-    bytes_ -= held.size;
-    count_ -= 1;
   }
-  [[nodiscard]] range_list remove_all() noexcept;
-  void take_all(free_ranges& other) noexcept;
+  /// In these two, of one zone or of both.
+  [[nodiscard]] range_list remove_all(std::optional<unsigned> zone = std::nullopt) noexcept;
+  void take_all(free_ranges& other, std::optional<unsigned> zone = std::nullopt) noexcept;
 
   /// A close fit in constant time. It may miss one that is less than a bin larger than needed.
   [[nodiscard]] range* find_quickly(block_shape const& shape) const noexcept {
@@ -102,14 +97,10 @@ class free_ranges {
   void put_back(range& part) noexcept {
     part.holder = tag_;
     zones_[part.zone].add(part);
-    bytes_ += part.size;
-    count_ += 1;
   }
 
   holder_tag tag_;
   spare_records* spares_;
-  relaxed<std::size_t> bytes_;
-  relaxed<std::size_t> count_;
   std::array<size_bins, zone_count> zones_;
 };
 

@@ -3,6 +3,7 @@
 #include "core/address.hpp"
 #include "core/relaxed.hpp"
 
+#include <millpond/core/share_count.hpp>
 #include <millpond/core/units.hpp>
 
 #include <cstddef>
@@ -24,7 +25,7 @@ inline constexpr holder_tag no_holder = 0;
 /// the `before` of the range after each; of another's range it reads only `holder`. To find its own
 /// tag there proves that the neighbour is its own. A split or a join keeps the left record, and no
 /// record's memory is freed while any is in use, so a stale `before` is still safe to follow.
-struct range {
+struct alignas(cache_line) range {
   address begin = 0;
   std::size_t size = 0;
   relaxed<range*> before;

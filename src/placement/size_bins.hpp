@@ -33,6 +33,8 @@ class size_bins {
   void add(range& added) noexcept {
     unsigned const bin = bin_of(added.size);
     range* const old_first = firsts_[bin];
+    bytes_ += added.size;
+    count_ += 1;
     added.bin = static_cast<std::uint16_t>(bin);
     added.next = old_first;
     added.link = &firsts_[bin];
@@ -44,12 +46,18 @@ class size_bins {
 
   void remove(range& removed) noexcept {
     unsigned const bin = removed.bin;
+    bytes_ -= removed.size;
+    count_ -= 1;
     *removed.link = removed.next;
     or_scratch(removed.next).link = removed.link;
     std::uint64_t& word = bins_used_[bin / word_bits];
     word ^= static_cast<std::uint64_t>(firsts_[bin] == nullptr) << (bin % word_bits);
     words_used_ ^= static_cast<std::uint64_t>(word == 0) << (bin / word_bits);
   }
+
+  /// These two need no lock.
+  [[nodiscard]] std::size_t bytes() const noexcept { return bytes_; }
+  [[nodiscard]] std::size_t count() const noexcept { return count_; }
 
   /// The first range of the lowest bin in use from `bin` up, or null.
   [[nodiscard]] range* first_from(unsigned bin) const noexcept {
@@ -92,10 +100,12 @@ class size_bins {
     return *(maybe != nullptr ? maybe : &scratch_);
   }
 
+  relaxed<std::size_t> bytes_;
+  relaxed<std::size_t> count_;
   std::uint64_t words_used_ = 0;
   std::array<std::uint64_t, word_count> bins_used_{};
-  range scratch_;  // takes the writes meant for a list's missing next
   std::array<range*, bin_count> firsts_{};
+  range scratch_;  // takes the writes meant for a list's missing next
 };
 
 }  // namespace millpond::detail

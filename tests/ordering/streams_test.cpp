@@ -7,6 +7,7 @@
 #include <millpond/driver/device.hpp>
 #include <millpond/ordering/stream.hpp>
 #include <millpond/ordering/stream_pool.hpp>
+#include <millpond/upstream/cuda_resource.hpp>
 
 #include <cuda_runtime_api.h>
 #include <gtest/gtest.h>
@@ -29,12 +30,17 @@ TEST(stream_ref, a_null_handle_follows_the_flags_of_the_file_that_passes_it) {
 TEST(stream, blocks_on_the_legacy_stream_unless_told_not_to) {
   stream const blocking;
   stream const independent{stream_flags::non_blocking};
-  stall const slow{stream_ref::legacy()};
-  stream const idle{stream_flags::non_blocking};
-  order_after(idle, blocking);
-  order_after(idle, independent);
-  EXPECT_FALSE(can_finish(blocking));
-  EXPECT_TRUE(can_finish(independent));
+  cuda_resource const memory;
+  auto* const bytes = static_cast<char*>(memory.allocate_sync(2));
+  {
+    stall const slow{stream_ref::legacy()};
+    write(blocking, bytes, 1, 1);
+    write(independent, bytes + 1, 1, 1);
+    EXPECT_FALSE(can_finish(blocking));
+    EXPECT_TRUE(can_finish(independent));
+  }
+  finish_all_work();
+  memory.deallocate_sync(bytes, 2);
 }
 
 TEST(stream, has_the_priority_that_it_was_given) {

@@ -70,6 +70,19 @@ TEST_F(pool_in_graphs, branches_do_not_share) {
   launch(end_capture(origin_), origin_);
 }
 
+TEST_F(pool_in_graphs, a_branch_that_gets_a_destroyed_ones_handle_is_ordered_after_it) {
+  begin_capture(origin_);
+  order_after(other_, origin_);
+  for (std::uint8_t value = 0; value < 2; ++value) {
+    raw_stream const branch = make_raw_stream();
+    order_after(branch, other_);
+    use_temporary(branch, value);
+    order_after(origin_, branch);
+  }
+  order_after(origin_, other_);
+  launch(end_capture(origin_), origin_);
+}
+
 TEST_F(pool_in_graphs, a_block_from_before_is_read_again_by_each_launch) {
   void* const input = pool_.allocate(origin_, half);
   write(origin_, input, half, 9);

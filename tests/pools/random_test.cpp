@@ -67,7 +67,7 @@ TEST_P(random_program, is_served_safely) {
 
 INSTANTIATE_TEST_SUITE_P(pools, random_program,
                          ::testing::Values(scenario{"pool(max=128MiB)", {24_MiB, 128_MiB, 2_MiB}},
-                                           scenario{"pool(max=2GiB)", {512_MiB, 2_GiB, 16_MiB}},
+                                           scenario{"pool(max=8GiB)", {2_GiB, 8_GiB, 16_MiB}},
                                            scenario{"pool(max=4MiB)", {256_KiB, 4_MiB, 2_MiB}},
                                            scenario{"pool", {128_MiB}, false},
                                            scenario{"pool(max=128MiB) | cuda", {24_MiB}},

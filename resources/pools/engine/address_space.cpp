@@ -12,8 +12,8 @@ namespace {
 
 /// Copies are slower across smaller pages: by 46% on 2 MiB, and by 2% on this size.
 constexpr std::size_t largest_page = 16_MiB;
-/// A small pool has smaller pages, so that rounding to them stays under 1% of its cap.
-constexpr std::size_t fewest_pages = 128;
+/// Each gap between large blocks can waste a page, so a pool with a low cap has smaller pages.
+constexpr std::size_t fewest_pages = 512;
 /// Addresses cost nothing, and spare ones let holes merge before they are needed.
 constexpr std::size_t addresses_per_byte = 2;
 

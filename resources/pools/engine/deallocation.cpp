@@ -98,14 +98,12 @@ void pool_engine::park(range& block, stream_ref stream, stream_id id) {
 
   if (capturing != nullptr && notes.allocated_in && notes.uses.empty() &&
       capturing->in_capture == notes.allocated_in) {
-    free_ranges& branch =
-        state_.branches.of(*notes.allocated_in, capturing->line, state_.next_tag, state_.records);
-    block.has_claims = false;
-    branch.add(block);
+    state_.branches.add(block, *notes.allocated_in, capturing->line, state_.next_tag,
+                        state_.records);
   } else {
     state_.waiting.open(claims_at_free(notes, examined)).ranges.push(block);
-    block.has_claims = false;
   }
+  block.has_claims = false;
   state_.notes.erase(begin);
 }
 

@@ -4,15 +4,28 @@
 
 namespace millpond::detail {
 
-free_ranges& graph_branches::of(capture const& graph, timeline const& stream, holder_tag& next_tag,
-                                spare_records& records) {
+graph_branches::branch& graph_branches::enter(capture const& graph, timeline const& stream,
+                                              holder_tag& next_tag, spare_records& records) {
   for (branch& each : branches_) {
     if (each.graph.id == graph.id && each.stream == stream.id() &&
         each.handle == stream.stream().handle) {
-      return each.freed;
+      if (each.freed.bytes() != 0) each.last_free.wait_on(stream.stream());
+      return each;
     }
   }
-  return branches_.emplace_front(graph, stream, next_tag++, records).freed;
+  return branches_.emplace_front(graph, stream, next_tag++, records);
+}
+
+free_ranges& graph_branches::of(capture const& graph, timeline const& stream, holder_tag& next_tag,
+                                spare_records& records) {
+  return enter(graph, stream, next_tag, records).freed;
+}
+
+void graph_branches::add(range& freed, capture const& graph, timeline const& stream,
+                         holder_tag& next_tag, spare_records& records) {
+  branch& own = enter(graph, stream, next_tag, records);
+  if (stream.id() == 0) own.last_free = fence::after(stream.stream());
+  own.freed.add(freed);
 }
 
 bool graph_branches::take_for_group(capture const& taker, free_ranges& to) noexcept {

@@ -16,9 +16,14 @@ namespace millpond::detail {
 /// Under the pool's mutex.
 class graph_branches {
  public:
+  /// Inside a call on `stream`, which is then ordered after the frees in its branch.
   /// A new branch takes `next_tag` and advances it.
   [[nodiscard]] free_ranges& of(capture const& graph, timeline const& stream, holder_tag& next_tag,
                                 spare_records& records);
+
+  /// Inside a free on `stream`, as `of`.
+  void add(range& freed, capture const& graph, timeline const& stream, holder_tag& next_tag,
+           spare_records& records);
 
   /// Moves to `to` what earlier captures of the same group have freed. Returns whether any had.
   bool take_for_group(capture const& taker, free_ranges& to) noexcept;
@@ -38,8 +43,12 @@ class graph_branches {
     capture graph;
     stream_id stream;  // zero for a raw one, which only its handle tells apart
     cudaStream_t handle;
+    fence last_free;  // if a raw stream is destroyed, a new one in the capture may get its handle
     free_ranges freed;
   };
+
+  branch& enter(capture const& graph, timeline const& stream, holder_tag& next_tag,
+                spare_records& records);
 
   std::list<branch> branches_;  // newest first
   std::uint64_t releases_seen_ = 0;

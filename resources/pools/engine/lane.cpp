@@ -42,6 +42,7 @@ void lane::bind(timeline stream) noexcept {
   last_fence_ = {};
   unfenced_.reset();
   bytes_drawn = 0;
+  most_live_bytes = 0;
 }
 
 void lane::fence_or_mark_all() noexcept {
@@ -61,20 +62,21 @@ void lane::note_inherited() noexcept {
   if (is_raw_) fence_or_mark_all();
 }
 
-std::optional<fence> lane::surrender(range_list& taken, record_store& records) {
+std::optional<fence> lane::surrender(std::optional<unsigned> zone, range_list& taken,
+                                     record_store& records) {
   bytes_drawn = 0;
   if (!is_raw_) {
-    taken = idle.remove_all();
+    taken = idle.remove_all(zone);
     return std::nullopt;
   }
   std::span const unfenced = unfenced_.intervals();
   records.reserve(2 * unfenced.size());
-  range_list all = idle.remove_all();
+  range_list all = idle.remove_all(zone);
   range_list kept;
   while (range* const each = all.pop()) divide(*each, unfenced, kept, taken, records);
-  if (!kept.empty()) unfenced_.tighten();
+  if (!kept.empty()) zone ? unfenced_.tighten() : unfenced_.revoke_allowance();
   idle.add_all(kept);
-  return std::exchange(last_fence_, {});
+  return last_fence_;
 }
 
 }  // namespace millpond::detail

@@ -63,6 +63,10 @@ class alignas(cache_line) lane {
     }
   }
 
+  [[nodiscard]] bool frees_for_others() const noexcept {
+    return last_source.load(std::memory_order_relaxed) != this;
+  }
+
   /// Gives the lane, with nothing idle, to a stream; or tells it that its raw stream is a known
   /// one.
   void bind(timeline stream) noexcept;
@@ -75,8 +79,10 @@ class alignas(cache_line) lane {
   void note_inherited() noexcept;
 
   /// Removes the idle ranges that a fence covers or can cover, into `taken`, and returns that fence
-  /// if it exists yet. What a raw stream has freed since its last fence stays.
-  [[nodiscard]] std::optional<fence> surrender(range_list& taken, record_store& records);
+  /// if it exists yet. What a raw stream has freed since its last fence stays. Both zones are
+  /// asked for only when memory is short.
+  [[nodiscard]] std::optional<fence> surrender(std::optional<unsigned> zone, range_list& taken,
+                                               record_store& records);
 
   spin_lock lock;
   relaxed<stream_id> id{unbound};
@@ -93,7 +99,9 @@ class alignas(cache_line) lane {
   // Under the pool's mutex.
   std::size_t calls_under_way = 0;  ///< Slow calls that have let go of the locks for a while.
   std::size_t last_slow_call = 0;
-  std::size_t bytes_drawn = 0;  ///< From the pool, since it was last made to surrender.
+  std::size_t most_live_bytes = 0;  ///< The highest peak that the pool has added up.
+  address growth_point = 0;         ///< Where the small pages last mapped for it end.
+  std::size_t bytes_drawn = 0;      ///< From the pool, since it was last made to surrender.
 
  private:
   void fence_or_mark_all() noexcept;

@@ -47,7 +47,7 @@ graph_hold_ptr graph_in_the_way(slow_call const& call) {
 /// Returns a graph that must be released first, or null once nothing uses the pool's memory.
 graph_hold_ptr wait_for_all_work(pool_state& pool) {
   slow_call call{pool, stream_ref::none(), no_stream_id};
-  drain_all_lanes(call, nullptr, false);
+  drain_all_lanes(call);
   pool.collect(true);
   if (graph_hold_ptr graph = graph_in_the_way(call)) return graph;
   pool.collect(true);  // what a graph released just now was behind
@@ -86,7 +86,7 @@ void pool_engine::trim() {
   if (!backing_->can_shrink()) return;
   {
     slow_call call{state_, stream_ref::none(), no_stream_id};
-    drain_all_lanes(call, nullptr, false);
+    drain_all_lanes(call);
     state_.collect(true);
     if (state_.may_fence_device && unfenced_bytes(call) != 0) fence_whole_device(call);
     settle_backlog(call, false);

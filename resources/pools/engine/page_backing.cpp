@@ -29,7 +29,7 @@ class page_backing final : public backing {
         space_{pool, limit_} {}
 
   [[nodiscard]] std::size_t large_block_size() const noexcept override {
-    return space_.page_size(large_zone);
+    return space_.page_size(small_zone);
   }
   [[nodiscard]] std::size_t growth_step() const noexcept override {
     return space_.page_size(large_zone);
@@ -79,8 +79,34 @@ class page_backing final : public backing {
       return finder.at(*hole, align_up(hole->begin, shape.alignment) + offset, wanted.shape.size);
     };
     shape.size += offset;
-    if (std::optional<site> const found = search()) return found;
-    return space_.add_region(shape) ? search() : std::nullopt;
+    std::optional<site> found = search();
+    if (!found && space_.add_region(shape)) found = search();
+    if (found && shape.zone == small_zone && call.own_lane() != nullptr) {
+      keep_lanes_apart(*call.own_lane(), finder, wanted, *found);
+    }
+    return found;
+  }
+
+  /// Threads whose ranges adjoin share cache lines at each boundary. So with several streams, each
+  /// one's fresh small pages go after its last ones, or else into the middle of the largest hole.
+  void keep_lanes_apart(lane& taker, site_finder const& finder, demand const& wanted,
+                        site& chosen) {
+    constexpr std::size_t lanes_of_one_stream = 2;
+    block_shape const& shape = wanted.shape;
+    if (pool_->lanes.all().size() > lanes_of_one_stream && wanted.carries == nullptr &&
+        space_.holes().holds(*chosen.first)) {
+      range* hole = nullptr;
+      std::size_t patience = patience_under(pressure::relaxed);
+      space_.holes().in_zone(small_zone).visit_largest_first([&](range& each) {
+        if (hole == nullptr || each.begin == taker.growth_point) hole = &each;
+        return each.begin != taker.growth_point && --patience != 0;
+      });
+      address const start = hole->begin + (hole->begin == taker.growth_point ? 0 : hole->size / 2);
+      std::optional<site> const apart = finder.at(
+          *hole, align_up(start, std::max(shape.alignment, finder.page_size)), shape.size);
+      if (apart && apart->missing <= chosen.missing) chosen = *apart;
+    }
+    taker.growth_point = align_up(chosen.begin + shape.size, finder.page_size);
   }
 
   range* build(slow_call& call, demand const& wanted, pressure level) {

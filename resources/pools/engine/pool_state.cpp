@@ -8,6 +8,15 @@
 #include <utility>
 
 namespace millpond::detail {
+namespace {
+
+backlog::batch& open_behind(lane const& source, backlog& waiting) {
+  claims behind;
+  behind.add(prior_work{source.stream(), std::nullopt});
+  return waiting.open(std::move(behind));
+}
+
+}  // namespace
 
 pool_state::pool_state(int on_device, std::optional<std::size_t> max_size, bool allows_device_fence)
     : device{on_device},
@@ -27,7 +36,7 @@ lane& pool_state::lane_for(stream_ref stream, stream_id id) {
     found = lanes.find_spare(line);
     if (found == nullptr) found = &lanes.add(std::make_unique<lane>(next_tag++, reserved));
     std::scoped_lock const lock{found->lock};
-    drain(*found, true);
+    drain_unfenced_too(*found);
     found->bind(std::move(line));
   } else if (stream.known() != nullptr && found->stream().is_raw()) {
     timeline line{stream, id, device};
@@ -38,19 +47,17 @@ lane& pool_state::lane_for(stream_ref stream, stream_id id) {
   return *found;
 }
 
-void pool_state::drain(lane& source, bool everything) {
-  auto const open_behind_stream = [&]() -> backlog::batch& {
-    claims behind;
-    behind.add(prior_work{source.stream(), std::nullopt});
-    return waiting.open(std::move(behind));
-  };
+void pool_state::drain(lane& source, std::optional<unsigned> zone) {
   if (source.idle.bytes() == 0) return;
-  backlog::batch& given = open_behind_stream();
-  given.behind.work.front().end = source.surrender(given.ranges, records);
-  if (everything && source.idle.bytes() != 0) {
-    backlog::batch& rest = open_behind_stream();
-    rest.ranges = source.idle.remove_all();
-  }
+  backlog::batch& given = open_behind(source, waiting);
+  given.behind.work.front().end = source.surrender(zone, given.ranges, records);
+}
+
+void pool_state::drain_unfenced_too(lane& source) {
+  drain(source);
+  if (source.idle.bytes() == 0) return;
+  backlog::batch& rest = open_behind(source, waiting);
+  rest.ranges = source.idle.remove_all();
 }
 
 void pool_state::collect(bool may_add_waits) {
@@ -68,8 +75,10 @@ std::vector<fence> pool_state::fence_devices() const {
 
 void pool_state::add_up_peaks() noexcept {
   std::size_t bound = 0;
-  for (auto const& each : lanes.all())
+  for (auto const& each : lanes.all()) {
+    each->most_live_bytes = std::max(each->most_live_bytes, each->peak_live_bytes);
     bound += std::exchange(each->peak_live_bytes, each->live_bytes);
+  }
   peak_live = std::max(peak_live, std::min(bound, peak_reserved));
 }
 

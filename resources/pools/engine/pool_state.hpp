@@ -33,9 +33,10 @@ struct pool_state {
 
   /// The lane of a stream that is not capturing, made or taken over if need be. It is not locked.
   [[nodiscard]] lane& lane_for(stream_ref stream, stream_id id);
-  /// Moves what the locked lane can give up to the backlog. With `everything`, also what only a
-  /// fence on the whole device can cover.
-  void drain(lane& source, bool everything);
+  /// Moves to the backlog what the locked lane can give up, of one zone or of both.
+  void drain(lane& source, std::optional<unsigned> zone = std::nullopt);
+  /// Also moves what only a fence on the whole device can cover.
+  void drain_unfenced_too(lane& source);
   /// Moves to `common` what has become safe for every stream.
   void collect(bool may_add_waits);
 

@@ -30,8 +30,9 @@ range* refill::without_waiting() {
   if (range* const block = retry(pool_->common.bytes() != common_before)) return block;
   if (range* const block = retry(take_back_own())) return block;
 
-  if (sharing_->drain_worthwhile_lanes(*call_, wanted_.new_bytes())) {
+  if (sharing_->drain_worthwhile_lanes(*call_, wanted_.shape.zone)) {
     pool_->collect(false);
+    take_over_common();
     if (range* const block = retry(true)) return block;
   }
   return source_->supply(*call_, wanted_, pressure::relaxed);
@@ -39,7 +40,7 @@ range* refill::without_waiting() {
 
 range* refill::in_shortage() {
   lane* const own_lane = call_->own_lane();
-  drain_all_lanes(*call_, own_lane, false);
+  drain_all_lanes(*call_, own_lane);
   pool_->collect(true);
   static_cast<void>(take_back_own());
   if (range* const block = from_idle(pressure::shortage)) return block;
@@ -57,13 +58,26 @@ range* refill::in_shortage() {
   // that the verdict is about one instant.
   for (bool const hold_locks : {false, true}) {
     if (own_lane != nullptr) own_lane->note_inherited();
-    drain_all_lanes(*call_, nullptr, false);
+    drain_all_lanes(*call_);
     if (pool_->waiting.is_empty()) break;
     settle_backlog(*call_, hold_locks);
     if (range* const block = from_idle(pressure::shortage)) return block;
     if (range* const block = source_->supply(*call_, wanted_, pressure::shortage)) return block;
   }
   return nullptr;
+}
+
+/// When streams take turns, the one whose turn it is places best with every idle range in view.
+/// Crumbs stay common, and so does far more than it has ever needed: others run beside it.
+void refill::take_over_common() noexcept {
+  constexpr std::size_t most_ranges = 256;
+  constexpr std::size_t most_times_its_need = 16;
+  lane const* const own_lane = call_->own_lane();
+  size_bins const& offered = pool_->common.in_zone(wanted_.shape.zone);
+  if (own_lane != nullptr && offered.count() <= most_ranges &&
+      offered.bytes() / most_times_its_need <= own_lane->most_live_bytes + wanted_.shape.size) {
+    call_->own().take_all(pool_->common, wanted_.shape.zone);
+  }
 }
 
 bool refill::take_back_own() {

@@ -20,6 +20,7 @@ class refill {
  private:
   [[nodiscard]] range* without_waiting();
   [[nodiscard]] range* in_shortage();
+  void take_over_common() noexcept;
   [[nodiscard]] bool take_back_own();
   [[nodiscard]] range* from_idle_in(unsigned zone, pressure level);
   [[nodiscard]] std::size_t attainable_bytes() const;

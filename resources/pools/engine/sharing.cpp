@@ -6,12 +6,14 @@
 namespace millpond::detail {
 namespace {
 
-/// Credit is in ranges moved. The fence and the locks cost as much as this many.
-constexpr std::size_t price_of_a_drain = 8;
-constexpr std::size_t frees_per_credit = 32;
-/// Ranges are worth taking at any rate when each is this share of the pool, on average.
+constexpr std::size_t frees_per_drain = 256;
+/// A drain's fence and locks cost as much as moving this many ranges.
+constexpr std::size_t ranges_per_fence = 8;
+/// Ranges are worth taking at any rate when they average this share of the pool, and this size.
 constexpr std::size_t worthwhile_divisor = 256;
-constexpr std::size_t smallest_worthwhile_range = 1_MiB;
+constexpr std::size_t smallest_worthwhile_range = 4_MiB;
+/// A stream's own ups and downs leave it less idle than this many times what it has live.
+constexpr std::size_t surplus_factor = 4;
 
 bool is_capture_known(pool_state const& pool) {
   if (capture_in_progress()) return true;
@@ -28,38 +30,46 @@ bool is_capture_known(pool_state const& pool) {
 
 }  // namespace
 
-bool sharing_budget::drain_worthwhile_lanes(slow_call& call, std::size_t wanted) {
+bool sharing_budget::is_worthwhile(lane const& source, unsigned zone,
+                                   std::size_t reserved) noexcept {
+  size_bins const& idle = source.idle.in_zone(zone);
+  std::size_t const bytes = idle.bytes();
+  if (bytes == 0) return false;
+  if (source.stream().has_ended({}) ||
+      bytes / (idle.count() + ranges_per_fence) >=
+          std::max(smallest_worthwhile_range, reserved / worthwhile_divisor)) {
+    return true;
+  }
+  std::size_t const usual = source.live_bytes * (source.frees_for_others() ? 1 : surplus_factor);
+  if (bytes <= usual || credit_ == 0) return false;
+  --credit_;
+  return true;
+}
+
+bool sharing_budget::drain_worthwhile_lanes(slow_call& call, unsigned zone) {
   pool_state& pool = call.pool();
-  std::size_t const earned = pool.sum(&lane::frees) / frees_per_credit;
+  std::size_t const earned = pool.sum(&lane::frees) / frees_per_drain;
   credit_ = std::min(most_credit, credit_ + earned - std::exchange(earned_by_calls_, earned));
-  std::size_t const worthwhile_range =
-      std::max(smallest_worthwhile_range, pool.reserved / worthwhile_divisor);
 
   bool drained = false;
   for (auto const& each : pool.lanes.all()) {
-    std::size_t const idle = each->idle.bytes();
-    if (each.get() == call.own_lane() || idle == 0) continue;
-    std::size_t const price = each->idle.count() + price_of_a_drain;
-    if (idle / price < worthwhile_range && !each->stream().has_ended({})) {
-      if (price > credit_ || idle < wanted) continue;
-      credit_ -= price;
-    }
+    if (each.get() == call.own_lane() || !is_worthwhile(*each, zone, pool.reserved)) continue;
     if (!std::exchange(drained, true)) {
       all_lanes_lock const all{pool.lanes, call.own_lane()};
       pool.add_up_peaks();
     }
     std::scoped_lock const lock{each->lock};
-    pool.drain(*each, false);
+    pool.drain(*each, zone);
   }
   return drained;
 }
 
-void drain_all_lanes(slow_call& call, lane const* spared, bool everything) {
+void drain_all_lanes(slow_call& call, lane const* spared) {
   pool_state& pool = call.pool();
   all_lanes_lock const all{pool.lanes, call.own_lane()};
   pool.add_up_peaks();
   for (auto const& each : pool.lanes.all()) {
-    if (each.get() != spared) pool.drain(*each, everything);
+    if (each.get() != spared) pool.drain(*each);
   }
 }
 
@@ -85,7 +95,10 @@ std::size_t unfenced_bytes(slow_call const& call) noexcept {
 bool fence_whole_device(slow_call& call) {
   pool_state& pool = call.pool();
   if (is_capture_known(pool)) return false;
-  drain_all_lanes(call, nullptr, true);
+  {
+    all_lanes_lock const all{pool.lanes, call.own_lane()};
+    for (auto const& each : pool.lanes.all()) pool.drain_unfenced_too(*each);
+  }
   pool.waiting.cover_unfenced(pool.fence_devices());
   return true;
 }

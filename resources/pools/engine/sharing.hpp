@@ -7,24 +7,26 @@
 namespace millpond::detail {
 
 /// Decides when a stream that lacks memory takes the idle ranges of others, while memory is not
-/// short. Taking costs time for each range, in the taker and again in the owner, so busy streams
-/// that took from each other at every miss would never settle. A lane is drained when its ranges
-/// are large for the pool; otherwise only as credit, which calls earn, allows.
+/// short. Taking costs time, and mixes the streams' ranges so that their threads share cache lines.
+/// So a lane is drained when its ranges are large for the pool or, as often as calls pay for, when
+/// it holds far more than it uses.
 class sharing_budget {
  public:
-  /// Moves ranges of other lanes to the backlog. Returns whether it moved any.
-  bool drain_worthwhile_lanes(slow_call& call, std::size_t wanted);
+  /// Moves ranges of a zone from other lanes to the backlog. Returns whether it moved any.
+  bool drain_worthwhile_lanes(slow_call& call, unsigned zone);
 
  private:
-  static constexpr std::size_t most_credit = 1024;
+  static constexpr std::size_t most_credit = 128;
 
-  std::size_t credit_ = most_credit;
+  [[nodiscard]] bool is_worthwhile(lane const& source, unsigned zone,
+                                   std::size_t reserved) noexcept;
+
+  std::size_t credit_ = most_credit;  // in drains
   std::size_t earned_by_calls_ = 0;
 };
 
-/// Moves to the backlog what every lane can give up at one instant, but for `spared`. With
-/// `everything`, also what is unfenced.
-void drain_all_lanes(slow_call& call, lane const* spared, bool everything);
+/// Moves to the backlog what every lane but `spared` can give up at one instant.
+void drain_all_lanes(slow_call& call, lane const* spared = nullptr);
 
 /// Waits on the host for all that the backlog has fences for, and collects it.
 void settle_backlog(slow_call& call, bool hold_locks);
