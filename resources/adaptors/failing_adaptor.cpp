@@ -1,4 +1,4 @@
-#include <millpond/testing/failing_adaptor.hpp>
+#include <millpond/adaptors/failing_adaptor.hpp>
 
 #include <absl/strings/str_cat.h>
 

@@ -4,6 +4,8 @@
 #if __has_include(<nvtx3/nvToolsExtMem.h>)
 
 #include "core/immortal.hpp"
+#include "core/reporting.hpp"
+#include "driver/cuda/context.hpp"
 
 #include <millpond/driver/device.hpp>
 
@@ -21,22 +23,39 @@ Description versioned(Description description) {
   return description;
 }
 
+nvtxDomainHandle_t domain() {
+  static auto* const ours = nvtxDomainCreateA("millpond");
+  return ours;
+}
+
+/// The tool takes an annotation only from a thread that has a context.
+template <class Annotate>
+void tell(int device, Annotate annotate) noexcept {
+  report_if_throws("telling compute-sanitizer of a pool's memory", [&] {
+    cuda::call_scope const scope{device};
+    annotate();
+  });
+}
+
 class nvtx_checker final : public memory_checker {
  public:
-  heap_handle add_heap(address begin, std::size_t bytes) noexcept override {
+  heap_handle add_heap(int device, address begin, std::size_t bytes) noexcept override {
     nvtxMemVirtualRangeDesc_t const range{.size = bytes, .ptr = pointer_to(begin)};
     auto const heap = versioned(nvtxMemHeapDesc_t{.usage = NVTX_MEM_HEAP_USAGE_TYPE_SUB_ALLOCATOR,
                                                   .type = NVTX_MEM_TYPE_VIRTUAL_ADDRESS,
                                                   .typeSpecificDescSize = sizeof range,
                                                   .typeSpecificDesc = &range});
-    return nvtxMemHeapRegister(domain_, &heap);
+    heap_handle added = nullptr;
+    tell(device, [&] { added = nvtxMemHeapRegister(domain(), &heap); });
+    return added;
   }
 
-  void remove_heap(heap_handle heap) noexcept override {
-    nvtxMemHeapUnregister(domain_, static_cast<nvtxMemHeapHandle_t>(heap));
+  void remove_heap(int device, heap_handle heap) noexcept override {
+    tell(device, [&] { nvtxMemHeapUnregister(domain(), static_cast<nvtxMemHeapHandle_t>(heap)); });
   }
 
-  void add_region(heap_handle heap, address begin, std::size_t bytes) noexcept override {
+  void add_region(int device, heap_handle heap, address begin,
+                  std::size_t bytes) noexcept override {
     nvtxMemVirtualRangeDesc_t const range{.size = bytes, .ptr = pointer_to(begin)};
     auto const batch =
         versioned(nvtxMemRegionsRegisterBatch_t{.regionType = NVTX_MEM_TYPE_VIRTUAL_ADDRESS,
@@ -44,21 +63,18 @@ class nvtx_checker final : public memory_checker {
                                                 .regionCount = 1,
                                                 .regionDescElementSize = sizeof range,
                                                 .regionDescElements = &range});
-    nvtxMemRegionsRegister(domain_, &batch);
+    tell(device, [&] { nvtxMemRegionsRegister(domain(), &batch); });
   }
 
-  void remove_region(address begin) noexcept override {
+  void remove_region(int device, address begin) noexcept override {
     nvtxMemRegionRef_t const region{.pointer = pointer_to(begin)};
     auto const batch =
         versioned(nvtxMemRegionsUnregisterBatch_t{.refType = NVTX_MEM_REGION_REF_TYPE_POINTER,
                                                   .refCount = 1,
                                                   .refElementSize = sizeof region,
                                                   .refElements = &region});
-    nvtxMemRegionsUnregister(domain_, &batch);
+    tell(device, [&] { nvtxMemRegionsUnregister(domain(), &batch); });
   }
-
- private:
-  nvtxDomainHandle_t domain_ = nvtxDomainCreateA("millpond");
 };
 
 }  // namespace

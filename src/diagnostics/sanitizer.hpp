@@ -17,12 +17,14 @@ class memory_checker {
   virtual ~memory_checker() = default;
 
   /// None of it may be touched until it is in a region.
-  [[nodiscard]] virtual heap_handle add_heap(address begin, std::size_t bytes) noexcept = 0;
+  [[nodiscard]] virtual heap_handle add_heap(int device, address begin,
+                                             std::size_t bytes) noexcept = 0;
   /// It has no regions.
-  virtual void remove_heap(heap_handle heap) noexcept = 0;
+  virtual void remove_heap(int device, heap_handle heap) noexcept = 0;
   /// It overlaps no other.
-  virtual void add_region(heap_handle heap, address begin, std::size_t bytes) noexcept = 0;
-  virtual void remove_region(address begin) noexcept = 0;
+  virtual void add_region(int device, heap_handle heap, address begin,
+                          std::size_t bytes) noexcept = 0;
+  virtual void remove_region(int device, address begin) noexcept = 0;
 };
 
 /// compute-sanitizer, if the process runs under it on a GPU, and otherwise null.

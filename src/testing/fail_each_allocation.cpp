@@ -1,5 +1,5 @@
 #include <millpond/config/device_resource.hpp>
-#include <millpond/testing/failing_adaptor.hpp>
+#include <millpond/testing/failing.hpp>
 #include <millpond/testing/leak_check.hpp>
 
 #include <absl/strings/str_cat.h>

@@ -20,20 +20,23 @@ class strict_checker final : public detail::memory_checker {
  public:
   ~strict_checker() override { EXPECT_TRUE(heaps_.empty() && regions_.empty()); }
 
-  heap_handle add_heap(address begin, std::size_t bytes) noexcept override {
+  heap_handle add_heap(int /*device*/, address begin, std::size_t bytes) noexcept override {
     EXPECT_TRUE(heaps_.emplace(begin, begin + bytes).second);
     return detail::pointer_to(begin);
   }
-  void remove_heap(heap_handle heap) noexcept override {
+  void remove_heap(int /*device*/, heap_handle heap) noexcept override {
     EXPECT_EQ(open_bytes(address_of(heap), heaps_.at(address_of(heap))), 0);
     heaps_.erase(address_of(heap));
   }
-  void add_region(heap_handle heap, address begin, std::size_t bytes) noexcept override {
+  void add_region(int /*device*/, heap_handle heap, address begin,
+                  std::size_t bytes) noexcept override {
     EXPECT_TRUE(address_of(heap) <= begin && begin + bytes <= heaps_.at(address_of(heap)));
     EXPECT_EQ(open_bytes(begin, begin + bytes), 0);
     regions_.emplace(begin, begin + bytes);
   }
-  void remove_region(address begin) noexcept override { EXPECT_EQ(regions_.erase(begin), 1); }
+  void remove_region(int /*device*/, address begin) noexcept override {
+    EXPECT_EQ(regions_.erase(begin), 1);
+  }
 
   /// How many bytes kernels may touch, of a block and the byte on each side.
   [[nodiscard]] std::size_t open_around(void* block, std::size_t bytes) const {
@@ -87,7 +90,7 @@ TEST_F(checked_pool, looks_like_the_pool_and_holds_as_much) {
 }
 
 TEST_F(checked_pool, leaves_alone_memory_that_the_checker_refuses) {
-  for (char const* const upstream : {"virtual", "pool | cuda"}) {
+  for (char const* const upstream : {"virtual", "pool", "async"}) {
     auto const unchecked = over(upstream);
     void* const block = unchecked.allocate(work, 100);
     EXPECT_EQ(checker.open_around(block, 100), 0) << upstream;

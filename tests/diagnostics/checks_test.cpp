@@ -5,7 +5,7 @@
 #include <millpond/containers/device_buffer.hpp>
 #include <millpond/driver/device.hpp>
 #include <millpond/pools/scratch_resource.hpp>
-#include <millpond/testing/failing_adaptor.hpp>
+#include <millpond/testing/failing.hpp>
 #include <millpond/testing/leak_check.hpp>
 
 #include <list>

@@ -28,7 +28,8 @@ struct outcome {
   std::string output;
 };
 
-/// `command` begins with the name of a program beside this one.
+/// `command` begins with the name of a program beside this one. Starting CUDA takes seconds, so
+/// only the tests that depend on it run on the GPU.
 outcome run(std::string const& prefix, std::string const& command) {
   std::string const folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
   FILE* const pipe = popen(absl::StrCat(prefix, " '", folder, "'/", command, " 2>&1").c_str(), "r");
@@ -55,6 +56,7 @@ std::string program_line(std::string const& comment) {
 }
 
 TEST(exit_report, shows_the_lines_of_an_optimised_program) {
+  MILLPOND_SKIP_UNLESS_SIMULATED();
   auto const [status, output] = run("MILLPOND_ADAPTORS='tracking(stacks)'", "faulty_program leak");
   EXPECT_EQ(status, 0);
   EXPECT_THAT(output,
@@ -77,6 +79,7 @@ TEST(exit_report, names_functions_without_debug_information) {
 }
 
 TEST(exit_report, passes_over_statics_exemptions_and_what_layers_hold) {
+  MILLPOND_SKIP_UNLESS_SIMULATED();
   auto const [status, output] =
       run("MILLPOND_RESOURCE='tracking | guard | tracking | pool | tracking | cuda'",
           "faulty_program nothing_wrong");
@@ -92,6 +95,7 @@ TEST(exit_report, has_what_a_guard_finds) {
 }
 
 TEST(every_test, fails_those_at_fault_and_no_others) {
+  MILLPOND_SKIP_UNLESS_SIMULATED();
   auto const [status, output] = run("", "faulty_suite --gtest_color=no --gtest_print_time=0");
   EXPECT_EQ(WEXITSTATUS(status), 1);
   std::set<std::string> failed;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millpond/testing/failing_adaptor.hpp>
+#include <millpond/testing/failing.hpp>
 #include <millpond/testing/leak_check.hpp>
 
 #include <gtest/gtest.h>

@@ -25,7 +25,7 @@ constexpr std::size_t red_zone = 256;
 class chunk_marker final : public adaptor_layer {
  public:
   chunk_marker(layer_share upstream, memory_checker& checker)
-      : adaptor_layer{std::move(upstream)}, ranges_{checker} {}
+      : adaptor_layer{std::move(upstream)}, ranges_{checker, device()} {}
 
   void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) override {
     void* const chunk = upstream().allocate(stream, bytes, alignment);
@@ -136,12 +136,15 @@ class block_marker final : public layer, public Kind {
   std::size_t padding_ = 0;
 };
 
-/// compute-sanitizer takes as a heap only an allocation of `cudaMalloc`'s kind.
-bool gives_plain_allocations(layer const& upstream) {
+/// compute-sanitizer refuses a heap in mapped memory or in a pool of the driver's.
+bool can_hold_heaps(layer const& upstream) {
   std::vector<layer*> const below = upstream.upstreams();
-  if (below.empty()) return upstream.name() == "cuda";
-  return dynamic_cast<adaptor_layer const*>(&upstream) != nullptr &&
-         std::ranges::all_of(below, [](layer* each) { return gives_plain_allocations(*each); });
+  if (!below.empty()) {
+    return std::ranges::all_of(below, [](layer* each) { return can_hold_heaps(*each); });
+  }
+  std::string const name = upstream.name();
+  return upstream.device() != any_device &&
+         (name == "cuda" || name == "managed" || name == "pinned");
 }
 
 }  // namespace
@@ -149,7 +152,7 @@ bool gives_plain_allocations(layer const& upstream) {
 template <class Kind>
 layer_share make_checked(layer_share upstream, engine_maker const& make_engine,
                          memory_checker* checker) {
-  if (checker == nullptr || !gives_plain_allocations(*upstream)) {
+  if (checker == nullptr || !can_hold_heaps(*upstream)) {
     return make_engine(std::move(upstream));
   }
   layer_share const chunks = layer_share::make<chunk_marker>(std::move(upstream), *checker);

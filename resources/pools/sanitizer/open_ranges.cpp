@@ -7,13 +7,13 @@ namespace millpond::detail {
 void open_ranges::add_chunk(address begin, std::size_t bytes) {
   std::scoped_lock const lock{mutex_};
   memory_checker::heap_handle& heap = chunks_[begin];
-  heap = checker_.add_heap(begin, bytes);
+  heap = checker_.add_heap(device_, begin, bytes);
 }
 
 void open_ranges::remove_chunk(address begin, std::size_t bytes) {
   std::scoped_lock const lock{mutex_};
   remove_overlapping({begin, begin + bytes});
-  if (auto const chunk = chunks_.extract(begin)) checker_.remove_heap(chunk.mapped());
+  if (auto const chunk = chunks_.extract(begin)) checker_.remove_heap(device_, chunk.mapped());
 }
 
 void open_ranges::open(address begin, std::size_t bytes) {
@@ -34,7 +34,7 @@ open_ranges::extent open_ranges::remove_overlapping(extent range) {
   extent whole = range;
   while (region != regions_.end() && region->first < range.end) {
     whole = {std::min(whole.begin, region->first), std::max(whole.end, region->second)};
-    checker_.remove_region(region->first);
+    checker_.remove_region(device_, region->first);
     region = regions_.erase(region);
   }
   return whole;
@@ -43,7 +43,7 @@ open_ranges::extent open_ranges::remove_overlapping(extent range) {
 void open_ranges::add(extent region) {
   if (region.begin == region.end) return;
   regions_.emplace(region.begin, region.end);
-  checker_.add_region(std::prev(chunks_.upper_bound(region.begin))->second, region.begin,
+  checker_.add_region(device_, std::prev(chunks_.upper_bound(region.begin))->second, region.begin,
                       region.end - region.begin);
 }
 

@@ -13,7 +13,7 @@ namespace millpond::detail {
 /// Thread-safe. Each range lies within one chunk.
 class open_ranges {
  public:
-  explicit open_ranges(memory_checker& checker) noexcept : checker_{checker} {}
+  open_ranges(memory_checker& checker, int device) noexcept : checker_{checker}, device_{device} {}
 
   void add_chunk(address begin, std::size_t bytes);
   void remove_chunk(address begin, std::size_t bytes);
@@ -33,6 +33,7 @@ class open_ranges {
   void add(extent region);
 
   memory_checker& checker_;
+  int device_;
   std::mutex mutex_;
   std::map<address, memory_checker::heap_handle> chunks_;
   std::map<address, address> regions_;  // the end of each, by its beginning

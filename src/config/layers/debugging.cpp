@@ -1,8 +1,8 @@
 #include "config/layer_registry.hpp"
 
+#include <millpond/adaptors/failing_adaptor.hpp>
 #include <millpond/adaptors/guard_adaptor.hpp>
 #include <millpond/adaptors/tracking_adaptor.hpp>
-#include <millpond/testing/failing_adaptor.hpp>
 
 namespace millpond::detail {
 namespace {

@@ -6,6 +6,7 @@
 
 #include <cstdio>
 #include <string_view>
+#include <thread>
 
 using namespace millpond::literals;
 
@@ -58,6 +59,10 @@ int main(int /*argc*/, char** argv) {
   if (task == "nothing_wrong") {
     use_properly(pool, stream);
     use_in_a_graph(pool, stream);
+    void* const aligned = pool.allocate(stream, 50_MiB, 4_MiB);
+    write_byte<<<1, 1, 0, stream>>>(aligned, 50_MiB - 1);
+    // A thread that has never used CUDA.
+    std::thread{[&] { pool.deallocate(stream, aligned, 50_MiB, 4_MiB); }}.join();
     pool.trim();
     use_properly(pool, stream);
   }

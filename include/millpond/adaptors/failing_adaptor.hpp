@@ -4,7 +4,6 @@
 #include <millpond/core/resource_ref.hpp>
 
 #include <cstddef>
-#include <functional>
 
 namespace millpond {
 namespace detail {
@@ -20,8 +19,6 @@ class failing_layer : public adaptor_layer {
 [[nodiscard]] layer_share make_failing_layer(layer_share upstream, std::size_t nth);
 
 }  // namespace detail
-
-namespace testing {
 
 /// Throws `out_of_memory` for its `nth` allocation, counting from one over all threads, and passes
 /// on every other. Zero fails none.
@@ -41,12 +38,4 @@ class failing_adaptor : public resource_handle<Access, detail::failing_layer> {
 template <class Upstream>
 failing_adaptor(Upstream&&, std::size_t) -> failing_adaptor<access_of<Upstream>>;
 
-/// Runs `work` with its first allocation from the current device's resource failing, then with its
-/// second, and so on until a run has no failure. Returns how many allocations that run made.
-///
-/// `work` may handle the failure or let the `std::bad_alloc` out. A run that leaks throws
-/// `check_failed`, which says which allocation had failed.
-std::size_t fail_each_allocation(std::function<void()> const& work);
-
-}  // namespace testing
 }  // namespace millpond
