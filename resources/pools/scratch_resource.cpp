@@ -218,9 +218,11 @@ class bump_layer final : public scratch_layer {
     return !reusable.empty();
   }
 
-  /// From outside a call on the stream. Returns whether there was anything to give.
+  /// From outside a call on the stream. Returns whether it gave anything: it stays out of a capture
+  /// if it can.
   bool give_back(bool all) {
     std::unique_lock lock{lock_};
+    if (!timeline_ || (!all && !timeline_->is_raw() && id_of(served_->ref()) == 0)) return false;
     free_reusable();
     stack_.rewind();
     claims behind = ordering_.outstanding(all);

@@ -45,7 +45,8 @@ class thread_shards {
   }
 
  private:
-  struct alignas(cache_line) slot : Shard {
+  // Processors fetch lines in pairs.
+  struct alignas(2 * cache_line) slot : Shard {
     spin_lock lock;
     bool enlisted = false;  // written under both locks
   };

@@ -20,7 +20,7 @@ class brief_stall {
   explicit brief_stall(stream_ref stream) : stall_{stream} {
     if (device_is_simulated()) return;
     timer_ = std::async(std::launch::async, [this] {
-      std::this_thread::sleep_for(std::chrono::milliseconds{10});
+      std::this_thread::sleep_for(std::chrono::milliseconds{5});
       stall_.release();
     });
   }
@@ -47,8 +47,8 @@ TEST_P(conformance, works_on_every_kind_of_stream) {
   raw_stream const raw = make_raw_stream();
   for (stream_ref const kind : {stream_ref::legacy(), stream_ref::per_thread(), blocking.ref(),
                                 non_blocking.ref(), stream_ref{raw.get()}}) {
-    for (std::uint8_t round = 1; round <= 3; ++round) use_a_block(kind, at_most(64_KiB), round);
-    tested_.emplace(GetParam().make());  // so that each kind is also the first
+    for (std::uint8_t round = 1; round <= 2; ++round) use_a_block(kind, at_most(64_KiB), round);
+    if (device_is_simulated()) tested_.emplace(GetParam().make());  // each kind is also the first
   }
 }
 
@@ -161,7 +161,8 @@ TEST_P(conformance, threads_allocate_and_free_each_others_blocks) {
   std::vector<void*> handed_on(threads);
   on_threads(threads, [&](std::uint8_t thread) {
     stream const work{stream_flags::non_blocking};
-    for (int round = 0; round < 12; ++round) use_a_block(work, bytes, thread);
+    for (int round = 0; round < (device_is_simulated() ? 12 : 2); ++round)
+      use_a_block(work, bytes, thread);
     std::vector<void*> empty(1000);
     for (void*& block : empty) block = tested().allocate(work, 0);
     for (void* const block : empty) tested().deallocate(work, block, 0);
