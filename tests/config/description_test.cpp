@@ -105,6 +105,7 @@ TEST(description, a_mistake_gets_its_place_and_the_choices) {
            {"limiting('1GiB)", "column 10: this quote is never closed"},
            {"statistics(1)", "statistics has no options"},
            {"pool | aligned(3)", "column 8: alignment must be a power of two"},
+           {"pool(2GiB, max=1GiB)", "column 1: a pool's initial size is more than its maximum"},
            {"pool(device_fence=maybe)", "takes true or false"},
            {"fallback(to=(pool | cude))", "column 21"},
            {"fallback(to=host) | cuda", "mixes memory"},

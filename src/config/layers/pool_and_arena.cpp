@@ -3,8 +3,19 @@
 #include <millpond/pools/arena_resource.hpp>
 #include <millpond/pools/pool_resource.hpp>
 
+#include <stdexcept>
+
 namespace millpond::detail {
 namespace {
+
+/// Whether a percentage passes a size is known only once there is a device.
+void check_sizes(layer_options const& given) {
+  memory_amount const initial = given.amount("initial").value_or(0);
+  memory_amount const most = given.amount("max").value_or(initial);
+  if (initial.bytes(0) >= most.bytes(0) && initial.bytes(max_request) > most.bytes(max_request)) {
+    throw std::invalid_argument{"a pool's initial size is more than its maximum"};
+  }
+}
 
 layer_family const family{[] {
   option_spec const device_fence{
@@ -17,6 +28,7 @@ layer_family const family{[] {
        .options = {{"initial", option_kind::amount, "Reserved at the start (0)."},
                    {"max", option_kind::amount, "The most that it reserves (no cap)."},
                    device_fence},
+       .check = check_sizes,
        .default_upstream = []() -> std::string_view {
          return pools_map_pages_by_default() ? "virtual" : "cuda";
        },
