@@ -50,9 +50,14 @@ bool address_space::add_region(block_shape const& shape) {
   regions_.reserve(regions_.size() + 1);
   pool_->records.reserve(2);
   std::size_t const alignment = std::max(shape.alignment, page_size(shape.zone));
-  std::size_t const size = align_up(std::max(shape.size, addresses_per_byte * limit_), alignment);
-  auto const begin = active_driver().reserve_addresses(pool_->device, size, alignment);
-  if (!begin) return false;
+  std::optional<address> begin;
+  std::size_t size = 0;
+  // A process may have a limit on its addresses, as under valgrind or ulimit.
+  for (std::size_t liked = addresses_per_byte * limit_; !begin; liked /= 2) {
+    size = align_up(std::max(shape.size, liked), alignment);
+    begin = active_driver().reserve_addresses(pool_->device, size, alignment);
+    if (!begin && liked <= shape.size) return false;
+  }
   range& whole = pool_->records.make_region(*begin, size, shape.zone);
   regions_.push_back({&whole, size});
   holes_.add(whole);
