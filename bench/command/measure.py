@@ -10,10 +10,12 @@ footprint   peak reserved bytes on the GPU beside the simulated device's (needs 
 import argparse
 import csv
 import gzip
+import importlib.util
 import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -77,11 +79,15 @@ def write_long_log(path, rows):
     return path
 
 
+def pandas_seconds(path):
+    """In a process of its own, since a child's peak memory starts from its parent's."""
+    timing = "min(timeit.repeat(lambda: pandas.read_csv(sys.argv[1]), number=1, repeat=3))"
+    program = f"import pandas, sys, timeit; print({timing})"
+    return float(subprocess.check_output([sys.executable, "-W", "ignore", "-c", program, path]))
+
+
 def reading(command, folder):
-    try:
-        import pandas
-    except ImportError:
-        pandas = None
+    has_pandas = importlib.util.find_spec("pandas") is not None
     rows = 4_000_000
     plain = write_long_log(folder / "rmm.csv", rows)
     with open(plain, "rb") as source, gzip.open(folder / "rmm.csv.gz", "wb", 6) as packed:
@@ -108,12 +114,8 @@ def reading(command, folder):
         ("millpond's columns", "ours.csv"),
     ):
         ours = least_seconds(lambda: run(command, "analyze", folder / name))
-        theirs = pandas and least_seconds(lambda: pandas.read_csv(folder / name, low_memory=False))
-        row(
-            title,
-            f"{rows / ours / 1e6:.1f}",
-            f"{rows / theirs / 1e6:.1f}" if pandas else "not installed",
-        )
+        theirs = f"{rows / pandas_seconds(folder / name) / 1e6:.1f}" if has_pandas else "absent"
+        row(title, f"{rows / ours / 1e6:.1f}", theirs)
 
 
 def scale(command, folder):

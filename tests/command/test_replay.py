@@ -38,13 +38,13 @@ class Replay(CommandTest):
             self.assertGreater(result["cold_ns_per_call"], 0)
         self.assertRegex(self.run_command(*words).stdout, r"\npool +completed .*\ncuda +completed ")
 
-    def test_a_stack_with_no_count_is_measured_at_the_device(self):
+    def test_every_upstream_counts_what_it_reserves(self):
         log = Log()
         for block in [log.allocate(4 * MIB) for _ in range(10)]:
             log.free(block)
-        [result] = self.json("replay", self.file(log), "-r", "guard | cuda")["results"]
-        self.assertTrue(40 * MIB < result["peak_reserved_bytes"] <= 60 * MIB)  # with the canaries
-        self.assertEqual(result["reserved_from"], "device")
+        for stack in "cuda", "virtual", "async", "managed", "pinned", "host", "statistics | cuda":
+            [result] = self.json("replay", self.file(log), "-r", stack)["results"]
+            self.assertTrue(40 * MIB <= result["peak_reserved_bytes"] <= 64 * MIB, result)
 
     def test_running_out_of_memory_names_the_row_and_spares_the_other_stacks(self):
         log = Log()

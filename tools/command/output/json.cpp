@@ -60,12 +60,10 @@ void add_device(json& document, device_in_use const& device) {
 }
 
 json json_of(log_script const& script, replay_result const& result) {
-  constexpr std::array sources{"stack", "device", "requests"};
   constexpr std::size_t most_retries = 1000;
   json entry{{"resource", result.resource},
              {"completed", result.completed()},
              {"peak_reserved_bytes", result.peak_reserved_bytes},
-             {"reserved_from", sources[static_cast<std::size_t>(result.source)]},
              {"ns_per_call", result.warm_ns_per_call.value_or(result.cold_ns_per_call)},
              {"cold_ns_per_call", result.cold_ns_per_call},
              {"warm_ns_per_call", or_null(result.warm_ns_per_call)},

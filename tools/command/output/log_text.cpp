@@ -139,28 +139,19 @@ std::string explain(replay_stop const& stop) {
 std::string as_text(replay_findings const& findings) {
   table rows{"llrrrr"};
   rows.add({"stack", "result", "peak reserved", "over live", "cold ns/call", "warm ns/call"});
-  bool is_measured = false;
   for (replay_result const& result : findings.results) {
     std::string outcome = "completed";
     if (auto const& stop = result.out_of_memory)
       outcome =
           stop->line == 0 ? "out of memory" : absl::StrCat("out of memory, line ", stop->line);
-    bool const is_own = result.source == reserved_source::stack;
-    is_measured = is_measured || !is_own;
-    rows.add({printable(result.resource), outcome,
-              absl::StrCat(is_own ? "" : "~", format_bytes(result.peak_reserved_bytes)),
+    rows.add({printable(result.resource), outcome, format_bytes(result.peak_reserved_bytes),
               result.completed()
                   ? ratio(result.peak_reserved_bytes, findings.log.script.peak_live_bytes)
                   : "-",
               nanoseconds(result.cold_ns_per_call), nanoseconds(result.warm_ns_per_call)});
   }
-  return absl::StrCat(
-      summary_of(findings.log).add({"device", findings.device.describe()}).text(), "\n",
-      rows.text(),
-      (is_measured ? "~ The stack keeps no count: this is the fall in the device's free memory, "
-                     "or the live bytes if more.\n"
-                   : ""),
-      retries_text(findings));
+  return absl::StrCat(summary_of(findings.log).add({"device", findings.device.describe()}).text(),
+                      "\n", rows.text(), retries_text(findings));
 }
 
 std::string as_text(analysis_findings const& findings) {

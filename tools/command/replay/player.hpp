@@ -46,6 +46,7 @@ class player {
   void rewind();
 
   [[nodiscard]] std::size_t done() const noexcept { return done_; }
+  [[nodiscard]] memory_usage usage() const { return stack_.usage(); }
   [[nodiscard]] void* block(std::size_t slot) const noexcept { return blocks_[slot]; }
   /// Of this pass, without the requests that failed in the log.
   [[nodiscard]] double nanoseconds_per_call() const noexcept;

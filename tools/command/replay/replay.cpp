@@ -4,7 +4,7 @@
 
 #include <millpond/adaptors/logging_adaptor.hpp>
 #include <millpond/config/make_resource.hpp>
-#include <millpond/driver/device.hpp>
+#include <millpond/core/errors.hpp>
 
 #include <absl/strings/str_cat.h>
 
@@ -23,27 +23,24 @@ void stop_logging(detail::layer& stack) {
   for (detail::layer* const upstream : stack.upstreams()) stop_logging(*upstream);
 }
 
-}  // namespace
-
 /// One stack's passes.
-class replayer::trial {
+class trial {
  public:
-  trial(replayer const& owner, replay_plan const& plan, replay_result& result)
-      : owner_{owner},
+  trial(stage const& set, replay_plan const& plan, replay_result& result)
+      : script_{set.script},
         plan_{plan},
         result_{result},
-        free_at_start_{available_device_memory().free},
+
         stack_{
             detail::make_stack(result.resource, check_description(result.resource), std::nullopt)},
-        player_{owner.stage_, resource_ref{*stack_}} {
-    if (owner.stage_.is_threaded) relay_.emplace(script(), player_);
+        player_{set, resource_ref{*stack_}} {
+    if (set.is_threaded) relay_.emplace(script_, player_);
   }
 
   void run() {
     play_pass(0);
     stop_logging(*stack_);
-    result_.peak_reserved_bytes =
-        std::max(result_.peak_reserved_bytes, stack_->usage().peak_reserved);
+    result_.peak_reserved_bytes = stack_->usage().peak_reserved;
     result_.cold_ns_per_call = player_.nanoseconds_per_call();
     result_.retries = player_.retries();
 
@@ -58,23 +55,16 @@ class replayer::trial {
   }
 
  private:
-  [[nodiscard]] log_script const& script() const noexcept { return owner_.stage_.script; }
-
   void play_pass(std::size_t pass) {
-    std::size_t const total = script().steps.size();
-    auto summits = pass == 0 ? std::span{owner_.summits_} : std::span<summit const>{};
+    std::size_t const total = script_.steps.size();
     auto stops = pass == 0 ? plan_.watch.stops : std::span<std::uint32_t const>{};
     while (player_.done() < total) {
       std::size_t const end = std::min({total, player_.done() + steps_between_progress,
-                                        summits.empty() ? total : summits.front().done,
+
                                         stops.empty() ? total : stops.front()});
       if (!play_until(end, pass)) return;
-      if (!summits.empty() && summits.front().done == end) {
-        reserved(summits.front().live);
-        summits = summits.subspan(1);
-      }
       if (!stops.empty() && stops.front() == end) {
-        plan_.watch.look(player_, [this](std::size_t live) { return reserved(live); });
+        plan_.watch.look(player_);
         stops = stops.subspan(1);
       }
       if (plan_.progress) {
@@ -89,56 +79,29 @@ class replayer::trial {
       relay_ ? relay_->play_until(end) : player_.play_until(end);
       return true;
     } catch (out_of_memory const& error) {
-      result_.out_of_memory = {script().line_of(player_.done()), pass, error.what()};
+      result_.out_of_memory = {script_.line_of(player_.done()), pass, error.what()};
       return false;
     } catch (std::exception const& error) {
       stop_logging(*stack_);
       throw std::runtime_error{absl::StrCat(result_.resource, " refused the call on line ",
-                                            script().line_of(player_.done()), ": ", error.what())};
+                                            script_.line_of(player_.done()), ": ", error.what())};
     }
   }
 
-  std::size_t reserved(std::size_t live) {
-    std::size_t bytes = stack_->usage().reserved;
-    reserved_source source = reserved_source::stack;
-    if (bytes < live) {
-      std::size_t const taken =
-          free_at_start_ - std::min(free_at_start_, available_device_memory().free);
-      source = taken >= live ? reserved_source::device : reserved_source::requests;
-      bytes = std::max(taken, live);
-    }
-    if (bytes > result_.peak_reserved_bytes) {
-      result_.peak_reserved_bytes = bytes;
-      result_.source = source;
-    }
-    return bytes;
-  }
-
-  replayer const& owner_;
+  log_script const& script_;
   replay_plan const& plan_;
   replay_result& result_;
-  std::size_t free_at_start_;
   detail::layer_share stack_;
   player player_;
   std::optional<thread_relay> relay_;
 };
 
-replayer::replayer(log_script const& script, bool is_threaded) : stage_{script, is_threaded} {
-  std::size_t live = 0;
-  std::size_t to_beat = 0;
-  for (std::size_t index = 0; index < script.steps.size(); ++index) {
-    live += growth_of(script.steps[index]);
-    if (live > to_beat || (index == script.peak_step && live != 0)) {
-      summits_.push_back({index + 1, live});
-      to_beat = live + live / 64;
-    }
-  }
-}
+}  // namespace
 
 replay_result replayer::run(std::string const& resource, replay_plan const& plan) const {
   replay_result result{.resource = resource};
   try {
-    trial{*this, plan, result}.run();
+    trial{stage_, plan, result}.run();
   } catch (out_of_memory const& error) {
     result.out_of_memory = {0, 0, error.what()};
   }

@@ -12,13 +12,6 @@
 
 namespace millpond::command {
 
-/// Where a figure for reserved bytes comes from.
-enum class reserved_source : std::uint8_t {
-  stack,
-  device,    ///< The stack keeps no full count, so this is the fall in the device's free memory.
-  requests,  ///< Nor does the device show it, so this is the live bytes.
-};
-
 struct replay_stop {
   std::size_t line = 0;  ///< Zero if the stack could not be built.
   std::size_t pass = 0;  ///< Zero is the cold one.
@@ -29,7 +22,6 @@ struct replay_result {
   std::string resource;
   std::optional<replay_stop> out_of_memory;
   std::size_t peak_reserved_bytes = 0;  ///< In the cold pass.
-  reserved_source source = reserved_source::stack;
   double cold_ns_per_call = 0;
   std::optional<double> warm_ns_per_call;  ///< The median of the warm passes.
   std::vector<bool> retries;               ///< As `player::retries`.
@@ -40,8 +32,7 @@ struct replay_result {
 /// Looks at the stack in the cold pass, while the clock is stopped.
 struct replay_watch {
   std::span<std::uint32_t const> stops;  ///< Counts of steps done, rising.
-  /// `reserved` tells the stack's reserved bytes, given the live ones.
-  std::function<void(player const&, std::function<std::size_t(std::size_t)> const& reserved)> look;
+  std::function<void(player const&)> look;
 };
 
 struct replay_plan {
@@ -53,21 +44,13 @@ struct replay_plan {
 /// Replays one log through any number of stacks.
 class replayer {
  public:
-  replayer(log_script const& script, bool is_threaded);
+  replayer(log_script const& script, bool is_threaded) : stage_{script, is_threaded} {}
 
   /// Builds the stack, plays the log on it, and drops it. Any error but a lack of memory is thrown.
   [[nodiscard]] replay_result run(std::string const& resource, replay_plan const& plan) const;
 
  private:
-  class trial;
-
-  struct summit {
-    std::size_t done;
-    std::size_t live;
-  };
-
   stage stage_;
-  std::vector<summit> summits_;  // where the live bytes reach new heights
 };
 
 }  // namespace millpond::command

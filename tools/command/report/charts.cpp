@@ -93,12 +93,11 @@ charts chart(log_script const& script, std::vector<std::string> const& stacks) {
   progress_bar bar{"replaying"};
   for (std::string const& resource : stacks) {
     charted_stack stack;
-    auto const look = [&](player const& calls,
-                          std::function<std::size_t(std::size_t)> const& reserved) {
+    auto const look = [&](player const& calls) {
       std::size_t const sample = stack.reserved.size();
       std::size_t const block = stack.addresses.size();
       if (sample < found.samples.size() && found.samples[sample] == calls.done()) {
-        stack.reserved.push_back(reserved(found.live[sample]));
+        stack.reserved.push_back(calls.usage().reserved);
       }
       if (block < births.size() && births[block] == calls.done()) {
         stack.addresses.push_back(
