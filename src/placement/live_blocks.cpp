@@ -25,7 +25,8 @@ void live_blocks::make_room() {
 }
 
 void live_blocks::resize(std::size_t bucket_count) {
-  std::vector<range*> const old = std::exchange(buckets_, std::vector<range*>(bucket_count));
+  huge_page_vector<range*> const old =
+      std::exchange(buckets_, huge_page_vector<range*>(bucket_count));
   shift_ = static_cast<unsigned>(std::countl_zero(std::uint64_t{bucket_count})) + 1;
   room_ = capacity_of(bucket_count);
   for (range* each : old) {

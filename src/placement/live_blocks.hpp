@@ -1,11 +1,11 @@
 #pragma once
 
+#include "core/huge_page_allocator.hpp"
 #include "placement/range.hpp"
 
 #include <cstddef>
 #include <cstdint>
 #include <utility>
-#include <vector>
 
 namespace millpond::detail {
 
@@ -49,7 +49,7 @@ class live_blocks {
   }
   void resize(std::size_t bucket_count);
 
-  std::vector<range*> buckets_;
+  huge_page_vector<range*> buckets_;
   unsigned shift_ = 0;
   std::ptrdiff_t room_ = 0;
 };

@@ -5,13 +5,16 @@
 namespace millpond::detail {
 namespace {
 
-constexpr std::size_t records_per_slab = 256;
+/// Slabs are small until there are a huge page's worth of them, and whole huge pages from then on.
+constexpr std::size_t small_slab = 256;
+constexpr std::size_t large_slab = huge_page / sizeof(range);
 
 }  // namespace
 
 void record_store::reserve(std::size_t wanted) {
   while (count() < wanted) {
-    for (range& record : slabs_.emplace_back(records_per_slab)) put(record);
+    std::size_t const size = slabs_.size() < large_slab / small_slab ? small_slab : large_slab;
+    for (range& record : slabs_.emplace_back(size)) put(record);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/huge_page_allocator.hpp"
 #include "placement/range.hpp"
 
 #include <cstddef>
@@ -45,7 +46,7 @@ class record_store : public spare_records {
   void drop_region(range& whole) noexcept;
 
  private:
-  std::vector<std::vector<range>> slabs_;
+  std::vector<huge_page_vector<range>> slabs_;
   range wall_;  // before every region
 };
 
