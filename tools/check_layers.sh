@@ -6,14 +6,14 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 layers=(core placement driver ordering log diagnostics upstream pools adaptors config containers
-  interop testing)
+  interop testing python)
 status=0
 
 # forbid RULE PATTERN PATH...: fails the check if a line of code there matches.
 forbid() {
   local rule=$1 pattern=$2 lines
   shift 2
-  if lines=$(git grep --untracked -nP "^(?!\s*//).*($pattern)" -- "$@" ':!*.txt'); then
+  if lines=$(git grep --untracked -nP "^(?!\s*//).*($pattern)" -- "$@" ':!*.txt' ':!src/python'); then
     printf '%s:\n%s\n\n' "$rule" "$lines" >&2
     status=1
   elif (($? != 1)); then

@@ -1,0 +1,46 @@
+# The package is laid out in the build tree as it is in a wheel, so PYTHONPATH=BUILD/python finds it.
+if(SKBUILD)
+  set(needed REQUIRED)
+else()
+  set(needed QUIET)
+endif()
+find_package(Python 3.10 ${needed} COMPONENTS Interpreter Development.Module)
+if(Python_FOUND)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+    OUTPUT_VARIABLE nanobind_hint OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  find_package(nanobind CONFIG ${needed} HINTS ${nanobind_hint})
+endif()
+if(NOT nanobind_FOUND)
+  message(STATUS "Leaving out the Python package: it needs Python's headers and nanobind")
+  return()
+endif()
+message(STATUS "Found nanobind ${nanobind_VERSION} for ${Python_EXECUTABLE}")
+
+set(package ${PROJECT_BINARY_DIR}/python/millpond)
+
+millpond_glob(binding_sources bindings/*.cpp)
+nanobind_add_module(millpond_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE ${binding_sources})
+millpond_configure(millpond_python)
+millpond_use_internals(millpond_python)
+target_include_directories(millpond_python PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(millpond_python PRIVATE MILLPOND_VERSION="${PROJECT_VERSION}")
+# It calls nothing in the CUDA runtime, and should load where that is not installed.
+target_link_options(millpond_python PRIVATE LINKER:--as-needed)
+set_target_properties(millpond_python PROPERTIES
+  OUTPUT_NAME _core
+  LIBRARY_OUTPUT_DIRECTORY ${package}
+  INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR}
+  PYTHON_EXECUTABLE ${Python_EXECUTABLE})
+
+file(MAKE_DIRECTORY ${package})
+file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/millpond millpond/*)
+list(REMOVE_ITEM entries __pycache__)
+foreach(entry IN LISTS entries)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/millpond/${entry} ${package}/${entry} SYMBOLIC)
+endforeach()
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${package}/include SYMBOLIC)
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/bin ${package}/bin SYMBOLIC)
+
+if(SKBUILD)
+  install(TARGETS millpond_python DESTINATION .)
+endif()
