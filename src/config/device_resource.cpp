@@ -1,4 +1,5 @@
 #include "config/environment.hpp"
+#include "config/installed_stacks.hpp"
 #include "core/immortal.hpp"
 #include "core/reporting.hpp"
 #include "core/thread_shards.hpp"
@@ -46,13 +47,6 @@ class device_table {
     return std::move(replacement.stack);
   }
 
-  void watch(stack_watcher watcher) {
-    change([&] {
-      watcher_ = watcher;
-      for (entry& installed : entries_) installed.ready = false;
-    });
-  }
-
   [[nodiscard]] std::vector<layer_share> in_force() {
     std::vector<layer_share> stacks;
     change([&] {
@@ -88,27 +82,19 @@ class device_table {
   void prepare(int device) {
     check_exists(device);
     layer_share seen;
-    stack_watcher watcher = nullptr;
-    change([&] {
-      seen = entry_of(device).stack;
-      watcher = watcher_;
-    });
-    entry prepared{.stack = ready_for_use(seen, device, watcher), .ready = true};
+    change([&] { seen = entry_of(device).stack; });
+    entry prepared{.stack = made_stack(seen), .ready = true};
     change([&] {
       entry& installed = entry_of(device);
-      if (installed.stack.get() == seen.get() && watcher_ == watcher)
-        std::swap(installed, prepared);
+      if (installed.stack.get() == seen.get()) std::swap(installed, prepared);
     });
   }
 
   thread_shards<reader> readers_;
   std::vector<entry> entries_;
-  stack_watcher watcher_ = nullptr;
 };
 
 }  // namespace
-
-void watch_installed_stacks(stack_watcher watcher) { immortal<device_table>().watch(watcher); }
 
 std::vector<layer_share> installed_stacks() { return immortal<device_table>().in_force(); }
 

@@ -27,10 +27,7 @@ std::optional<stack_plan> planned_adaptors() {
   return plan_in("MILLPOND_ADAPTORS", stack_form::adaptors_only);
 }
 
-enum class wrapped_by : std::uint8_t { environment, watcher };
-
 /// Marks the place in a stack where it was wrapped, and is otherwise unseen.
-template <wrapped_by>
 class wrap_mark final : public adaptor_layer {
  public:
   using adaptor_layer::adaptor_layer;
@@ -46,7 +43,7 @@ class wrap_mark final : public adaptor_layer {
 layer_share wrap(layer_share stack, std::optional<stack_plan> const& adaptors, int device) {
   if (!adaptors) return stack;
   scoped_device const current{device};
-  return layer_share::make<wrap_mark<wrapped_by::environment>>(
+  return layer_share::make<wrap_mark>(
       build_stack(*adaptors, memory_access::device, std::move(stack)));
 }
 
@@ -100,14 +97,11 @@ class deferred_stack final : public layer {
 };
 
 /// Whether every call to `stack` reaches the mark. A pool on the way would answer most itself.
-template <wrapped_by Wrapper>
-bool is_wrapped(layer& stack) {
-  if (dynamic_cast<wrap_mark<Wrapper>*>(&stack) != nullptr) return true;
-  if (auto const* const deferred = dynamic_cast<deferred_stack*>(&stack)) {
-    return Wrapper == wrapped_by::environment || is_wrapped<Wrapper>(deferred->made());
-  }
-  auto const* const adaptor = dynamic_cast<adaptor_layer*>(&stack);
-  return adaptor != nullptr && is_wrapped<Wrapper>(adaptor->upstream());
+bool is_wrapped(layer const& stack) {
+  if (dynamic_cast<wrap_mark const*>(&stack) != nullptr) return true;
+  if (dynamic_cast<deferred_stack const*>(&stack) != nullptr) return true;
+  auto const* const adaptor = dynamic_cast<adaptor_layer const*>(&stack);
+  return adaptor != nullptr && is_wrapped(adaptor->upstream());
 }
 
 }  // namespace
@@ -119,16 +113,13 @@ bool is_made(layer const& stack) noexcept {
 }
 
 layer_share with_environment_adaptors(layer_share stack, int device) {
-  if (is_wrapped<wrapped_by::environment>(*stack)) return stack;
+  if (is_wrapped(*stack)) return stack;
   return wrap(std::move(stack), planned_adaptors(), device);
 }
 
-layer_share ready_for_use(layer_share stack, int device, stack_watcher watcher) {
-  if (auto const* const deferred = dynamic_cast<deferred_stack*>(stack.get())) {
-    stack = layer_share{deferred->made()};
-  }
-  if (watcher == nullptr || is_wrapped<wrapped_by::watcher>(*stack)) return stack;
-  return layer_share::make<wrap_mark<wrapped_by::watcher>>(watcher(std::move(stack), device));
+layer_share made_stack(layer_share const& stack) {
+  auto const* const deferred = dynamic_cast<deferred_stack*>(stack.get());
+  return deferred != nullptr ? layer_share{deferred->made()} : stack;
 }
 
 }  // namespace millpond::detail

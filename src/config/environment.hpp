@@ -1,10 +1,8 @@
 #pragma once
 
-#include "config/stack_watcher.hpp"
-
 #include <millpond/core/layer.hpp>
 
-/// What the environment and the watcher make of a device's stack.
+/// What the environment makes of a device's stack.
 namespace millpond::detail {
 
 /// Stands for the stack of `MILLPOND_RESOURCE`, and makes it only if it is used. So a program that
@@ -16,7 +14,7 @@ namespace millpond::detail {
 /// `stack` within the adaptors of `MILLPOND_ADAPTORS`, unless its calls already pass through them.
 [[nodiscard]] layer_share with_environment_adaptors(layer_share stack, int device);
 
-/// A stack that has its adaptors, as it is handed out: made if it was deferred, and watched once.
-[[nodiscard]] layer_share ready_for_use(layer_share stack, int device, stack_watcher watcher);
+/// The stack that a deferred one stands for, made now if need be; or else `stack`.
+[[nodiscard]] layer_share made_stack(layer_share const& stack);
 
 }  // namespace millpond::detail

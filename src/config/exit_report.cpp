@@ -1,6 +1,6 @@
 #include "adaptors/trackers.hpp"
+#include "config/installed_stacks.hpp"
 #include "config/layer_registry.hpp"
-#include "config/stack_watcher.hpp"
 #include "core/reporting.hpp"
 
 #include <algorithm>

@@ -29,7 +29,6 @@ class device_resource : public ::testing::Test {
   static void start_afresh() {
     unsetenv("MILLPOND_RESOURCE");
     unsetenv("MILLPOND_ADAPTORS");
-    detail::watch_installed_stacks(nullptr);
     for (int device = 0; device < device_count(); ++device) {
       set_per_device_resource(device, any_resource{detail::deferred_default_stack(device)});
     }
@@ -85,19 +84,6 @@ TEST_F(device_resource, the_adaptors_wrap_each_stack_once) {
   }
   EXPECT_EQ(in_force(), "statistics | pool | virtual");
   EXPECT_TRUE(current_device_resource() == first);
-}
-
-TEST_F(device_resource, a_watcher_wraps_each_stack_once) {
-  EXPECT_EQ(in_force(), "pool | virtual");
-  detail::watch_installed_stacks([](detail::layer_share stack, int /*device*/) {
-    return detail::statistics_layer::make(std::move(stack));
-  });
-  EXPECT_EQ(in_force(), "statistics | pool | virtual");
-  {
-    scoped_resource const replaced{make_resource("cuda")};
-    EXPECT_EQ(in_force(), "statistics | cuda");
-  }
-  EXPECT_EQ(in_force(), "statistics | pool | virtual");
 }
 
 TEST_F(device_resource, each_device_has_its_own) {

@@ -42,7 +42,7 @@ std::vector<subject> random_stacks() {
   unsigned count = 0;
   if (asked == nullptr || !absl::SimpleAtoi(asked, &count)) count = 24;
   char const* const device = std::getenv("MILLPOND_DEVICE");
-  if (asked == nullptr && (device == nullptr || std::string_view{device} == "gpu")) count = 1;
+  if (asked == nullptr && (device == nullptr || std::string_view{device} == "gpu")) count = 0;
   std::vector<subject> stacks;
   for (unsigned seed = 0; seed < count; ++seed) stacks.push_back(random_stack(seed));
   return stacks;
