@@ -54,10 +54,14 @@ sample play_for(worker& part, resource_ref resource, sample least,
   sample const least = by_count ? sample{.calls = 16'384} : sample{.time = 8ms};
   clock::time_point const deadline = clock::now() + (by_count ? 0ms : 80ms);
   std::vector<sample> samples;
-  while (samples.size() < 3 || (samples.size() < 7 && clock::now() < deadline)) {
+  while (samples.size() < 3 || (samples.size() < 5 && clock::now() < deadline)) {
     samples.push_back(play_for(part, resource, least, failed));
   }
   return samples;
+}
+
+sample long_warm_up() {
+  return device_is_simulated() ? sample{.calls = 262'144} : sample{.time = 60ms};
 }
 
 warm_time combine(std::vector<std::vector<sample>> const& threads) {
@@ -104,7 +108,8 @@ bool can_run(subject const& allocator, load const& work) {
 trial::trial(subject const& allocator, load const& work, memory_cap cap)
     : workers_{work.make_workers(allocator.streams)},
       resource_{allocator.make(cap)},
-      warm_up_calls_{work.warm_up_calls} {}
+      warm_up_calls_{work.warm_up_calls},
+      grows_for_long_{work.grows_for_long} {}
 
 trial::~trial() {
   for (auto const& part : workers_) part->release(resource_);
@@ -112,7 +117,8 @@ trial::~trial() {
 
 warm_time trial::time_warm_calls() {
   bool const needs_preparing = !std::exchange(is_prepared_, true);
-  sample const warm_up{.calls = warm_up_calls_ - std::min(warm_up_calls_, calls_made_)};
+  sample warm_up = grows_for_long_ ? long_warm_up() : sample{};
+  warm_up.calls = std::max(warm_up.calls, warm_up_calls_ - std::min(warm_up_calls_, calls_made_));
   std::latch all_warm{std::ssize(workers_)};
   std::atomic<bool> failed = false;
 

@@ -40,6 +40,7 @@ class trial {
   crew workers_;
   any_resource resource_;
   std::size_t warm_up_calls_;
+  bool grows_for_long_;
   bool is_prepared_ = false;
   std::size_t calls_made_ = 0;
 };

@@ -81,6 +81,7 @@ load churn_load(std::string name, churn const& shape) {
   };
   load result{std::move(name), make_workers};
   result.warm_up_calls = std::max(result.warm_up_calls, 3 * shape.live);
+  result.grows_for_long = true;
   result.allows_default_stream =
       shape.streams == 1 && (shape.threads == 1 || shape.threads_share_streams);
   return result;

@@ -39,6 +39,7 @@ struct load {
   std::string name;
   std::function<crew(stream_kind)> make_workers;
   std::size_t warm_up_calls = 2048;  ///< Of each worker.
+  bool grows_for_long = false;       ///< So a pool that starts empty needs a longer warm-up.
   bool allows_default_stream = false;
   bool destroys_streams = false;
 };
@@ -68,6 +69,12 @@ struct churn {
 /// Each batch is a whole log, in one thread, and ends by freeing what the log left live.
 struct log_load : load {
   std::function<std::size_t()> peak_live_bytes;
+  std::string group;  ///< Its subfolder, if it is in one.
+
+  /// Each group has tables, and so means, of its own.
+  [[nodiscard]] std::string table(std::string const& name) const {
+    return group.empty() ? name : name + ", " + group;
+  }
 };
 /// The logs in the folder `MILLPOND_BENCH_LOGS`, or the bundled ones. Each is read on first use.
 [[nodiscard]] std::vector<log_load> log_loads();

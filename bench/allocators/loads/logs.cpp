@@ -39,7 +39,7 @@ recording read_recording(std::filesystem::path const& path) {
   return {std::make_shared<script>(std::move(result)), log.streams.size(), log.peak_live_bytes};
 }
 
-log_load load_of(std::filesystem::path const& path) {
+log_load load_of(std::filesystem::path const& path, std::string group) {
   auto const read = [path, kept = std::make_shared<std::optional<recording>>()] {
     if (!*kept) *kept = read_recording(path);
     return **kept;
@@ -58,19 +58,25 @@ log_load load_of(std::filesystem::path const& path) {
            .make_workers = make_workers,
            .warm_up_calls = 1,
            .allows_default_stream = true},
-          [read] { return read().peak_live_bytes; }};
+          [read] { return read().peak_live_bytes; },
+          std::move(group)};
 }
 
 }  // namespace
 
 std::vector<log_load> log_loads() {
   char const* const chosen = std::getenv("MILLPOND_BENCH_LOGS");
-  std::filesystem::directory_iterator const folder{chosen != nullptr ? chosen
-                                                                     : MILLPOND_BENCH_LOGS};
-  std::vector<log_load> loads;
-  for (auto const& path : std::set<std::filesystem::path>{begin(folder), end(folder)}) {
-    if (is_regular_file(path) && path.extension() != ".md") loads.push_back(load_of(path));
+  std::filesystem::path const root = chosen != nullptr ? chosen : MILLPOND_BENCH_LOGS;
+  std::set<std::pair<std::string, std::filesystem::path>> files;
+  for (auto entry = std::filesystem::recursive_directory_iterator{root}; entry != end(entry);
+       ++entry) {
+    std::filesystem::path const& path = entry->path();
+    if (path.extension() != ".csv" && path.extension() != ".gz") continue;
+    files.emplace(entry.depth() == 0 ? "" : path.parent_path().filename(), path);
   }
+  std::vector<log_load> loads;
+  loads.reserve(files.size());
+  for (auto const& [group, path] : files) loads.push_back(load_of(path, group));
   return loads;
 }
 

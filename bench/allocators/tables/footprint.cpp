@@ -44,10 +44,11 @@ double least_cap(subject const& allocator, log_load const& log) {
 }
 
 void add_capped_pass(subject const& allocator, log_load const& log, double cap) {
-  add_measurement(
-      {absl::StrCat("cap of ", cap), log.name, allocator.name}, [=](benchmark::State& state) {
-        state.counters["first pass, ns per call"] = time_first_pass(allocator, log, cap);
-      });
+  add_measurement({log.table(absl::StrCat("cap of ", cap)), log.name, allocator.name},
+                  [=](benchmark::State& state) {
+                    state.counters["first pass, ns per call"] =
+                        time_first_pass(allocator, log, cap);
+                  });
 }
 
 }  // namespace
@@ -58,9 +59,10 @@ void add_footprint_tables() {
       if (!allocator.starts_empty || allocator.streams == stream_kind::legacy) continue;
       if (is_ours(allocator.name)) add_capped_pass(allocator, log, 1.06);
       add_capped_pass(allocator, log, 1.05);
-      add_measurement({"least cap", log.name, allocator.name}, [=](benchmark::State& state) {
-        state.counters["over peak live"] = least_cap(allocator, log);
-      });
+      add_measurement({log.table("least cap"), log.name, allocator.name},
+                      [=](benchmark::State& state) {
+                        state.counters["over peak live"] = least_cap(allocator, log);
+                      });
     }
   }
 }

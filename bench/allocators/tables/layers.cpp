@@ -31,7 +31,8 @@ void add_pool_table(std::string const& layer, std::string const& description, bo
     add_speed_row(layer, work, subjects);
   }
   if (!suits_logs) return;
-  for (log_load const& log : log_loads()) add_speed_row(layer + " on logs", log, subjects);
+  for (log_load const& log : log_loads())
+    add_speed_row(log.table(layer + " on logs"), log, subjects);
 }
 
 /// RMM has no namesake.

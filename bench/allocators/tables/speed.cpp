@@ -17,7 +17,7 @@ void report_slow_calls(benchmark::State& state, trial& run) {
 
 void add_log_row(log_load const& log) {
   for (subject const& allocator : general_allocators()) {
-    add_measurement({"logs", log.name, allocator.name}, [=](benchmark::State& state) {
+    add_measurement({log.table("logs"), log.name, allocator.name}, [=](benchmark::State& state) {
       trial run{allocator, log};
       double const first_pass = run.time_one_batch();
       if (allocator.starts_empty) {
