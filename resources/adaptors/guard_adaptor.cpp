@@ -3,6 +3,7 @@
 #include "core/reporting.hpp"
 #include "diagnostics/allocation_notes.hpp"
 #include "diagnostics/roster.hpp"
+#include "ordering/fence.hpp"
 #include "ordering/identity.hpp"
 
 #include <millpond/adaptors/guard_adaptor.hpp>
@@ -128,6 +129,17 @@ class guard final : public guard_layer {
     return !stream.is_none() && is_capturing(stream, home_device());
   }
 
+  /// A fence, unlike synchronising, also covers the legacy work that a blocking stream is behind.
+  void wait_for(stream_ref stream) const {
+    if (stream.is_none()) return;
+    fence::after(locate(stream, home_device())).wait_on_host();
+    // A default stream may also mean the current device's.
+    int const current = active_driver().current_device();
+    if (stream.is_default() && current != home_device() && !is_capturing(stream, current)) {
+      fence::after({current, stream}).wait_on_host();
+    }
+  }
+
   void* take(stream_ref stream, guarded_block const& block) {
     for (;;) {
       try {
@@ -175,7 +187,7 @@ class guard final : public guard_layer {
       give_back(stream, block);
     };
     if (block.front == 0 || captures(stream)) return;
-    if (!stream.is_none()) active_driver().synchronize(locate(stream, home_device()));
+    wait_for(stream);
     block.check_canaries(faults);
     // Only upstream knows when the other streams have done with it.
     if (block.used_on_other_streams || options_.quarantine == 0 || exiting) return;

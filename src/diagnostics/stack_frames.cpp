@@ -16,7 +16,6 @@
 #include <filesystem>
 #include <initializer_list>
 #include <mutex>
-#include <span>
 #include <string_view>
 
 namespace millpond {
@@ -70,6 +69,11 @@ bool is_in_our_headers(source_call const& call) {
          !contains_any(call.symbol, {"8millpond4test", "8millpond12_GLOBAL__N_"});
 }
 
+bool is_in_library_header(stack_frame const& frame) {
+  return contains_any(frame.file, {"/include/c++/", "/thrust/", "/cub/", "/cuda/std/",
+                                   "/include/rmm/", "/include/gtest/"});
+}
+
 /// Whether a frame belongs to what runs a program, a thread or a test.
 bool is_runner(stack_frame const& frame) {
   return starts_with_any(
@@ -119,20 +123,28 @@ class symbolizer {
   absl::flat_hash_map<void*, std::vector<resolved_frame>> seen_;
 };
 
-}  // namespace
-}  // namespace detail
-
-std::vector<stack_frame> call_stack::frames() const {
+/// Those that are not our own, up to what runs the program.
+std::vector<stack_frame> frames_of(stored_stack const& stack) {
   std::vector<stack_frame> frames;
-  if (empty()) return frames;
-  for (void* const return_address : stored_->return_addresses) {
-    for (auto& [frame, ours] : detail::immortal<detail::symbolizer>().resolve(return_address)) {
-      if (detail::is_runner(frame)) return frames;
+  for (void* const return_address : stack.return_addresses) {
+    for (auto& [frame, ours] : immortal<symbolizer>().resolve(return_address)) {
+      if (is_runner(frame)) return frames;
       if (ours) continue;
       frames.push_back(std::move(frame));
       if (frames.back().function == "main") return frames;
     }
   }
+  return frames;
+}
+
+}  // namespace
+}  // namespace detail
+
+std::vector<stack_frame> call_stack::frames() const {
+  if (empty()) return {};
+  std::vector<stack_frame> frames = detail::frames_of(*stored_);
+  auto const first = std::ranges::find_if_not(frames, detail::is_in_library_header);
+  if (first != frames.end()) frames.erase(frames.begin(), first);
   return frames;
 }
 
@@ -153,11 +165,7 @@ std::string call_stack::describe() const {
 
 stack_frame call_stack::origin() const {
   for (stack_frame& frame : frames()) {
-    if (!frame.file.empty() &&
-        !detail::contains_any(frame.file, {"/include/c++/", "/thrust/", "/cub/", "/cuda/std/",
-                                           "/include/rmm/", "/include/gtest/"})) {
-      return std::move(frame);
-    }
+    if (!frame.file.empty() && !detail::is_in_library_header(frame)) return std::move(frame);
   }
   return {};
 }

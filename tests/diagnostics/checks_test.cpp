@@ -136,6 +136,13 @@ TEST(leak_check, sees_a_resource_that_is_passed_by_hand) {
   EXPECT_EQ(check.leaks().bytes(), 100);
 }
 
+TEST(leak_check, starts_a_stack_at_the_programs_own_line) {
+  leak_check const check;
+  int const line = __LINE__ + 1;
+  auto const buffer = std::make_unique<device_buffer>(100, stream_ref{});
+  EXPECT_THAT(check.leaks().describe(), ContainsRegex(frame_at(line)));
+}
+
 TEST(leak_check, counts_once_through_a_users_own_adaptor) {
   struct padding {
     void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) {

@@ -111,6 +111,14 @@ TEST_F(guard, leaves_a_block_that_another_stream_still_reads) {
   EXPECT_FALSE(held.was_forced());
 }
 
+TEST_F(guard, waits_for_the_legacy_work_that_a_blocking_stream_is_behind) {
+  stream const blocking;
+  void* const block = guarded.allocate(blocking, 100);
+  write(stream_ref::legacy(), block, 101, 7);
+  guarded.deallocate(blocking, block, 100);
+  EXPECT_THAT(take_reports(), is_corruption("^overrun"));
+}
+
 TEST(guard_on_host, reads_memory_that_no_device_reaches) {
   auto const host = make_resource<memory_access::host>("guard | host");
   auto* const block = static_cast<char*>(host.allocate_sync(10));

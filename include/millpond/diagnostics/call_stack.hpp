@@ -30,8 +30,8 @@ class call_stack {
   /// The calling thread's. Reads no symbols.
   [[nodiscard]] static call_stack capture() noexcept;
 
-  /// Innermost first, inlined calls included: from the call into millpond out to `main`, or to the
-  /// start of the thread or the test.
+  /// Innermost first, inlined calls included: from the program's own call, not the standard
+  /// library's or millpond's, out to `main` or to the start of the thread or the test.
   [[nodiscard]] std::vector<stack_frame> frames() const;
   /// One indented line for each frame.
   [[nodiscard]] std::string describe() const;
