@@ -57,9 +57,7 @@ class async_source final : public ordered_source {
   // The driver gives back only what the host has waited for, on streams that may be gone by now.
   void trim() override {
     driver_pool_usage const now = pools_.usage(device_, pool_.get());
-    if (now.reserved > now.used && !capture_in_progress()) {
-      fence::after_device(device_).wait_on_host();
-    }
+    if (now.reserved > now.used && !capture_in_progress()) pools_.drain(device_);
     pools_.trim(device_, pool_.get());
   }
 
@@ -98,7 +96,7 @@ std::string name_for(async_options const& options, memory_access access) {
 }
 
 layer_share layer_over(pool_owner pool, std::string name, int device, memory_access access) {
-  cudaMemPool_t const handle = pool.get();
+  auto* const handle = pool.get();
   return layer_share::make<direct_layer<async_layer>>(
       std::move(name), std::make_unique<async_source>(device, std::move(pool), access), device,
       access, handle);
@@ -113,7 +111,7 @@ layer_share async_layer::make(async_options const& options, memory_access access
   }
   int const device = device_or_current(options.device);
   std::size_t const total = active_driver().properties(device).total_memory;
-  driver_pool const pool = active_driver_pools().create(
+  auto* const pool = active_driver_pools().create(
       device, {is_managed, static_cast<unsigned>(options.export_as),
                options.release_threshold ? options.release_threshold->bytes(total)
                                          : std::numeric_limits<std::size_t>::max()});

@@ -147,7 +147,8 @@ bool block_keeper::give_back(record& freed, stream_ref stream) {
     std::move(assume_the_worst).Cancel();
     return true;
   }
-  if (last) active_driver().synchronize(*last);
+  // Unlike `synchronize`, a fence covers the legacy work that a blocking stream comes after.
+  if (last) fence::after(*last).wait_on_host();
   for (fence const& pending : users.fences) pending.wait_on_host();
   std::move(assume_the_worst).Cancel();
   users.fences.clear();

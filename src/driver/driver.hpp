@@ -76,7 +76,7 @@ class driver {
   virtual void destroy_stream(device_stream stream) = 0;
   /// Of a stream that is not a default one. It may be capturing.
   [[nodiscard]] virtual int device_of(cudaStream_t stream) = 0;
-  /// These two end the stream's capture, if any, with an error.
+  /// These two invalidate the stream's capture. Unlike an event, they leave out legacy work.
   [[nodiscard]] virtual bool is_idle(device_stream stream) = 0;
   virtual void synchronize(device_stream stream) = 0;
 

@@ -77,6 +77,17 @@ TEST_F(capture_contract, a_joined_stream_stays_in_an_invalidated_capture_until_i
   EXPECT_NO_THROW(driver.synchronize(on(side)));
 }
 
+TEST_F(capture_contract, a_forked_stream_can_be_replaced_within_the_capture) {
+  begin_capture(origin.get());
+  enlist(side);
+  side.reset();
+  side = make_stream();
+  EXPECT_EQ(status_of(side.get()), capture_status::none);
+  enlist(side);
+  EXPECT_EQ(status_of(side.get()), capture_status::active);
+  EXPECT_NO_THROW(std::ignore = end_capture(origin.get()));
+}
+
 TEST_F(capture_contract, a_branch_that_is_not_joined_fails_the_capture) {
   begin_capture(origin.get());
   order_after(side.get(), origin.get());

@@ -66,7 +66,7 @@ TEST_F(simulated_device, a_wait_covers_no_work_after_the_record) {
 }
 
 TEST_F(simulated_device, a_reused_handle_is_a_new_stream) {
-  cudaStream_t const handle = first.get();
+  auto* const handle = first.get();
   write(first.get(), block, 1, 1);
   first.reset();
   first = make_stream();
@@ -93,7 +93,7 @@ TEST_F(simulated_device, a_dead_handle_is_a_fault) {
   EXPECT_THROW(driver.synchronize(dead), cuda_error);
   expect_fault("not a live one");
 
-  detail::event_handle const gone = make_event().get();
+  auto* const gone = make_event().get();
   EXPECT_THROW(driver.record(gone, on(first)), cuda_error);
   expect_fault("not a live one");
 }

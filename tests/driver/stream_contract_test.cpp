@@ -72,7 +72,9 @@ TEST_F(stream_contract, an_event_is_pending_behind_work_until_that_ends) {
   EXPECT_TRUE(driver.is_idle(on(stream)));
 }
 
-TEST_F(stream_contract, an_event_never_recorded_has_passed) {
+TEST_F(stream_contract, an_event_behind_no_work_has_passed) {
+  raw_stream const idle = make_stream();
+  EXPECT_TRUE(driver.has_passed(0, recorded_on(idle.get()).get()));
   EXPECT_TRUE(driver.has_passed(0, make_event().get()));
 }
 
@@ -111,6 +113,32 @@ TEST_F(stream_contract, only_blocking_streams_follow_the_legacy_stream) {
   stall const held{stream_ref::legacy()};
   EXPECT_FALSE(is_behind_stall(recorded_on(free_running.get())));
   EXPECT_TRUE(is_behind_stall(recorded_on(blocking.get())));
+}
+
+TEST_F(stream_contract, a_blocking_stream_is_idle_while_its_event_waits_for_the_legacy_stream) {
+  raw_stream const blocking = make_stream(true);
+  stall const held{stream_ref::legacy()};
+  event const fence = recorded_on(blocking.get());
+  EXPECT_TRUE(driver.is_idle(on(blocking)));
+  driver.synchronize(on(blocking));
+  EXPECT_FALSE(driver.has_passed(0, fence.get()));
+  EXPECT_FALSE(held.was_forced());
+}
+
+TEST_F(stream_contract, a_query_of_the_legacy_stream_adds_no_order) {
+  raw_stream const slow = make_stream(true);
+  raw_stream const other = make_stream(true);
+  stall const held{slow.get()};
+  EXPECT_FALSE(driver.is_idle(on(stream_ref::legacy())));
+  EXPECT_FALSE(is_behind_stall(recorded_on(other.get())));
+}
+
+TEST_F(stream_contract, the_legacy_stream_follows_a_destroyed_blocking_stream) {
+  raw_stream stream = make_stream(true);
+  stall const held{stream.get()};
+  stream.reset();
+  EXPECT_FALSE(driver.is_idle(on(stream_ref::legacy())));
+  EXPECT_TRUE(is_behind_stall(recorded_on(stream_ref::legacy())));
 }
 
 TEST_F(stream_contract, each_thread_has_its_own_blocking_stream) {

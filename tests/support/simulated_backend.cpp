@@ -60,7 +60,7 @@ class simulated_program final : public backend {
   simulated_program() { simulated::keep_faults(); }
 
   raw_stream make_raw_stream() override {
-    cudaStream_t const handle = session()->create_stream(current_device(), false);
+    auto* const handle = session()->create_stream(current_device(), false);
     return {handle, [](cudaStream_t dead) { session()->destroy_stream(dead); }};
   }
 

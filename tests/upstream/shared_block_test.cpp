@@ -27,7 +27,7 @@ constexpr std::array sizes{std::size_t{1000}, std::size_t{3000}, 70_MiB + 1, 0_K
 class shared_block_test : public testing::Test {
  protected:
   shared_block_test() { socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()); }
-  ~shared_block_test() override {
+  void TearDown() override {
     for (int const end : ends) close(end);
   }
 

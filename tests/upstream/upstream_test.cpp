@@ -47,6 +47,16 @@ TEST_P(each_upstream, counts_its_memory) {
   EXPECT_GE(upstream.usage().peak_reserved, 3_MiB + 100);
 }
 
+TEST_P(each_upstream, a_free_on_a_blocking_stream_comes_after_the_legacy_stream) {
+  any_resource const upstream = make_resource(GetParam());
+  stream const blocking;
+  void* const block = upstream.allocate_sync(64_MiB);
+  write(stream_ref::legacy(), block, 64_MiB, 1);
+  check(stream_ref::legacy(), block, 64_MiB, 1);
+  upstream.deallocate(blocking, block, 64_MiB);
+  EXPECT_THAT(take_faults(), testing::IsEmpty());
+}
+
 TEST_P(each_upstream, holds_a_graphs_block_until_the_graph_goes) {
   any_resource const upstream = make_resource(GetParam());
   begin_capture(work);
@@ -174,6 +184,7 @@ TEST(async_resource, never_waits_on_the_host_while_there_is_room) {
 }
 
 TEST(async_resource, waits_trims_and_tries_again_when_the_driver_finds_no_room) {
+  MILLPOND_SKIP_UNLESS_SIMULATED();  // it takes most of the device
   async_resource const pool;
   std::size_t const most = available_device_memory().free / 10 * 6;
   raw_stream slow = make_raw_stream();

@@ -30,7 +30,7 @@ struct machine {
 
   void free_block(void* block, memory_kind kind);
   /// Drops what is known of a page's bytes if it is gone.
-  void forget_if_gone(page_handle page, std::size_t bytes);
+  void forget_if_gone(page_handle page, std::size_t size);
   void check_device(int device) const;
 
   std::mutex mutex;

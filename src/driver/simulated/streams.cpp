@@ -52,9 +52,7 @@ void stream_set::record(event_state& event, stream_state& stream) {
   if (stream.capture) {
     event.mark = graph_of(stream).add_mark(stream.branch);
   } else {
-    take_turn(stream);
-    publish(stream);
-    event.behind = stream.line.behind;
+    event.behind = position_of(stream);
   }
   event.capture = stream.capture;
 }
@@ -73,24 +71,33 @@ void stream_set::wait(stream_state& stream, event_state const& event) {
     wait_in_capture(stream, event);
     return;
   }
-  take_turn(stream);
+  if (is_legacy(stream)) take_turn(stream);
   stream.line.behind.add(event.behind);
   publish(stream);
 }
 
-clock const& stream_set::position_of(stream_state& stream) {
-  take_turn(stream);
-  publish(stream);
-  return work_of(stream);
+clock stream_set::position_of(stream_state& stream) {
+  if (is_legacy(stream)) {
+    take_turn(stream);
+    publish(stream);
+  }
+  clock position = work_of(stream);
+  if (stream.blocking) position.add(legacy(stream.device).line.behind);
+  return position;
 }
 
-clock const& stream_set::work_of(stream_state& stream) {
+// As on a GPU, this adds no order, and a blocking stream does not answer for the legacy stream.
+clock stream_set::work_of(stream_state& stream) {
   if (stream.capture) {
     stream.capture->invalidated = true;
     fail(error::capture_unsupported, "a capturing stream was queried or waited for");
   }
-  if (is_legacy(stream)) take_turn(stream);
-  return stream.line.behind;
+  clock pending = stream.line.behind;
+  if (is_legacy(stream)) {
+    refuse_if_blocked(stream);
+    pending.add(devices_[stream.device].blocking_work);
+  }
+  return pending;
 }
 
 clock const& stream_set::work_of(event_state const& event) {

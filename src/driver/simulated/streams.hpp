@@ -57,9 +57,9 @@ class stream_set {
   void wait(stream_state& stream, event_state const& event);
 
   /// What the next work of a stream that is not capturing will come after.
-  [[nodiscard]] clock const& position_of(stream_state& stream);
+  [[nodiscard]] clock position_of(stream_state& stream);
   /// What a host wait for one of these would wait for. They fail where a capture forbids that.
-  [[nodiscard]] clock const& work_of(stream_state& stream);
+  [[nodiscard]] clock work_of(stream_state& stream);
   [[nodiscard]] static clock const& work_of(event_state const& event);
   void finish(clock const& pending);
   /// As a wait for whole devices must: invalidates every capture, and fails if there was one.
