@@ -113,7 +113,7 @@ def reading(command, folder):
         ("the same, gzipped", "rmm.csv.gz"),
         ("millpond's columns", "ours.csv"),
     ):
-        ours = least_seconds(lambda: run(command, "analyze", folder / name))
+        ours = least_seconds(lambda name=name: run(command, "analyze", folder / name))
         theirs = f"{rows / pandas_seconds(folder / name) / 1e6:.1f}" if has_pandas else "absent"
         row(title, f"{rows / ours / 1e6:.1f}", theirs)
 
@@ -185,7 +185,7 @@ def footprint(command, _folder):
             device,
             *(f"--resource={s}" for s in stacks),
         ]
-        return json.loads(subprocess.run(words, stdout=subprocess.PIPE).stdout)
+        return json.loads(subprocess.run(words, stdout=subprocess.PIPE, check=False).stdout)
 
     table("Peak reserved bytes", "log", "stack", "GPU", "simulated", "difference")
     for log in LOGS:

@@ -70,6 +70,7 @@ class CommandTest(unittest.TestCase):
             [COMMAND, *map(str, words)],
             input=stdin,
             capture_output=True,
+            check=False,
             cwd=self.folder,
             env={**os.environ, **variables},
         )

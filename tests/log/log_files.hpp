@@ -43,7 +43,7 @@ inline std::vector<std::string> column(std::vector<csv_row> const& rows, std::st
 
 /// An empty folder for each test. A death test's process shares that of its parent.
 class log_folder : public ::testing::Test {
- protected:
+ public:
   log_folder() { std::filesystem::create_directories(folder); }
   ~log_folder() override { std::filesystem::remove_all(folder); }
 

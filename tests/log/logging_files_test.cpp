@@ -30,6 +30,8 @@ struct heap_resource {
                          std::size_t /*alignment*/) noexcept {
     std::free(block);
   }
+  static void* allocate_sync(std::size_t bytes, std::size_t /*alignment*/) { return std::malloc(bytes); }
+  static void deallocate_sync(void* block, std::size_t /*bytes*/, std::size_t /*alignment*/) noexcept { std::free(block); }
 } heap;
 
 void use(resource_ref resource, std::size_t bytes) {
@@ -89,8 +91,8 @@ TEST_F(logging_files, are_not_shared_with_a_forked_child) {
   use(logged, 1);
   pid_t const child = fork();
   if (child == 0) {
-    use(logged, 2);
-    _exit(0);
+    [&]() noexcept { use(logged, 2); }();  // an exception must not go on to run the other tests
+ _exit(0);
   }
   ASSERT_EQ(waitpid(child, nullptr, 0), child);
   use(logged, 3);
@@ -102,6 +104,7 @@ TEST_F(logging_files, are_not_shared_with_a_forked_child) {
 }
 
 TEST_F(logging_files, hold_every_row_at_exit) {
+  MILLPOND_SKIP_UNLESS_SIMULATED();
   auto const program = [&] {
     static void* block = nullptr;
     static any_resource const* stack = nullptr;
@@ -116,6 +119,7 @@ TEST_F(logging_files, hold_every_row_at_exit) {
 }
 
 TEST_F(logging_files, hold_every_row_at_a_kill_with_auto_flush) {
+  MILLPOND_SKIP_UNLESS_SIMULATED();
   auto const program = [&] {
     logging_adaptor const logged{heap, file, {.auto_flush = true}};
     use(logged, 1);

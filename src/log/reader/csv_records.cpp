@@ -53,6 +53,14 @@ std::size_t find_line_break(std::string_view text, std::size_t from) noexcept {
   return from;
 }
 
+/// Moves `at` past the quote, and is false if there is none. A doubled quote stands for one.
+bool copy_to_closing_quote(char const*& at, char const* end, char*& out) noexcept {
+  for (; at != end; *out++ = *at++) {
+    if (*at == '"' && (++at == end || *at != '"')) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 bool csv_records::next() {
@@ -132,20 +140,13 @@ bool csv_records::split_quoted(char separator) {
   char const* at = text_.data();
   char const* const end = at + text_.size();
   char* out = unquoted_.data();
-  bool open = false;
   for (field_count_ = 0;; ++at) {
     char const* const begin = out;
     while (at != end && *at == ' ') ++at;
-    open = at != end && *at == '"';
-    if (open) ++at;
-    while (open && at != end) {
-      char const letter = *at++;
-      open = letter != '"' || (at != end && *at == '"');
-      if (open) *out++ = letter == '"' ? *at++ : letter;
-    }
+    bool const is_open = at != end && *at == '"' && !copy_to_closing_quote(++at, end, out);
     while (at != end && *at != separator) *out++ = *at++;
     fields_[field_count_++] = {begin, static_cast<std::size_t>(out - begin)};
-    if (at == end) return !open;
+    if (at == end) return !is_open;
   }
 }
 

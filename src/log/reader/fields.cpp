@@ -67,6 +67,21 @@ std::uint64_t parse_scientific(std::string_view text) {
       "original log, or format the column as text before saving"};
 }
 
+/// Drops decimals, which must be zeros. Three digits after a mark may be thousands instead.
+std::string_view without_decimals(std::string_view text, char separator) {
+  std::size_t const last_mark = text.find_last_not_of(digits);
+  if (last_mark == npos || (text[last_mark] != '.' && text[last_mark] != ',')) return text;
+  std::string_view const tail = text.substr(last_mark + 1);
+  bool const is_only_mark = text.find_first_not_of(digits) == last_mark;
+  if (tail.size() == 3 && (!is_only_mark || last_mark <= 3)) {
+    char const decimal_mark = separator == ';' ? ',' : '.';
+    if (!is_only_mark || text[last_mark] != decimal_mark) return text;
+    throw bad_field{"could have decimals or thousands: save the column as plain digits"};
+  }
+  if (tail.find_first_not_of('0') != npos) throw bad_field{"is not a whole number"};
+  return text.substr(0, last_mark);
+}
+
 /// "1,048,576", "1 048 576", "1048576.0" and the like.
 std::uint64_t parse_formatted_count(std::string_view text, char separator) {
   if (text.empty()) throw bad_field{"is empty"};
@@ -75,19 +90,7 @@ std::uint64_t parse_formatted_count(std::string_view text, char separator) {
   if (text.starts_with('+') || text.starts_with('\'')) text.remove_prefix(1);
   if (text.find_first_not_of(digits) == npos && !text.empty()) throw bad_field{"is too large"};
 
-  std::size_t const last_mark = text.find_last_not_of(digits);
-  if (last_mark != npos && (text[last_mark] == '.' || text[last_mark] == ',')) {
-    std::string_view const tail = text.substr(last_mark + 1);
-    bool const only_mark = text.find_first_not_of(digits) == last_mark;
-    char const decimal_mark = separator == ';' ? ',' : '.';
-    if (tail.size() == 3 && only_mark && last_mark <= 3 && text[last_mark] == decimal_mark) {
-      throw bad_field{"could have decimals or thousands: save the column as plain digits"};
-    }
-    if (tail.size() != 3 || (only_mark && last_mark > 3)) {
-      if (tail.find_first_not_of('0') != npos) throw bad_field{"is not a whole number"};
-      text = text.substr(0, last_mark);
-    }
-  }
+  text = without_decimals(text, separator);
 
   constexpr std::array<std::string_view, 8> group_marks{",", ".",      " ",      "'",
                                                         "_", "\u00a0", "\u202f", "\u2019"};

@@ -34,7 +34,7 @@ std::string device_word(int device) { return device >= 0 ? std::to_string(device
 }  // namespace
 
 std::filesystem::path expand_log_name(std::string_view pattern, int device) {
-  std::string const name =
+  std::string name =
       absl::StrReplaceAll(std::string{pattern}, {{"{device}", device_word(device)},
                                                  {"{pid}", std::to_string(getpid())},
                                                  {"{rank}", job_rank()}});
@@ -79,7 +79,7 @@ bool destination::claim(std::filesystem::path const& file) {
 void destination::write(std::string_view text) {
   if (stream_ != nullptr && !text.empty()) {
     is_flushed_ = false;
-    if (!stream_->write(text.data(), std::ssize(text)))
+    if (!stream_->write(text.data(), static_cast<std::streamsize>(text.size())))
       throw std::runtime_error{"the stream has failed"};
     return;
   }

@@ -7,6 +7,7 @@
 #include <absl/strings/str_replace.h>
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 
 namespace millpond::command {
@@ -35,7 +36,7 @@ std::string ratio(std::size_t bytes, std::size_t base) {
 }
 
 std::string nanoseconds(std::optional<double> time) {
-  return time ? grouped(static_cast<std::size_t>(*time + 0.5)) : "-";
+  return time ? grouped(static_cast<std::size_t>(std::llround(*time))) : "-";
 }
 
 std::string section(std::string const& title, table const& body) {

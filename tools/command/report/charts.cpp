@@ -85,6 +85,7 @@ charts chart(log_script const& script, std::vector<std::string> const& stacks) {
   found.blocks = choose_blocks(script, most_blocks);
 
   std::vector<std::uint32_t> births;
+  births.reserve(found.blocks.size());
   for (mapped_block const& block : found.blocks) births.push_back(block.born + 1);
   std::vector<std::uint32_t> stops;
   std::ranges::set_union(found.samples, births, std::back_inserter(stops));

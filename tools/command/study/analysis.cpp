@@ -1,7 +1,5 @@
 #include "command/study/analysis.hpp"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 #include <bit>
 #include <functional>
@@ -32,21 +30,30 @@ void trim_ends(std::vector<histogram_bin>& bins) {
 
 live_set survey(log_script const& script, std::size_t done, std::size_t top,
                 std::vector<label_summary>& labels, std::size_t label_summary::* column) {
+  // Sorting needs four bytes a block, where a table of the groups could outgrow the log itself.
+  auto const group_of = [&](std::size_t born) {
+    return std::tuple<std::size_t, std::uint32_t, std::uint32_t>{
+        script.steps[born].bytes, script.site_of(born).label, script.steps[born].stream};
+  };
+  std::vector<std::uint32_t> blocks = live_after(script, done);
+  std::ranges::stable_sort(blocks, {}, group_of);
+
+  auto const rank = [](holder const& each) {
+    return std::pair{each.total.bytes, ~each.first_step};
+  };
   live_set found;
-  absl::flat_hash_map<std::tuple<std::size_t, std::uint32_t, std::uint32_t>, std::uint32_t> places;
-  for (std::uint32_t const born : live_after(script, done)) {
-    step const block = script.steps[born];
-    std::uint32_t const label = script.site_of(born).label;
-    auto const [place, is_new] = places.try_emplace(
-        {block.bytes, label, block.stream}, static_cast<std::uint32_t>(found.largest.size()));
-    if (is_new) found.largest.push_back({{}, born});
-    found.largest[place->second].total.add(block.bytes);
-    found.total.add(block.bytes);
-    labels[label].*column += block.bytes;
+  for (std::uint32_t const born : blocks) {
+    if (found.largest.empty() || group_of(born) != group_of(found.largest.back().first_step)) {
+      if (found.largest.size() > 2 * top) keep_largest(found.largest, top, rank);
+      found.largest.push_back({{}, born});
+      ++found.holder_count;
+    }
+    std::size_t const bytes = script.steps[born].bytes;
+    found.largest.back().total.add(bytes);
+    found.total.add(bytes);
+    labels[script.site_of(born).label].*column += bytes;
   }
-  found.holder_count = found.largest.size();
-  keep_largest(found.largest, top,
-               [](holder const& each) { return std::pair{each.total.bytes, ~each.first_step}; });
+  keep_largest(found.largest, top, rank);
   return found;
 }
 

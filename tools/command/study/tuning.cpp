@@ -11,6 +11,7 @@
 #include <absl/strings/str_split.h>
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace millpond::command {
@@ -26,10 +27,10 @@ bool has_size(std::string const& pattern) { return pattern.find(size_mark) != st
 
 std::string add_size(std::string const& stack) {
   std::vector<std::string> layers = absl::StrSplit(stack, '|');
-  for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer) {
-    std::string const name{absl::StripAsciiWhitespace(*layer)};
+  for (std::string& layer : layers | std::views::reverse) {
+    std::string const name{absl::StripAsciiWhitespace(layer)};
     if (name == "pool" || name == "arena") {
-      layer->insert(layer->find(name) + name.size(), name == "pool" ? "(max={size})" : "({size})");
+      layer.insert(layer.find(name) + name.size(), name == "pool" ? "(max={size})" : "({size})");
       break;
     }
   }
