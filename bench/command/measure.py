@@ -59,38 +59,51 @@ def least_seconds(work):
 def write_long_log(path, rows):
     """Repeats the GPT-2 log, each time a minute later and at addresses of its own."""
     header, *lines = (
-        gzip.decompress((LOGS[0].parent / "gpt2_train.csv.gz").read_bytes()).decode().splitlines()
+        gzip.decompress((LOGS[0].parent / "gpt2_train.csv.gz").read_bytes())
+        .decode()
+        .splitlines()
     )
     live = {}
     for line in lines:
         _, _, action, pointer, size, _ = line.split(",")
         live[pointer] = size if action == "allocate" else None
     thread, end = lines[-1].split(",")[:2]
-    lines += [f"{thread},{end},free,{pointer},{size},0" for pointer, size in live.items() if size]
+    lines += [
+        f"{thread},{end},free,{pointer},{size},0"
+        for pointer, size in live.items()
+        if size
+    ]
     with open(path, "w") as file:
         file.write(header + "\n")
         for turn, written in enumerate(range(0, rows, len(lines))):
             text = "\n".join(lines[: rows - written]) + "\n"
             file.write(
-                text.replace(",07:04:", f",{turn // 60 % 24:02}:{turn % 60:02}:").replace(
-                    "0x7f", f"0x{0x10 + turn % 224:02x}"
-                )
+                text.replace(
+                    ",07:04:", f",{turn // 60 % 24:02}:{turn % 60:02}:"
+                ).replace("0x7f", f"0x{0x10 + turn % 224:02x}")
             )
     return path
 
 
 def pandas_seconds(path):
     """In a process of its own, since a child's peak memory starts from its parent's."""
-    timing = "min(timeit.repeat(lambda: pandas.read_csv(sys.argv[1]), number=1, repeat=3))"
+    timing = (
+        "min(timeit.repeat(lambda: pandas.read_csv(sys.argv[1]), number=1, repeat=3))"
+    )
     program = f"import pandas, sys, timeit; print({timing})"
-    return float(subprocess.check_output([sys.executable, "-W", "ignore", "-c", program, path]))
+    return float(
+        subprocess.check_output([sys.executable, "-W", "ignore", "-c", program, path])
+    )
 
 
 def reading(command, folder):
     has_pandas = importlib.util.find_spec("pandas") is not None
     rows = 4_000_000
     plain = write_long_log(folder / "rmm.csv", rows)
-    with open(plain, "rb") as source, gzip.open(folder / "rmm.csv.gz", "wb", 6) as packed:
+    with (
+        open(plain, "rb") as source,
+        gzip.open(folder / "rmm.csv.gz", "wb", 6) as packed,
+    ):
         shutil.copyfileobj(source, packed)
     run(
         command,
@@ -114,14 +127,24 @@ def reading(command, folder):
         ("millpond's columns", "ours.csv"),
     ):
         ours = least_seconds(lambda name=name: run(command, "analyze", folder / name))
-        theirs = f"{rows / pandas_seconds(folder / name) / 1e6:.1f}" if has_pandas else "absent"
+        theirs = (
+            f"{rows / pandas_seconds(folder / name) / 1e6:.1f}"
+            if has_pandas
+            else "absent"
+        )
         row(title, f"{rows / ours / 1e6:.1f}", theirs)
 
 
 def scale(command, folder):
     page = folder / "report.html"
     browser = shutil.which("chromium")
-    table("Long logs, on the simulated device", "rows", "work", "seconds", "memory or size")
+    table(
+        "Long logs, on the simulated device",
+        "rows",
+        "work",
+        "seconds",
+        "memory or size",
+    )
     for rows in 2_000_000, 20_000_000:
         log = write_long_log(folder / "long.csv", rows)
         for words in (
@@ -160,8 +183,16 @@ def calls_in(path):
         for index, call in enumerate(csv.DictReader(file)):
             if call["Action"] == "allocate":
                 blocks[call["Pointer"]] = index
-            stream = streams.setdefault((call["Stream"], call["StreamId"]), len(streams))
-            yield call["Action"], blocks[call["Pointer"]], call["Size"], call["Alignment"], stream
+            stream = streams.setdefault(
+                (call["Stream"], call["StreamId"]), len(streams)
+            )
+            yield (
+                call["Action"],
+                blocks[call["Pointer"]],
+                call["Size"],
+                call["Alignment"],
+                stream,
+            )
 
 
 def round_trip(command, folder):
@@ -169,7 +200,9 @@ def round_trip(command, folder):
     for log in LOGS:
         for source, name in (log, "first.csv"), (folder / "first.csv", "second.csv"):
             run(command, "replay", source, "-r", f"logging({folder / name}) | pool")
-        first, second = (list(calls_in(folder / name)) for name in ("first.csv", "second.csv"))
+        first, second = (
+            list(calls_in(folder / name)) for name in ("first.csv", "second.csv")
+        )
         row(log.name, len(first), "yes" if first == second else "NO")
 
 
@@ -185,14 +218,19 @@ def footprint(command, _folder):
             device,
             *(f"--resource={s}" for s in stacks),
         ]
-        return json.loads(subprocess.run(words, stdout=subprocess.PIPE, check=False).stdout)
+        return json.loads(
+            subprocess.run(words, stdout=subprocess.PIPE, check=False).stdout
+        )
 
     table("Peak reserved bytes", "log", "stack", "GPU", "simulated", "difference")
     for log in LOGS:
         cap = replay(log, "simulated")["peak_live_bytes"] * 106 // 100
         stacks = "pool", f"pool(max={cap})", "pool | cuda", "async"
         for real, simulated in zip(
-            *(replay(log, device, *stacks)["results"] for device in ("gpu", "simulated"))
+            *(
+                replay(log, device, *stacks)["results"]
+                for device in ("gpu", "simulated")
+            )
         ):
             sizes = [result["peak_reserved_bytes"] for result in (real, simulated)]
             verdict = (
@@ -204,12 +242,19 @@ def footprint(command, _folder):
 
 
 def main():
-    parts = {"reading": reading, "scale": scale, "round-trip": round_trip, "footprint": footprint}
+    parts = {
+        "reading": reading,
+        "scale": scale,
+        "round-trip": round_trip,
+        "footprint": footprint,
+    }
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("parts", nargs="+", choices=parts)
-    parser.add_argument("--command", default=ROOT / "build" / "release" / "bin" / "millpond")
+    parser.add_argument(
+        "--command", default=ROOT / "build" / "release" / "bin" / "millpond"
+    )
     given = parser.parse_args()
     for part in given.parts:
         with tempfile.TemporaryDirectory() as folder:

@@ -24,7 +24,14 @@ class Log:
 
     def add(self, action, pointer, size, **columns):
         time = f"12:00:{len(self.rows) / 1000:09.6f}"
-        row = dict(Thread=1, Time=time, Action=action, Pointer=hex(pointer), Size=size, Stream=0)
+        row = {
+            "Thread": 1,
+            "Time": time,
+            "Action": action,
+            "Pointer": hex(pointer),
+            "Size": size,
+            "Stream": 0,
+        }
         self.rows.append({**row, **columns})
         return pointer, size
 
@@ -39,7 +46,9 @@ class Log:
         self.add("allocate failure", 0, size, **columns)
 
     def save(self, path):
-        names = dict.fromkeys([*RMM_COLUMNS, *(name for row in self.rows for name in row)])
+        names = dict.fromkeys(
+            [*RMM_COLUMNS, *(name for row in self.rows for name in row)]
+        )
         with open(path, "w", newline="", encoding="utf-8") as file:
             writer = csv.DictWriter(file, names)
             writer.writeheader()
@@ -74,7 +83,10 @@ class CommandTest(unittest.TestCase):
             cwd=self.folder,
             env={**os.environ, **variables},
         )
-        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode(errors="replace")
+        done.stdout, done.stderr = (
+            done.stdout.decode(),
+            done.stderr.decode(errors="replace"),
+        )
         self.assertEqual(done.returncode, status, done.stderr)
         return done
 

@@ -14,12 +14,15 @@ def joined(rows, separator=",", end="\n"):
 
 
 def with_sizes(spell, separator=","):
-    return joined([ROWS[0]] + [[*r[:4], spell(int(r[4])), r[5]] for r in ROWS[1:]], separator)
+    return joined(
+        [ROWS[0]] + [[*r[:4], spell(int(r[4])), r[5]] for r in ROWS[1:]], separator
+    )
 
 
 SAVED_AGAIN = {
     "gzip": gzip.compress(CLEAN.encode()),
-    "two gzip members": gzip.compress(CLEAN[:99].encode()) + gzip.compress(CLEAN[99:].encode()),
+    "two gzip members": gzip.compress(CLEAN[:99].encode())
+    + gzip.compress(CLEAN[99:].encode()),
     "semicolons": joined(ROWS, ";"),
     "tabs": joined(ROWS, "\t"),
     "spaces": joined(ROWS, " , "),
@@ -34,11 +37,15 @@ SAVED_AGAIN = {
     "columns moved": joined([row[::-1] for row in ROWS]),
     "upper case": CLEAN.upper(),
     "empty columns": joined([["", *row, "", ""] for row in ROWS]),
-    "notes": joined([ROWS[0] + ["Notes"]] + [row + ['"a ""b"",\nc"'] for row in ROWS[1:]]),
+    "notes": joined(
+        [ROWS[0] + ["Notes"]] + [row + ['"a ""b"",\nc"'] for row in ROWS[1:]]
+    ),
     "header again": joined(ROWS[:3] + ROWS[:1] + ROWS[3:]),
     "decimal commas": joined(ROWS, ";").replace(".", ","),
     "thousands": with_sizes(lambda size: f'"{size:,}"'),
-    "thousands with points": with_sizes(lambda size: f"{size:,}".replace(",", "."), ";"),
+    "thousands with points": with_sizes(
+        lambda size: f"{size:,}".replace(",", "."), ";"
+    ),
     "exponents with every digit": CLEAN.replace(",4096,", ",4.096E+03,"),
     "comments": "# run 7\n" + CLEAN + "#end\n",
     "decimals": with_sizes(lambda size: f"{size}.00"),
@@ -51,7 +58,11 @@ def figures(found):
         return [figures(item) for item in found]
     if not isinstance(found, dict):
         return found
-    return {k: figures(v) for k, v in found.items() if k not in ("log", "line", "first_line")}
+    return {
+        k: figures(v)
+        for k, v in found.items()
+        if k not in ("log", "line", "first_line")
+    }
 
 
 class Forms(CommandTest):
@@ -83,7 +94,9 @@ class Forms(CommandTest):
         for length in set(range(1, len(row))) - {row.rindex("x")}:
             with self.subTest(row[:length]):
                 found = self.json("analyze", self.file(CLEAN + row[:length]))
-                self.assertEqual((found["live_at_end_bytes"], found["cut_rows"]), (4096, 1))
+                self.assertEqual(
+                    (found["live_at_end_bytes"], found["cut_rows"]), (4096, 1)
+                )
 
     def test_rmm_0_14_has_no_threads_and_decimal_streams(self):
         found = self.json(
@@ -94,11 +107,19 @@ class Forms(CommandTest):
                 "09:15:02:000200,allocate,0x200,5,0\n"
             ),
         )
-        self.assertEqual([s["stream"] for s in found["by_stream"]], ["0x55d0c0ffee00", "default"])
+        self.assertEqual(
+            [s["stream"] for s in found["by_stream"]], ["0x55d0c0ffee00", "default"]
+        )
 
     def test_the_per_thread_stream_differs_by_thread(self):
         log = Log()
-        for thread, stream in [(1, "0x2"), (2, "0x2"), (1, "0x2"), (1, "0x1"), (2, "0")]:
+        for thread, stream in [
+            (1, "0x2"),
+            (2, "0x2"),
+            (1, "0x2"),
+            (1, "0x1"),
+            (2, "0"),
+        ]:
             log.allocate(1, Thread=thread, Stream=stream)
         self.assertEqual(self.json("analyze", self.file(log))["streams"], 3)
 
@@ -112,7 +133,9 @@ class Forms(CommandTest):
                 self.assertEqual(figures(piped), expected)
 
     def test_lost_times_cost_only_the_durations(self):
-        found = self.json("analyze", self.file(CLEAN.replace("23:59:59.999100", "00:00.0")))
+        found = self.json(
+            "analyze", self.file(CLEAN.replace("23:59:59.999100", "00:00.0"))
+        )
         self.assertEqual(found["peak_live_bytes"], 1051576)
         self.assertIn("not HH:MM:SS (line 2)", found["warnings"][0])
 
@@ -132,7 +155,12 @@ class Forms(CommandTest):
     def test_bad_input_names_the_line_and_the_cause(self):
         header = joined(ROWS[:1])
         for content, *parts in [
-            (CLEAN.replace(",4096,", ",1.54E+08,"), "line 7", "1.54E+08", "spreadsheet"),
+            (
+                CLEAN.replace(",4096,", ",1.54E+08,"),
+                "line 7",
+                "1.54E+08",
+                "spreadsheet",
+            ),
             (header + "1,01:00:00,allocate,0x10,1.54E+08,0", "line 2", "spreadsheet"),
             (CLEAN.replace(",4096,", ",4.096,"), "line 7", "decimals or thousands"),
             (CLEAN.replace(",4096,", ",4,096,"), "line 7", "7 fields"),
@@ -151,9 +179,17 @@ class Forms(CommandTest):
             (joined(ROWS[1:]), "line 1", "no header"),
             ("", "empty"),
             (header + "x" * (2 * MIB), "line 2", "limit of 1.00 MiB"),
-            (f"Label,{header}{'x' * 70000},1,01:00:00,allocate,0x10,1,0\n", "line 2", "label"),
+            (
+                f"Label,{header}{'x' * 70000},1,01:00:00,allocate,0x10,1,0\n",
+                "line 2",
+                "label",
+            ),
             (f"Version,{header}2,1,01:00:00,allocate,0x10,1,0\n", "line 2", "newer"),
-            (f"Alignment,{header}3,1,01:00:00,allocate,0x10,1,0\n", "line 2", "power of two"),
+            (
+                f"Alignment,{header}3,1,01:00:00,allocate,0x10,1,0\n",
+                "line 2",
+                "power of two",
+            ),
             (joined(ROWS[:1] + ROWS[:0:-1]), "sorted"),
             (gzip.compress(CLEAN.encode())[:-30], "gzip data ends early"),
             (b"PK\x03\x04" + bytes(100), "workbook"),

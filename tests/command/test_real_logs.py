@@ -20,11 +20,17 @@ class RealLogs(CommandTest):
         for name, expected in FIGURES.items():
             with self.subTest(name):
                 cap = expected[2] * 106 // 100
-                found = self.json("replay", REAL_LOGS / f"{name}.csv.gz", "-r", f"pool(max={cap})")
+                found = self.json(
+                    "replay", REAL_LOGS / f"{name}.csv.gz", "-r", f"pool(max={cap})"
+                )
                 keys = "rows", "streams", "peak_live_bytes", "live_at_end_bytes"
                 self.assertEqual(tuple(found[key] for key in keys), expected)
-                self.assertTrue(os.environ["MILLPOND_DEVICE"].startswith(found["device"]))
-                self.assertTrue(expected[2] <= found["results"][0]["peak_reserved_bytes"] <= cap)
+                self.assertTrue(
+                    os.environ["MILLPOND_DEVICE"].startswith(found["device"])
+                )
+                self.assertTrue(
+                    expected[2] <= found["results"][0]["peak_reserved_bytes"] <= cap
+                )
 
 
 if __name__ == "__main__":

@@ -18,33 +18,61 @@ def calls_in(path, *more_columns):
         if row["Action"] == "allocate":
             blocks[row["Pointer"]] = index
         own = stream(row["Stream"], row["StreamId"], row["Thread"])
-        uses = [stream(*use.partition("/")[::2], row["Thread"]) for use in row["RecordUse"].split()]
+        uses = [
+            stream(*use.partition("/")[::2], row["Thread"])
+            for use in row["RecordUse"].split()
+        ]
         row["Thread"] = threads.setdefault(row["Thread"], len(threads))
         columns = ["Action", "Size", "Alignment", "Label", *more_columns]
-        calls.append([blocks.get(row["Pointer"]), own, uses, *(row[name] for name in columns)])
+        calls.append(
+            [blocks.get(row["Pointer"]), own, uses, *(row[name] for name in columns)]
+        )
     return calls
 
 
 class Replay(CommandTest):
     def test_each_stack_gets_a_row(self):
-        words = ["replay", SAMPLES / "rmm_current.csv", "--resource", "pool", "--resource", "cuda"]
+        words = [
+            "replay",
+            SAMPLES / "rmm_current.csv",
+            "--resource",
+            "pool",
+            "--resource",
+            "cuda",
+        ]
         found = self.json(*words)
         self.assertEqual(found["device"], "simulated")
-        self.assertEqual([result["resource"] for result in found["results"]], ["pool", "cuda"])
+        self.assertEqual(
+            [result["resource"] for result in found["results"]], ["pool", "cuda"]
+        )
         for result in found["results"]:
             self.assertTrue(result["completed"])
-            self.assertGreaterEqual(result["peak_reserved_bytes"], found["peak_live_bytes"])
+            self.assertGreaterEqual(
+                result["peak_reserved_bytes"], found["peak_live_bytes"]
+            )
             self.assertEqual(result["ns_per_call"], result["warm_ns_per_call"])
             self.assertGreater(result["cold_ns_per_call"], 0)
-        self.assertRegex(self.run_command(*words).stdout, r"\npool +completed .*\ncuda +completed ")
+        self.assertRegex(
+            self.run_command(*words).stdout, r"\npool +completed .*\ncuda +completed "
+        )
 
     def test_every_upstream_counts_what_it_reserves(self):
         log = Log()
         for block in [log.allocate(4 * MIB) for _ in range(10)]:
             log.free(block)
-        for stack in "cuda", "virtual", "async", "managed", "pinned", "host", "statistics | cuda":
+        for stack in (
+            "cuda",
+            "virtual",
+            "async",
+            "managed",
+            "pinned",
+            "host",
+            "statistics | cuda",
+        ):
             [result] = self.json("replay", self.file(log), "-r", stack)["results"]
-            self.assertTrue(40 * MIB <= result["peak_reserved_bytes"] <= 64 * MIB, result)
+            self.assertTrue(
+                40 * MIB <= result["peak_reserved_bytes"] <= 64 * MIB, result
+            )
 
     def test_running_out_of_memory_names_the_row_and_spares_the_other_stacks(self):
         log = Log()
@@ -52,9 +80,20 @@ class Replay(CommandTest):
         log.allocate(40 * MIB)
         path = self.file(self.file(log).read_text().replace("\n", "\n\n"))
         for threads in [], ["--threads"]:
-            words = ["replay", path, "-r", "pool(max=64MiB)", "-r", "arena(1TiB)", "-r", "pool"]
+            words = [
+                "replay",
+                path,
+                "-r",
+                "pool(max=64MiB)",
+                "-r",
+                "arena(1TiB)",
+                "-r",
+                "pool",
+            ]
             results = self.json(*words, *threads, status=1)["results"]
-            self.assertEqual([result["completed"] for result in results], [False, False, True])
+            self.assertEqual(
+                [result["completed"] for result in results], [False, False, True]
+            )
             self.assertEqual(results[0]["failed_line"], 5)
         self.assertIn("line 5", self.run_command(*words, status=1).stderr)
 
@@ -70,15 +109,27 @@ class Replay(CommandTest):
         log.fail(100 * MIB)
         log.allocate(MIB)
         found = self.json(
-            "replay", self.file(log), "-r", "pool", "-r", "pool(max=64MiB)", "--repeat", 3
+            "replay",
+            self.file(log),
+            "-r",
+            "pool",
+            "-r",
+            "pool(max=64MiB)",
+            "--repeat",
+            3,
         )
         self.assertEqual(
             [result["retries"] for result in found["results"]],
-            [[{"line": 2, "bytes": 100 * MIB, "succeeds": fits}] for fits in (True, False)],
+            [
+                [{"line": 2, "bytes": 100 * MIB, "succeeds": fits}]
+                for fits in (True, False)
+            ],
         )
 
     def test_no_repeat_gives_the_cold_time(self):
-        [result] = self.json("replay", SAMPLES / "rmm_0_19.csv", "--repeat", 0)["results"]
+        [result] = self.json("replay", SAMPLES / "rmm_0_19.csv", "--repeat", 0)[
+            "results"
+        ]
         self.assertIsNone(result["warm_ns_per_call"])
         self.assertEqual(result["ns_per_call"], result["cold_ns_per_call"])
 
@@ -93,7 +144,9 @@ class Replay(CommandTest):
 
     def test_our_log_replayed_through_logging_gives_the_same_calls(self):
         log = Log()
-        first = log.allocate(1000, Stream="0x50", StreamId=7, Alignment=4096, Label="a,b")
+        first = log.allocate(
+            1000, Stream="0x50", StreamId=7, Alignment=4096, Label="a,b"
+        )
         second = log.allocate(5 * MIB, Thread=2, Stream="0x50", StreamId=8, Label="'=1")
         log.free(first, Thread=2, Stream="0x50", StreamId=8, RecordUse="0x1 0x60/9")
         log.fail(GIB, Thread=3, Stream="0x2", Label="late")
@@ -104,7 +157,14 @@ class Replay(CommandTest):
         log.rows[2]["Alignment"] = 4096
         self.run_command("convert", self.file(log), "-o", "ours.csv")
         ours, again = self.folder / "ours.csv", self.folder / "again.csv"
-        words = ["replay", ours, "-r", "logging(again.csv) | pool(max=64MiB)", "--repeat", 2]
+        words = [
+            "replay",
+            ours,
+            "-r",
+            "logging(again.csv) | pool(max=64MiB)",
+            "--repeat",
+            2,
+        ]
 
         self.run_command(*words, "--threads")
         self.assertEqual(calls_in(again, "Thread"), calls_in(ours, "Thread"))

@@ -17,9 +17,13 @@ class Report(CommandTest):
     def use(self, log, *words):
         self.run_command("report", log, "-o", "report.html", *words)
         page = self.folder / "report.html"
-        self.assertNotRegex(page.read_text().split('id="data"')[0], r"\b(src|href)=|url\(")
+        self.assertNotRegex(
+            page.read_text().split('id="data"')[0], r"\b(src|href)=|url\("
+        )
         with page.open("a") as file:
-            file.write(f"<script>{(SAMPLES.parent / 'use_report.js').read_text()}</script>")
+            file.write(
+                f"<script>{(SAMPLES.parent / 'use_report.js').read_text()}</script>"
+            )
         done = subprocess.run(
             [
                 BROWSER,
@@ -39,15 +43,21 @@ class Report(CommandTest):
             timeout=120,
             check=True,
         )
-        self.assertEqual([line for line in done.stderr.splitlines() if ":CONSOLE" in line], [])
+        self.assertEqual(
+            [line for line in done.stderr.splitlines() if ":CONSOLE" in line], []
+        )
         return json.loads(unquote(re.search("<title>(.*?)</title>", done.stdout)[1]))
 
     def test_a_real_log_is_drawn_with_zoom_and_hover(self):
-        seen = self.use(REAL_LOGS / "gpt2_train.csv.gz", "-r", "pool", "-r", "arena(4GiB)")
+        seen = self.use(
+            REAL_LOGS / "gpt2_train.csv.gz", "-r", "pool", "-r", "arena(4GiB)"
+        )
         self.assertIn("9.27 GiB", seen["text"])
         self.assertIn("out of memory, line", seen["text"])
         self.assertGreater(min(seen["painted"]), 0.05)
-        self.assertRegex(seen["timeline_tip"], r"live: [\d.]+ .iB.*reserved by pool: [\d.]+ .iB")
+        self.assertRegex(
+            seen["timeline_tip"], r"live: [\d.]+ .iB.*reserved by pool: [\d.]+ .iB"
+        )
         self.assertEqual(seen["zoomed"][0], seen["zoomed"][1])
         self.assertNotEqual(seen["zoomed"][1], seen["whole"])
         self.assertEqual(seen["reset"], seen["whole"])
@@ -66,7 +76,9 @@ class Report(CommandTest):
         self.assertIn("64 MiB at 0x7f0000000000line 2, never freed", seen["logged_tip"])
 
     def test_a_failure_is_explained(self):
-        self.assertIn("ran out of memory on line 4", self.use(SAMPLES / "rmm_current.csv")["text"])
+        self.assertIn(
+            "ran out of memory on line 4", self.use(SAMPLES / "rmm_current.csv")["text"]
+        )
 
 
 if __name__ == "__main__":

@@ -10,7 +10,14 @@ SNAPSHOT = SAMPLES / "torch_snapshot.pickle"
 
 
 def entry(action, size, **more):
-    return {"action": action, "addr": 1 << 46, "size": size, "stream": 0, "time_us": 5, **more}
+    return {
+        "action": action,
+        "addr": 1 << 46,
+        "size": size,
+        "stream": 0,
+        "time_us": 5,
+        **more,
+    }
 
 
 class MakesAFolder:
@@ -31,33 +38,47 @@ class Snapshots(CommandTest):
             self.assertEqual(found["allocations"], 107)
             self.assertEqual(found["peak_live_bytes"], 245039400)
             self.assertEqual(found["live_at_end_bytes"], 119029880)
-        self.assertEqual(rows_of(self.folder / "run.csv")[0]["Label"], "train.py:3 <module>")
+        self.assertEqual(
+            rows_of(self.folder / "run.csv")[0]["Label"], "train.py:3 <module>"
+        )
 
     def test_every_binary_protocol_reads(self):
         for protocol in range(2, 6):
-            log = self.snapshot([entry("alloc", 3 << 31)], protocol=protocol, other=(1.5, None, -1))
+            log = self.snapshot(
+                [entry("alloc", 3 << 31)], protocol=protocol, other=(1.5, None, -1)
+            )
             self.assertEqual(self.json("analyze", log)["peak_live_bytes"], 3 << 31)
 
     def test_a_failure_keeps_what_was_reserved_and_free(self):
         trace = [entry("oom", 900, device_free=7), entry("segment_free", 300)]
         log = self.snapshot(trace, segments=[{"device": 0, "total_size": 1000}])
         [failure] = self.json("analyze", log)["failures"]
-        self.assertEqual((failure["reserved_bytes"], failure["device_free_bytes"]), (1300, 7))
+        self.assertEqual(
+            (failure["reserved_bytes"], failure["device_free_bytes"]), (1300, 7)
+        )
 
     def test_several_devices_need_a_choice(self):
         log = self.snapshot([], [entry("alloc", 1)], [entry("alloc", 2)])
         self.assert_refused(["analyze", log], "--log-device", "1, 2")
-        self.assertEqual(self.json("analyze", log, "--log-device", 2)["peak_live_bytes"], 2)
+        self.assertEqual(
+            self.json("analyze", log, "--log-device", 2)["peak_live_bytes"], 2
+        )
 
     def test_code_in_one_is_refused_and_not_run(self):
-        self.assert_refused(["analyze", self.snapshot([MakesAFolder()])], "plain values")
+        self.assert_refused(
+            ["analyze", self.snapshot([MakesAFolder()])], "plain values"
+        )
         self.assertFalse((self.folder / "made").exists())
 
     def test_other_pickles_are_refused(self):
         self.assert_refused(["analyze", self.snapshot([])], "_record_memory_history")
-        self.assert_refused(["analyze", self.snapshot([{"action": "alloc"}])], "entry 1", "addr")
+        self.assert_refused(
+            ["analyze", self.snapshot([{"action": "alloc"}])], "entry 1", "addr"
+        )
         self.assert_refused(["analyze", self.file(pickle.dumps([1]))], "device_traces")
-        self.assert_refused(["analyze", self.file(SNAPSHOT.read_bytes()[:999])], "ends early")
+        self.assert_refused(
+            ["analyze", self.file(SNAPSHOT.read_bytes()[:999])], "ends early"
+        )
         self.assert_refused(["analyze", self.file(b"\x80\x04]h\x07.")], "damaged")
 
     def test_a_failed_conversion_leaves_the_old_file(self):

@@ -29,11 +29,14 @@ class Analyze(CommandTest):
 
         def groups(key):
             return [
-                (g["label"], g["blocks"], g["bytes"], g["first_line"]) for g in found[key]["groups"]
+                (g["label"], g["blocks"], g["bytes"], g["first_line"])
+                for g in found[key]["groups"]
             ]
 
         def bins(key, bound):
-            return {each[bound]: each["blocks"] for each in found[key] if each["blocks"]}
+            return {
+                each[bound]: each["blocks"] for each in found[key] if each["blocks"]
+            }
 
         self.assertEqual((found["peak"]["line"], found["peak"]["bytes"]), (5, 1324))
         self.assertEqual(groups("peak"), [("big", 1, 1024, 5), ("kept", 3, 300, 2)])
@@ -56,15 +59,20 @@ class Analyze(CommandTest):
         )
         [failure] = found["failures"]
         self.assertEqual(
-            (failure["line"], failure["live_bytes"], failure["cap_bytes"]), (8, 200, 4000)
+            (failure["line"], failure["live_bytes"], failure["cap_bytes"]),
+            (8, 200, 4000),
         )
-        self.assertEqual(len(self.json("analyze", self.file(log), "--top", 1)["labels"]), 1)
+        self.assertEqual(
+            len(self.json("analyze", self.file(log), "--top", 1)["labels"]), 1
+        )
 
     def test_a_label_cannot_steer_the_terminal_or_break_the_json(self):
         log = Log()
         log.allocate(1, Label=r"\x1b[2J\xff")
         path = self.file(log)
-        self.assertEqual(self.json("analyze", path)["labels"][0]["label"], "\x1b[2J\ufffd")
+        self.assertEqual(
+            self.json("analyze", path)["labels"][0]["label"], "\x1b[2J\ufffd"
+        )
         log.rows[0]["Label"] = r"\x1b[2J"
         self.assertIn(r"\x1b[2J", self.run_command("analyze", self.file(log)).stdout)
 
@@ -83,19 +91,25 @@ class Tune(CommandTest):
     def test_the_last_line_is_the_setting_and_serves_the_failed_request(self):
         log = steady_log()
         log.fail(GIB)
-        name, stack, _ = self.run_command("tune", self.file(log)).stdout.splitlines()[-1].split("'")
+        name, stack, _ = (
+            self.run_command("tune", self.file(log)).stdout.splitlines()[-1].split("'")
+        )
         self.assertEqual(name, "MILLPOND_RESOURCE=")
         [result] = self.json("replay", self.file(log), "-r", stack)["results"]
         self.assertTrue(result["retries"][0]["succeeds"])
 
     def test_no_stack_fits_a_small_device(self):
-        found = self.json("tune", self.file(steady_log()), "--device-memory", "300MiB", status=1)
+        found = self.json(
+            "tune", self.file(steady_log()), "--device-memory", "300MiB", status=1
+        )
         self.assertEqual({result["least_bytes"] for result in found["results"]}, {None})
 
     def cause(self, log, request, *words, **facts):
         log.fail(request, **facts)
         found = self.json("tune", self.file(log), "-r", "pool", *words)["diagnosis"]
-        self.assertEqual((found["line"], found["ends_the_log"]), (len(log.rows) + 1, True))
+        self.assertEqual(
+            (found["line"], found["ends_the_log"]), (len(log.rows) + 1, True)
+        )
         return found["cause"]
 
     def test_the_cause_of_running_out(self):
@@ -110,16 +124,22 @@ class Tune(CommandTest):
             ("need", 18, 900, 1000, 24, ""),
         ]:
             with self.subTest(cause=cause, request=request):
-                facts = dict(
-                    Reserved=reserved * MIB, DeviceFree=free * MIB, DeviceTotal=GIB, Cap=cap
-                )
+                facts = {
+                    "Reserved": reserved * MIB,
+                    "DeviceFree": free * MIB,
+                    "DeviceTotal": GIB,
+                    "Cap": cap,
+                }
                 self.assertEqual(
-                    self.cause(steady_log(leak=leak * MIB), request * MIB, **facts), cause
+                    self.cause(steady_log(leak=leak * MIB), request * MIB, **facts),
+                    cause,
                 )
 
     def test_the_cause_from_rmms_columns_alone(self):
         self.assertEqual(self.cause(steady_log(leak=18 * MIB), 64 * MIB), "leak")
-        self.assertEqual(self.cause(steady_log(), GIB, "--device-memory", "1GiB"), "need")
+        self.assertEqual(
+            self.cause(steady_log(), GIB, "--device-memory", "1GiB"), "need"
+        )
         self.assertEqual(self.cause(steady_log(), GIB), "unknown")
         holes = Log()
         for block in [holes.allocate(MIB) for _ in range(64)][::2]:
@@ -144,7 +164,8 @@ class Tune(CommandTest):
                     status=1,
                 )
                 self.assertEqual(
-                    self.json("tune", "failed.csv", "-r", "pool")["diagnosis"]["cause"], cause
+                    self.json("tune", "failed.csv", "-r", "pool")["diagnosis"]["cause"],
+                    cause,
                 )
 
 

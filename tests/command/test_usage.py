@@ -13,7 +13,15 @@ LOG = SAMPLES / "rmm_current.csv"
 
 class Usage(CommandTest):
     def test_each_subcommand_has_help_with_an_example(self):
-        for name in "replay", "analyze", "tune", "report", "convert", "resources", "info":
+        for name in (
+            "replay",
+            "analyze",
+            "tune",
+            "report",
+            "convert",
+            "resources",
+            "info",
+        ):
             self.assertIn(name, self.run_command("--help").stdout)
             self.assertRegex(
                 self.run_command(name, "--help").stdout, f"Example:\n .*millpond {name}"
@@ -24,7 +32,9 @@ class Usage(CommandTest):
         self.assert_refused(["play"], "play")
         self.assert_refused(["replay"], "LOG")
         self.assert_refused(["replay", LOG, "--repeat", "-1"], "--repeat")
-        self.assert_refused(["replay", LOG, "-r", "pool", "-r", "pol"], '"pol"', "arena")
+        self.assert_refused(
+            ["replay", LOG, "-r", "pool", "-r", "pol"], '"pol"', "arena"
+        )
         self.assert_refused(["replay", LOG, "-r", "pool" + " " * 20000], "limit")
         self.assert_refused(["replay", LOG, "--device", "tpu"], "tpu", "simulated")
         self.assert_refused(
@@ -35,18 +45,28 @@ class Usage(CommandTest):
         self.assert_refused(["report", copy, "-o", copy], "the log itself")
 
     def test_with_no_gpu_it_uses_the_simulated_device_and_says_so(self):
-        no_gpu = dict(MILLPOND_DEVICE="", CUDA_VISIBLE_DEVICES="")
-        self.assertRegex(self.run_command("replay", LOG, **no_gpu).stdout, "simulated.*no GPU")
+        no_gpu = {"MILLPOND_DEVICE": "", "CUDA_VISIBLE_DEVICES": ""}
+        self.assertRegex(
+            self.run_command("replay", LOG, **no_gpu).stdout, "simulated.*no GPU"
+        )
         self.assert_refused(["replay", LOG, "--device", "gpu"], "simulated", **no_gpu)
 
     def test_long_work_shows_a_progress_bar_on_a_terminal(self):
         screen, terminal = pty.openpty()
         self.addCleanup(os.close, screen)
         self.addCleanup(os.close, terminal)
-        words = [COMMAND, "replay", REAL_LOGS / "gnn_train.csv.gz", "--repeat", "1000000"]
+        words = [
+            COMMAND,
+            "replay",
+            REAL_LOGS / "gnn_train.csv.gz",
+            "--repeat",
+            "1000000",
+        ]
         with subprocess.Popen(words, stderr=terminal) as running:
             shown = b""
-            while b"replaying [" not in shown and select.select([screen], [], [], 60)[0]:
+            while (
+                b"replaying [" not in shown and select.select([screen], [], [], 60)[0]
+            ):
                 shown += os.read(screen, 1000)
             running.kill()
         self.assertIn(b"replaying [", shown)
@@ -62,14 +82,17 @@ class Usage(CommandTest):
 
     def test_info_shows_the_stack_and_leaves_its_log_alone(self):
         log = self.file("precious")
-        settings = dict(
-            MILLPOND_DEVICE="simulated(count=3, memory=2GiB)", MILLPOND_ADAPTORS="logging(run.csv)"
-        )
+        settings = {
+            "MILLPOND_DEVICE": "simulated(count=3, memory=2GiB)",
+            "MILLPOND_ADAPTORS": "logging(run.csv)",
+        }
         devices = self.json("info", **settings)["devices"]
         self.assertEqual([device["total_bytes"] for device in devices], [2 << 30] * 3)
         self.assertEqual(devices[2]["stack"], "logging(run.csv) | pool | virtual")
         self.assertEqual(log.read_text(), "precious")
-        self.assert_refused(["info"], "MILLPOND_RESOURCE", "pol", MILLPOND_RESOURCE="pol")
+        self.assert_refused(
+            ["info"], "MILLPOND_RESOURCE", "pol", MILLPOND_RESOURCE="pol"
+        )
 
 
 if __name__ == "__main__":

@@ -30,8 +30,13 @@ struct heap_resource {
                          std::size_t /*alignment*/) noexcept {
     std::free(block);
   }
-  static void* allocate_sync(std::size_t bytes, std::size_t /*alignment*/) { return std::malloc(bytes); }
-  static void deallocate_sync(void* block, std::size_t /*bytes*/, std::size_t /*alignment*/) noexcept { std::free(block); }
+  static void* allocate_sync(std::size_t bytes, std::size_t /*alignment*/) {
+    return std::malloc(bytes);
+  }
+  static void deallocate_sync(void* block, std::size_t /*bytes*/,
+                              std::size_t /*alignment*/) noexcept {
+    std::free(block);
+  }
 } heap;
 
 void use(resource_ref resource, std::size_t bytes) {
@@ -92,7 +97,7 @@ TEST_F(logging_files, are_not_shared_with_a_forked_child) {
   pid_t const child = fork();
   if (child == 0) {
     [&]() noexcept { use(logged, 2); }();  // an exception must not go on to run the other tests
- _exit(0);
+    _exit(0);
   }
   ASSERT_EQ(waitpid(child, nullptr, 0), child);
   use(logged, 3);

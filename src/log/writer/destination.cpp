@@ -34,10 +34,9 @@ std::string device_word(int device) { return device >= 0 ? std::to_string(device
 }  // namespace
 
 std::filesystem::path expand_log_name(std::string_view pattern, int device) {
-  std::string name =
-      absl::StrReplaceAll(std::string{pattern}, {{"{device}", device_word(device)},
-                                                 {"{pid}", std::to_string(getpid())},
-                                                 {"{rank}", job_rank()}});
+  std::string name = absl::StrReplaceAll(std::string{pattern}, {{"{device}", device_word(device)},
+                                                                {"{pid}", std::to_string(getpid())},
+                                                                {"{rank}", job_rank()}});
   if (name.empty()) throw std::invalid_argument{"a log's file name cannot be empty"};
   std::size_t const open = name.find('{');
   std::size_t const close = name.find('}', open);
