@@ -173,7 +173,7 @@ void binning_layer::check(binning_options const& options, added_bins const& adde
   }
 }
 
-layer_share binning_layer::make(layer_share upstream, binning_options const& options,
+layer_share binning_layer::make(layer_share const& upstream, binning_options const& options,
                                 added_bins const& added) {
   std::vector<layer*> branches{upstream.get()};
   for (auto const& bin : added) branches.push_back(bin.second.get());

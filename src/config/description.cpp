@@ -84,7 +84,7 @@ class parser {
       std::size_t const start = cursor_.position();
       planned_layer const& layer = plan.layers.emplace_back(read_layer(form, depth));
       layer_entry const& entry = *layer.entry;
-      for (auto const& option : layer.stack_options) narrow(plan, option.second.access, start);
+      for (auto const& option : layer.stack_options) narrow(plan, option.plan.access, start);
       if (!cursor_.take('|')) {
         if (form == stack_form::whole) {
           narrow(plan,
@@ -137,7 +137,7 @@ class parser {
       }
     }
     layer_options checked = layer.options;
-    for (auto const& option : layer.stack_options) checked.add(option.first, layer_share{});
+    for (auto const& option : layer.stack_options) checked.add(option.name, layer_share{});
     try {
       if (entry.check != nullptr) entry.check(checked);
     } catch (std::invalid_argument const& error) {
@@ -185,7 +185,7 @@ class parser {
     }
 
     if (option->kind == option_kind::stack) {
-      layer.stack_options.emplace_back(option->name, read_stack(stack_form::whole, depth + 1));
+      layer.stack_options.push_back({option->name, read_stack(stack_form::whole, depth + 1)});
     } else {
       layer.options.add(option->name, bare_flag ? true : read_value(entry, *option));
     }

@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 namespace millpond::detail {
@@ -18,10 +17,15 @@ struct stack_plan {
   memory_access access = memory_access::host_device;
 };
 
+struct stack_option {
+  std::string_view name;
+  stack_plan plan;
+};
+
 struct planned_layer {
   layer_entry const* entry = nullptr;
   layer_options options;
-  std::vector<std::pair<std::string_view, stack_plan>> stack_options;
+  std::vector<stack_option> stack_options;
 };
 
 enum class stack_form : std::uint8_t {

@@ -37,12 +37,13 @@ layer_share build_stack(stack_plan const& plan, memory_access needed, layer_shar
         make_stack(innermost.default_upstream != nullptr ? innermost.default_upstream() : "cuda",
                    needed, std::nullopt);
   }
-  for (auto layer = plan.layers.rbegin(); layer != plan.layers.rend(); ++layer) {
-    layer_request request{layer->options, std::move(upstream)};
-    for (auto const& [name, stack] : layer->stack_options) {
+  for (std::size_t left = plan.layers.size(); left != 0; --left) {
+    planned_layer const& layer = plan.layers[left - 1];
+    layer_request request{layer.options, std::move(upstream)};
+    for (auto const& [name, stack] : layer.stack_options) {
       request.add(name, build_stack(stack, needed));
     }
-    upstream = layer->entry->make(request);
+    upstream = layer.entry->make(request);
   }
   return upstream;
 }

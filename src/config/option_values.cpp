@@ -23,7 +23,7 @@ namespace {
 }  // namespace
 
 layer_options::value parse_value(option_spec const& option, std::string const& text) {
-  std::string const lower = absl::AsciiStrToLower(text);
+  std::string lower = absl::AsciiStrToLower(text);
   std::optional<quantity> const read = read_quantity(text);
   std::optional<std::size_t> const bytes = to_bytes(read);
   switch (option.kind) {

@@ -1,4 +1,3 @@
-#include "config/environment.hpp"
 #include "support/test_device.hpp"
 
 #include <millpond/adaptors/limiting_adaptor.hpp>
@@ -30,7 +29,7 @@ class device_resource : public ::testing::Test {
     unsetenv("MILLPOND_RESOURCE");
     unsetenv("MILLPOND_ADAPTORS");
     for (int device = 0; device < device_count(); ++device) {
-      set_per_device_resource(device, any_resource{detail::deferred_default_stack(device)});
+      reset_per_device_resource(device);
     }
   }
   static std::string in_force() { return current_device_resource().describe(); }

@@ -33,6 +33,7 @@ class brief_stall {
 template <class Work>
 void on_threads(int count, Work work) {
   std::vector<std::future<void>> threads;
+  threads.reserve(count);
   for (int thread = 0; thread < count; ++thread) {
     threads.push_back(std::async(std::launch::async, work, static_cast<std::uint8_t>(thread + 1)));
   }

@@ -44,6 +44,7 @@ std::vector<subject> random_stacks() {
   char const* const device = std::getenv("MILLPOND_DEVICE");
   if (asked == nullptr && (device == nullptr || std::string_view{device} == "gpu")) count = 0;
   std::vector<subject> stacks;
+  stacks.reserve(count);
   for (unsigned seed = 0; seed < count; ++seed) stacks.push_back(random_stack(seed));
   return stacks;
 }

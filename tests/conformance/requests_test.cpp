@@ -46,7 +46,8 @@ TEST_P(conformance, blocks_keep_their_contents_through_churn) {
     if (slot.block != nullptr) expect_filled(work, slot.block, slot.bytes, slot.value);
     tested().deallocate(work, slot.block, slot.bytes);
   };
-  for (std::uint8_t step = 1; step <= (device_is_simulated() ? 200 : 24); ++step) {
+  std::uint8_t const steps = device_is_simulated() ? 200 : 24;
+  for (std::uint8_t step = 1; step <= steps; ++step) {
     held& slot = slots[random() % slots.size()];
     release(slot);
     std::size_t const bytes = at_most(1 + random() % (256U << (random() % 11)));

@@ -24,7 +24,7 @@ class binning_layer : public layer {
   using layer::layer;
   /// Throws `std::invalid_argument` unless the range is good and the added sizes differ.
   static void check(binning_options const& options, added_bins const& added);
-  [[nodiscard]] static layer_share make(layer_share upstream, binning_options const& options,
+  [[nodiscard]] static layer_share make(layer_share const& upstream, binning_options const& options,
                                         added_bins const& added);
 };
 
