@@ -19,7 +19,9 @@ std::vector<subject>& installed_peers() {
 
 }  // namespace
 
-std::size_t fixed_pool_size() { return align_down(available_device_memory().total / 2, 1_GiB); }
+std::size_t fixed_pool_size() {
+  return std::min(40_GiB, align_down(available_device_memory().total / 2, 1_GiB));
+}
 
 std::string scratch_log_path() {
   return std::filesystem::temp_directory_path() / absl::StrCat("millpond_bench_", getpid(), ".csv");

@@ -26,7 +26,7 @@ struct subject {
   stream_kind streams = stream_kind::raw;
 };
 
-/// What a pool that takes all its memory at the start is given: half of the device.
+/// What a pool that takes all its memory at the start is given: half the device, to 40 GiB.
 [[nodiscard]] std::size_t fixed_pool_size();
 /// The largest block of a `fixed_size` pool, ours and RMM's.
 inline constexpr std::size_t fixed_block_size = 1_MiB;

@@ -1,7 +1,5 @@
 #include "harness/comparison_table.hpp"
 
-#include "harness/harness.hpp"
-
 #include <absl/strings/str_format.h>
 
 #include <algorithm>
@@ -86,7 +84,7 @@ std::optional<double> comparison_table::value_at(std::string const& row,
                                                  std::string const& column) const {
   auto const found = values_.find({row, column});
   if (found == values_.end() || found->second.empty()) return std::nullopt;
-  return median(found->second);
+  return std::ranges::min(found->second);
 }
 
 comparison_table::entry comparison_table::entry_at(std::string const& row,

@@ -18,7 +18,7 @@ class comparison_table {
  public:
   explicit comparison_table(std::string title) : title_{std::move(title)} {}
 
-  /// A cell that is given several values shows their median.
+  /// A cell that is given several values shows the lowest: other work on the machine only adds.
   void add(std::string const& row, std::string const& column, double value);
   void add_failure(std::string const& row, std::string const& column);
 

@@ -33,12 +33,17 @@ class table_reporter final : public benchmark::ConsoleReporter {
 
   void ReportRuns(std::vector<Run> const& runs) override {
     ConsoleReporter::ReportRuns(runs);
-    for (Run const& run : runs) {
-      if (run.run_type == Run::RT_Iteration) record(run);
-    }
+    runs_.insert(runs_.end(), runs.begin(), runs.end());
   }
 
   void Finalize() override {
+    // They may have run in a random order.
+    std::ranges::stable_sort(runs_, {}, [](Run const& run) {
+      return std::pair{run.family_index, run.per_family_instance_index};
+    });
+    for (Run const& run : runs_) {
+      if (run.run_type == Run::RT_Iteration) record(run);
+    }
     for (comparison_table& table : tables_) {
       for (cell const& failed : failures_) {
         if (table.title().starts_with(failed.table + ": ")) {
@@ -76,6 +81,7 @@ class table_reporter final : public benchmark::ConsoleReporter {
     table->add(where.row, where.column, value);
   }
 
+  std::vector<Run> runs_;
   std::vector<comparison_table> tables_;
   std::vector<cell> failures_;
 };

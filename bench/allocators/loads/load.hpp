@@ -72,8 +72,8 @@ struct log_load : load {
   std::string group;  ///< Its subfolder, if it is in one.
 
   /// Each group has tables, and so means, of its own.
-  [[nodiscard]] std::string table(std::string const& name) const {
-    return group.empty() ? name : name + ", " + group;
+  [[nodiscard]] std::string table(std::string const& title) const {
+    return group.empty() ? title : title + ", " + group;
   }
 };
 /// The logs in the folder `MILLPOND_BENCH_LOGS`, or the bundled ones. Each is read on first use.
