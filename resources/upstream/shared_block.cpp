@@ -128,6 +128,9 @@ shared_block shared_block::receive(int socket, stream_ref stream) {
   detail::owned_file const file{first.memory.file};
   shared_block received{stream};
   if (first.block_bytes == 0) return received;
+  if (first.block_begin - first.memory.begin >= first.memory.bytes) {
+    throw std::runtime_error{"receiving a block: the socket still holds parts of an earlier one"};
+  }
 
   auto mapper = detail::layer_share::make<detail::direct_layer<detail::layer>>(
       "shared_block", std::make_unique<detail::received_source>(device, socket, first), device,

@@ -1,0 +1,4 @@
+add_executable(first_use_in_capture first_use_in_capture.cpp)
+millpond_configure(first_use_in_capture)
+target_link_libraries(first_use_in_capture PRIVATE millpond::millpond)
+millpond_add_gpu_test(first_use with_gpu $<TARGET_FILE:first_use_in_capture>)
