@@ -1,6 +1,6 @@
 #include "pools/sanitizer/checked_pool.hpp"
 
-#include "diagnostics/helpers.hpp"
+#include "diagnostics/matchers.hpp"
 
 #include <millpond/config/make_resource.hpp>
 #include <millpond/ordering/stream.hpp>
@@ -90,7 +90,7 @@ TEST_F(checked_pool, looks_like_the_pool_and_holds_as_much) {
 }
 
 TEST_F(checked_pool, leaves_alone_memory_that_the_checker_refuses) {
-  for (char const* const upstream : {"virtual", "pool", "async"}) {
+  for (char const* const upstream : {"virtual", "pool | cuda", "async"}) {
     auto const unchecked = over(upstream);
     void* const block = unchecked.allocate(work, 100);
     EXPECT_EQ(checker.open_around(block, 100), 0) << upstream;

@@ -1,4 +1,4 @@
-#include "diagnostics/helpers.hpp"
+#include "diagnostics/matchers.hpp"
 
 #include <millpond/config/device_resource.hpp>
 #include <millpond/config/make_resource.hpp>

@@ -1,5 +1,5 @@
 #include "core/address.hpp"
-#include "diagnostics/helpers.hpp"
+#include "diagnostics/matchers.hpp"
 
 #include <millpond/adaptors/guard_adaptor.hpp>
 #include <millpond/config/make_resource.hpp>

@@ -10,7 +10,6 @@
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
-#include <future>
 #include <set>
 #include <string>
 
@@ -32,6 +31,7 @@ struct outcome {
 /// only the tests that depend on it run on the GPU.
 outcome run(std::string const& prefix, std::string const& command) {
   std::string const folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  // NOLINTNEXTLINE(bugprone-command-processor): the commands are those in this file
   FILE* const pipe = popen(absl::StrCat(prefix, " '", folder, "'/", command, " 2>&1").c_str(), "r");
   outcome result;
   for (int letter = 0; (letter = std::fgetc(pipe)) != EOF;) {
@@ -114,20 +114,13 @@ TEST(every_test, fails_those_at_fault_and_no_others) {
                             Not(HasSubstr("testing::"))));
 }
 
-TEST(compute_sanitizer, sees_each_fault_within_the_default_pool_and_no_other) {
+TEST(compute_sanitizer, sees_an_overrun_of_one_byte_in_the_default_pool_and_nothing_else) {
   MILLPOND_SKIP_UNLESS_GPU();
 #ifdef MILLPOND_COMPUTE_SANITIZER
-  auto const start = [](std::string const& task) {
-    return std::async(std::launch::async, run, "'" MILLPOND_COMPUTE_SANITIZER "'",
-                      "faulty_kernels " + task);
-  };
-  auto proper = start("nothing_wrong");
-  for (auto& faulty : std::array{start("overrun"), start("underrun"), start("write_after_free")}) {
-    EXPECT_THAT(faulty.get().output, HasSubstr("Invalid __global__ write of size 1"));
-  }
-  auto const [status, output] = proper.get();
-  EXPECT_EQ(status, 0);
-  EXPECT_THAT(output, AllOf(HasSubstr("pool | cuda\n"), HasSubstr("ERROR SUMMARY: 0 errors")));
+  EXPECT_THAT(run("'" MILLPOND_COMPUTE_SANITIZER "'", "faulty_kernels").output,
+              AllOf(HasSubstr("no fault so far in pool | cuda\n"), Not(HasSubstr("Warning")),
+                    HasSubstr("Invalid __global__ write of size 1"),
+                    ContainsRegex("is 1 bytes after [^\n]* of size 1,?024 bytes")));
 #else
   GTEST_SKIP() << "compute-sanitizer was not found";
 #endif

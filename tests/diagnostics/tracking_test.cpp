@@ -1,4 +1,4 @@
-#include "diagnostics/helpers.hpp"
+#include "diagnostics/matchers.hpp"
 
 #include <millpond/adaptors/tracking_adaptor.hpp>
 #include <millpond/config/make_resource.hpp>

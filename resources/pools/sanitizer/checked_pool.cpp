@@ -136,11 +136,13 @@ class block_marker final : public layer, public Kind {
   std::size_t padding_ = 0;
 };
 
-/// compute-sanitizer refuses a heap in mapped memory or in a pool of the driver's.
+/// compute-sanitizer refuses a heap in mapped memory, in a pool of the driver's, or at the start of
+/// another heap.
 bool can_hold_heaps(layer const& upstream) {
   std::vector<layer*> const below = upstream.upstreams();
   if (!below.empty()) {
-    return std::ranges::all_of(below, [](layer* each) { return can_hold_heaps(*each); });
+    return dynamic_cast<adaptor_layer const*>(&upstream) != nullptr &&
+           std::ranges::all_of(below, [](layer* each) { return can_hold_heaps(*each); });
   }
   std::string const name = upstream.name();
   return upstream.device() != any_device &&

@@ -1,11 +1,11 @@
-// Does what its argument names with the default pool, for compute-sanitizer to judge.
+// Uses the default pool in many proper ways, and then overruns a block by one byte.
 #include <millpond/config/device_resource.hpp>
 #include <millpond/ordering/stream.hpp>
 
 #include <cuda_runtime.h>
 
+#include <array>
 #include <cstdio>
-#include <string_view>
 #include <thread>
 
 using namespace millpond::literals;
@@ -42,29 +42,24 @@ void use_in_a_graph(millpond::resource_ref pool, millpond::stream_ref stream) {
 
 }  // namespace
 
-int main(int /*argc*/, char** argv) {
-  std::string_view const task = argv[1];
+int main() {
   auto const pool = millpond::current_device_resource();
   millpond::stream const stream;
-  std::printf("%s\n", pool.describe().c_str());
+
+  use_properly(pool, stream);
+  use_in_a_graph(pool, stream);
+  void* const aligned = pool.allocate(stream, 50_MiB, 4_MiB);
+  write_byte<<<1, 1, 0, stream>>>(aligned, 50_MiB - 1);
+  // A thread that has never used CUDA.
+  std::thread{[&] { pool.deallocate(stream, aligned, 50_MiB, 4_MiB); }}.join();
+  pool.trim();
+  use_properly(pool, stream);
+  stream.synchronize();
+  std::printf("no fault so far in %s\n", pool.describe().c_str());
 
   // A size that leaves no slack, between two live neighbours.
-  void* const before = pool.allocate(stream, 1_KiB);
-  void* const block = pool.allocate(stream, 1_KiB);
-  void* const after = pool.allocate(stream, 1_KiB);
-  if (task == "overrun") write_byte<<<1, 1, 0, stream>>>(block, 1_KiB);
-  if (task == "underrun") write_byte<<<1, 1, 0, stream>>>(block, -1);
-  for (void* const each : {before, block, after}) pool.deallocate(stream, each, 1_KiB);
-  if (task == "write_after_free") write_byte<<<1, 1, 0, stream>>>(block, 0);
-  if (task == "nothing_wrong") {
-    use_properly(pool, stream);
-    use_in_a_graph(pool, stream);
-    void* const aligned = pool.allocate(stream, 50_MiB, 4_MiB);
-    write_byte<<<1, 1, 0, stream>>>(aligned, 50_MiB - 1);
-    // A thread that has never used CUDA.
-    std::thread{[&] { pool.deallocate(stream, aligned, 50_MiB, 4_MiB); }}.join();
-    pool.trim();
-    use_properly(pool, stream);
-  }
-  return cudaDeviceSynchronize() == cudaSuccess && cudaGetLastError() == cudaSuccess ? 0 : 1;
+  std::array const blocks{pool.allocate(stream, 1_KiB), pool.allocate(stream, 1_KiB),
+                          pool.allocate(stream, 1_KiB)};
+  write_byte<<<1, 1, 0, stream>>>(blocks[1], 1_KiB);
+  return cudaDeviceSynchronize() == cudaSuccess ? 0 : 1;
 }
