@@ -20,7 +20,7 @@ class row_parser {
   explicit row_parser(csv_layout columns) : columns_{std::move(columns)} {}
 
   /// Throws `bad_field`.
-  log_row const& parse(record fields) {
+  [[gnu::flatten]] log_row const& parse(record fields) {
     fields_ = fields;
     if (columns_.is_extended && optional_count(log_column::version) > log_version) {
       throw bad_field{"is newer than this millpond reads"};
@@ -64,6 +64,11 @@ class row_parser {
     return text.empty() ? std::nullopt : std::optional{count(text)};
   }
 
+  std::string_view text(log_column column, std::string& storage) {
+    std::string_view const escaped = field(column);
+    return escaped.empty() ? escaped : parse_text(escaped, storage);
+  }
+
   void parse_extensions() {
     std::string_view const id = field(log_column::stream_identity);
     bool const is_word = !id.empty() && id.front() > '9';
@@ -75,8 +80,8 @@ class row_parser {
       throw bad_field{"is not a power of two up to 1 GiB"};
     }
     row_.device = optional_count(log_column::device);
-    row_.label = parse_text(field(log_column::label), label_);
-    row_.stack = parse_text(field(log_column::stack), stack_);
+    row_.label = text(log_column::label, label_);
+    row_.stack = text(log_column::stack, stack_);
     row_.failure = {};
     if (row_.action == log_action::failure) {
       row_.failure = {optional_count(log_column::reserved), optional_count(log_column::cap),

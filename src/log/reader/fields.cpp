@@ -4,8 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
-#include <system_error>
+#include <cstring>
 
 namespace millpond::detail {
 namespace {
@@ -13,35 +12,30 @@ namespace {
 constexpr std::string_view digits = "0123456789";
 constexpr auto npos = std::string_view::npos;
 
-constexpr auto digit_values = [] {
-  std::array<std::uint8_t, 256> values{};
-  values.fill(0xff);
-  for (std::uint8_t value = 0; value < 16; ++value) {
-    values[static_cast<unsigned char>("0123456789abcdef"[value])] = value;
-    values[static_cast<unsigned char>("0123456789ABCDEF"[value])] = value;
-  }
-  return values;
-}();
-
-unsigned digit_value(char letter) noexcept {
-  return digit_values[static_cast<unsigned char>(letter)];
+/// Eight letters as a byte each. Those in the mask `places` must be digits, and the rest are zero.
+bool load_digits(char const* text, std::uint64_t places, std::uint64_t& values) noexcept {
+  std::memcpy(&values, text, sizeof values);
+  values = (values ^ 0x3030303030303030) & places;
+  return (((values + 0x7676767676767676) | values) & 0x8080808080808080) == 0;
 }
 
-/// Nothing but digits. Short numbers cannot overflow, and read twice as fast with no check of that.
-template <unsigned Base>
-bool parse_digits(std::string_view text, std::uint64_t& value) noexcept {
-  if (text.empty() || text.size() > 16) [[unlikely]] {
-    auto const [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, Base);
-    return error == std::errc{} && end == text.data() + text.size();
+/// "07:04:01.770192", as nearly every row has it, eight digits at a time.
+std::optional<std::int64_t> parse_usual_time(std::string_view text) noexcept {
+  std::uint64_t clock = 0;
+  std::uint64_t part = 0;
+  if (text.size() != 15 || text[2] != ':' || text[5] != ':' ||
+      !load_digits(text.data(), 0xffff00ffff00ffff, clock) ||
+      !load_digits(&text[7], 0xffffffffffff0000, part)) {
+    return std::nullopt;
   }
-  std::uint64_t sum = 0;
-  for (char const letter : text) {
-    unsigned const digit = digit_value(letter);
-    if (digit >= Base) return false;
-    sum = sum * Base + digit;
-  }
-  value = sum;
-  return true;
+  // Each byte becomes the number of two digits that starts there.
+  clock = clock * 10 + (clock >> 8U);
+  part = part * 10 + (part >> 8U);
+  auto const at = [](std::uint64_t pairs, unsigned place) {
+    return static_cast<std::int64_t>(pairs >> (8 * place) & 0xffU);
+  };
+  return ((at(clock, 0) * 60 + at(clock, 3)) * 60 + at(clock, 6)) * microseconds_per_second +
+         (at(part, 2) * 100 + at(part, 4)) * 100 + at(part, 6);
 }
 
 bool has_exponent(std::string_view text) noexcept {
@@ -82,7 +76,17 @@ std::string_view without_decimals(std::string_view text, char separator) {
   return text.substr(0, last_mark);
 }
 
-/// "1,048,576", "1 048 576", "1048576.0" and the like.
+}  // namespace
+
+std::string folded(std::string_view name) {
+  std::string result;
+  for (char const letter : name) {
+    auto const code = static_cast<unsigned char>(letter);
+    if (absl::ascii_isalnum(code)) result += absl::ascii_tolower(code);
+  }
+  return result;
+}
+
 std::uint64_t parse_formatted_count(std::string_view text, char separator) {
   if (text.empty()) throw bad_field{"is empty"};
   if (has_exponent(text)) return parse_scientific(text);
@@ -109,22 +113,6 @@ std::uint64_t parse_formatted_count(std::string_view text, char separator) {
   return value;
 }
 
-}  // namespace
-
-std::string folded(std::string_view name) {
-  std::string result;
-  for (char const letter : name) {
-    auto const code = static_cast<unsigned char>(letter);
-    if (absl::ascii_isalnum(code)) result += absl::ascii_tolower(code);
-  }
-  return result;
-}
-
-std::uint64_t parse_count(std::string_view text, char separator) {
-  std::uint64_t value = 0;
-  return parse_digits<10>(text, value) ? value : parse_formatted_count(text, separator);
-}
-
 address parse_address(std::string_view text, char separator) {
   if (text.starts_with("0x") || text.starts_with("0X")) {
     std::uint64_t value = 0;
@@ -147,8 +135,9 @@ log_action parse_action(std::string_view text) {
 }
 
 std::optional<std::int64_t> parse_time(std::string_view text) noexcept {
+  if (auto const usual = parse_usual_time(text)) return usual;
   // Whatever stands before the hour, such as a date, is passed over.
-  std::size_t const colon = text.size() > 2 && text[2] == ':' ? 2 : text.find(':');
+  std::size_t const colon = text.find(':');
   if (colon == 0 || colon == npos || text.size() < colon + 6 || text[colon + 3] != ':')
     return std::nullopt;
   std::size_t const hour_digits = colon > 1 && digit_value(text[colon - 2]) < 10 ? 2 : 1;
