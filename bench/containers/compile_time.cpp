@@ -13,8 +13,9 @@ namespace {
 
 double seconds_to_compile(char const* header) {
   auto const start = std::chrono::steady_clock::now();
-  std::FILE* const source =
-      popen("\"$MILLPOND_BENCH_COMPILER\" -std=c++20 -O2 -x c++ -c -o /dev/null -", "w");
+  char const* const command =
+      "\"$MILLPOND_BENCH_COMPILER\" -std=c++20 -O2 -x c++ -c -o /dev/null -";
+  std::FILE* const source = popen(command, "w");  // NOLINT(bugprone-command-processor)
   if (source == nullptr) throw std::runtime_error{"cannot start the compiler"};
   std::fprintf(source, "#include <%s>\n", header);
   if (pclose(source) != 0) throw std::runtime_error{absl::StrCat(header, " does not compile")};

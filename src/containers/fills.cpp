@@ -22,7 +22,7 @@ constexpr std::size_t max_uploaded_row = 16_KiB;
 std::size_t word_size_for(region const& to, pattern_bytes pattern) {
   for (std::size_t const word : {1, 2, 4}) {
     if (pattern.size() % word == 0 && is_aligned(address_of(to.data) | to.row_pitch, word) &&
-        std::equal(pattern.begin() + word, pattern.end(), pattern.begin())) {
+        std::memcmp(pattern.data() + word, pattern.data(), pattern.size() - word) == 0) {
       return word;
     }
   }

@@ -21,7 +21,7 @@ enum class waiter : bool { stream, host };
 
 void wait_for(device_stream earlier, device_stream later, waiter who) {
   driver& gpu = active_driver();
-  event_handle const event = gpu.create_event(earlier.device);
+  auto* const event = gpu.create_event(earlier.device);
   absl::Cleanup const destroy = [&] {
     report_if_throws("destroying an event", [&] { gpu.destroy_event(earlier.device, event); });
   };

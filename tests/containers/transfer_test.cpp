@@ -75,6 +75,7 @@ TEST_F(transfer, uploads_go_on_when_the_staging_memory_is_used_up) {
 TEST_F(transfer, threads_copy_at_once_on_their_own_streams) {
   bytes const expected = sequence<std::uint8_t>(9_MiB);
   std::vector<std::jthread> threads;
+  threads.reserve(4);
   for (std::size_t skipped = 0; skipped < 4; ++skipped) {
     threads.emplace_back([&, skipped] {
       device_uvector<std::uint8_t> values{8_MiB, stream_ref::per_thread(), spy.pool};

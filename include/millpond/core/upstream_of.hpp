@@ -9,7 +9,7 @@ namespace millpond {
 /// A stack without its outermost layer. Empty if there is nothing below that.
 template <detail::our_resource Stack>
 [[nodiscard]] std::optional<basic_any_resource<Stack::access>> upstream_of(Stack const& stack) {
-  detail::layer_share const whole = stack.share();
+  detail::layer_share const& whole = stack.share();
   detail::layer const* outermost = whole.get();
   // A layer with no name is the library's own mark, which a description leaves out too.
   while (outermost->name().empty()) outermost = outermost->upstreams().at(0);

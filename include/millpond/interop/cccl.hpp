@@ -15,7 +15,6 @@
 #include <new>
 #include <string>
 #include <type_traits>
-#include <utility>
 
 /// With this header, our resources fit `cuda::mr::resource_ref` and `cuda::mr::any_resource`, and
 /// so RMM and cuDF; and their resources tell ours who can reach their memory.
@@ -47,7 +46,7 @@ class cccl_resource {
  public:
   static constexpr memory_access access = access_of<Resource>;
 
-  explicit cccl_resource(Resource resource) : resource_{std::move(resource)} {}
+  explicit cccl_resource(Resource const& resource) : resource_{resource} {}
 
   void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) {
     return with_our_error(bytes, [&] { return resource_.allocate(stream, bytes, alignment); });
@@ -83,8 +82,8 @@ class cccl_resource {
 /// A copy of a CCCL or RMM resource, or of a reference to one, as one of ours: what is built on it
 /// keeps it alive, and its `std::bad_alloc` becomes the `out_of_memory` that our layers act on.
 template <cuda::mr::resource Resource>
-[[nodiscard]] basic_any_resource<access_of<Resource>> from_cccl(Resource resource) {
-  return share<detail::cccl_resource<Resource>>(std::move(resource));
+[[nodiscard]] basic_any_resource<access_of<Resource>> from_cccl(Resource const& resource) {
+  return share<detail::cccl_resource<Resource>>(resource);
 }
 
 }  // namespace millpond

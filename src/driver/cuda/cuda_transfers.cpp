@@ -30,8 +30,8 @@ class cuda_transfers final : public transfers {
         copy(stream, to.row_at(slice, row), from.row_at(slice, row), to.width);
       });
     }
-    CUDA_MEMCPY3D box{};
-    box.srcMemoryType = box.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
+    CUDA_MEMCPY3D box{.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                      .dstMemoryType = CU_MEMORYTYPE_UNIFIED};
     box.srcDevice = address_of(from.data);
     box.srcPitch = from.row_pitch;
     box.srcHeight = from.slice_pitch / from.row_pitch;
