@@ -98,13 +98,17 @@ class device_table {
 
 std::vector<layer_share> installed_stacks() { return immortal<device_table>().in_force(); }
 
+layer_share current_device_share() {
+  return immortal<device_table>().get(active_driver().current_device());
+}
+
 }  // namespace detail
 
 any_resource per_device_resource(int device) {
   return any_resource{detail::immortal<detail::device_table>().get(device)};
 }
 
-any_resource current_device_resource() { return per_device_resource(current_device()); }
+any_resource current_device_resource() { return any_resource{detail::current_device_share()}; }
 
 any_resource set_per_device_resource(int device, resource_ref replacement) {
   return any_resource{

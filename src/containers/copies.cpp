@@ -18,6 +18,8 @@ namespace {
 
 /// A value up to this size is copied to the stack sooner than CUDA says where it lies.
 constexpr std::size_t small_value_bytes = 256;
+/// Above this, an upload arrives sooner from pinned memory than inside the command.
+constexpr std::size_t max_unstaged_bytes = 32_KiB;
 
 void expect_pointer(void const* pointer, std::size_t bytes) {
   if (pointer == nullptr) {
@@ -51,26 +53,36 @@ void copy_and_wait(device_stream stream, region const& to, region const& from) {
   active_driver().synchronize(stream);
 }
 
+// Not in a capture. Each way is the quickest for its case that need not wait for the stream.
+bool upload_without_waiting(pointer_kind kind, device_stream stream, region const& to,
+                            std::byte const* from) {
+  std::size_t const bytes = to.bytes();
+  bool const is_small = bytes <= transfers::max_value_bytes;
+  if (kind != pointer_kind::pageable && !is_small) return false;
+  bool const is_value = kind == pointer_kind::pageable && is_small && to.is_packed();
+  if ((!is_value || bytes > max_unstaged_bytes) &&
+      staged_upload(stream, to.flattened(), from, plan_staging(bytes))) {
+    return true;
+  }
+  if (is_value) active_transfers().copy_value(stream, to.data, from, bytes);
+  return is_value;
+}
+
 void upload_from(pointer_kind kind, device_stream stream, region const& to, void const* source) {
   auto const* const from = static_cast<std::byte const*>(source);
-  std::size_t const bytes = to.bytes();
   if (kind == pointer_kind::device) {
     active_transfers().copy_region(stream, to, to.packed_at(from));
   } else if (set_word(stream, to, from)) {
     return;
-  } else if (is_in_capture(active_driver().capture_of(stream))) {
+  } else if (captures(stream)) {
     upload_in_capture(stream, to, from);
-  } else if (bool const small = bytes <= transfers::max_value_bytes;
-             small && kind == pointer_kind::pageable && to.is_packed()) {
-    active_transfers().copy_value(stream, to.data, from, bytes);
-  } else if ((!small && kind != pointer_kind::pageable) ||
-             !staged_upload(stream, to.flattened(), from, plan_staging(bytes))) {
+  } else if (!upload_without_waiting(kind, stream, to, from)) {
     copy_and_wait(stream, to, to.packed_at(from));
   }
 }
 
 void download_to(pointer_kind kind, device_stream stream, void* to, region const& from) {
-  if (is_in_capture(active_driver().capture_of(stream))) {
+  if (captures(stream)) {
     throw std::logic_error{
         "the host cannot wait for a capturing stream: use copy_to_host_async, or read after the "
         "launch"};

@@ -1,6 +1,12 @@
 #include "containers/copy_team.hpp"
 
+#include "core/address.hpp"
+
 #include <millpond/core/units.hpp>
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include <algorithm>
 #include <chrono>
@@ -10,13 +16,34 @@
 namespace millpond::detail {
 namespace {
 
-constexpr std::size_t share_bytes = 128_KiB;
+constexpr std::size_t shares_per_thread = 4;
+constexpr std::size_t share_unit = 64_KiB;
 /// Longer than the gap between two pieces of a transfer that nothing holds up.
 constexpr std::chrono::microseconds time_before_sleep{500};
 
+void copy_bytes(std::byte* to, std::byte const* from, std::size_t bytes,
+                [[maybe_unused]] store_kind stores) {
+  std::size_t done = 0;
+#ifdef __SSE2__
+  if (stores == store_kind::streaming) {
+    done = std::min(bytes, align_up(address_of(to), cache_line) - address_of(to));
+    std::memcpy(to, from, done);
+    for (; done + cache_line <= bytes; done += cache_line) {
+      auto* const target = reinterpret_cast<__m128i*>(to + done);
+      auto const* const source = reinterpret_cast<__m128i const*>(from + done);
+      for (std::size_t word = 0; word < cache_line / sizeof(__m128i); ++word) {
+        _mm_stream_si128(target + word, _mm_loadu_si128(source + word));
+      }
+    }
+    _mm_sfence();
+  }
+#endif
+  std::memcpy(to + done, from + done, bytes - done);
+}
+
 }  // namespace
 
-copy_team::copy_team(std::size_t helpers) {
+copy_team::copy_team(std::size_t helpers, store_kind stores) : stores_{stores} {
   try {
     while (helpers_.size() < helpers) helpers_.emplace_back([this] { help(); });
   } catch (std::exception const&) {
@@ -34,14 +61,16 @@ copy_team::~copy_team() {
 
 void copy_team::copy(std::byte* to, std::byte const* from, std::size_t bytes) {
   if (helpers_.empty()) {
-    std::memcpy(to, from, bytes);
+    copy_bytes(to, from, bytes, stores_);
     return;
   }
   to_ = to;
   from_ = from;
   bytes_ = bytes;
   first_share_ = opened_;
-  opened_ += static_cast<std::uint32_t>((bytes + share_bytes - 1) / share_bytes);
+  share_bytes_ =
+      align_up(1 + ((bytes - 1) / shares_per_thread / (helpers_.size() + 1)), share_unit);
+  opened_ += static_cast<std::uint32_t>((bytes + share_bytes_ - 1) / share_bytes_);
   ++rounds_;
   rounds_.notify_all();
   copy_open_shares();
@@ -62,8 +91,8 @@ void copy_team::help() {
 void copy_team::copy_open_shares() {
   for (std::uint32_t share = claimed_; share < opened_; share = claimed_) {
     if (!claimed_.compare_exchange_weak(share, share + 1)) continue;
-    std::size_t const offset = (share - first_share_) * share_bytes;
-    std::memcpy(to_ + offset, from_ + offset, std::min(share_bytes, bytes_ - offset));
+    std::size_t const offset = (share - first_share_) * share_bytes_;
+    copy_bytes(to_ + offset, from_ + offset, std::min(share_bytes_, bytes_ - offset), stores_);
     ++copied_;
   }
 }

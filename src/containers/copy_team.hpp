@@ -10,27 +10,36 @@
 
 namespace millpond::detail {
 
+enum class store_kind : bool {
+  cached,
+  /// Past the processor's caches, from which a device reads at half its usual speed.
+  streaming,
+};
+
 /// A `memcpy` shared among the calling thread and helpers that end with this object. One core
 /// copies at a fraction of the speed of the link to the device.
 class copy_team {
  public:
   /// Makes do with fewer if the system refuses a thread.
-  explicit copy_team(std::size_t helpers);
+  copy_team(std::size_t helpers, store_kind stores);
   copy_team(copy_team const&) = delete;
   copy_team& operator=(copy_team const&) = delete;
   ~copy_team();
 
+  /// `bytes` is not zero.
   void copy(std::byte* to, std::byte const* from, std::size_t bytes);
 
  private:
   void help();
   void copy_open_shares();
 
+  store_kind stores_;
   // A copy is cut into shares, numbered on from the copy before. Threads claim them one at a time,
   // so a helper that is late or descheduled holds up no more than its own.
   std::byte* to_ = nullptr;
   std::byte const* from_ = nullptr;
   std::size_t bytes_ = 0;
+  std::size_t share_bytes_ = 0;
   std::uint32_t first_share_ = 0;
   std::atomic<bool> stopping_{false};
   std::atomic<std::uint32_t> rounds_{0};

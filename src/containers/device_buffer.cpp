@@ -5,9 +5,9 @@ namespace millpond {
 
 using detail::region;
 
-device_buffer::device_buffer(std::size_t size, std::size_t alignment, stream_ref stream,
-                             resource_ref resource)
-    : source_{stream, resource.brief_share()},
+device_buffer::device_buffer(detail::layer_share resource, stream_ref stream, std::size_t size,
+                             std::size_t alignment)
+    : source_{stream, std::move(resource)},
       data_{source_.allocate(source_.queue().stream(), size, alignment)},
       size_{size},
       capacity_{size},

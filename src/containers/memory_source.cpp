@@ -37,7 +37,7 @@ void memory_source::bind() {
 }
 
 layer_share memory_source::resource() const {
-  return layer_share::brief(resource_ ? *resource_ : *current_device_resource().share());
+  return resource_ ? layer_share::brief(*resource_) : current_device_share();
 }
 
 // Only a default stream, or a resource that is tied to no device, depends on the current one.

@@ -12,9 +12,17 @@ namespace millpond::detail {
 namespace {
 
 constexpr std::size_t slots = staging_area::slots;
-constexpr std::size_t min_piece_bytes = 128_KiB;
-constexpr std::size_t bytes_per_thread = 4_MiB;
+
+// From measurements on an H100 and an H200. A piece costs about 5 us and a thread about 30, and
+// four threads keep up with the link until the data outgrows the processor's caches.
+constexpr std::size_t min_piece_bytes = 64_KiB;
+constexpr std::size_t quartered_from = 1_MiB;
+constexpr std::size_t bytes_per_first_thread = 1_MiB;
+constexpr std::size_t first_threads = 4;
+constexpr std::size_t bytes_per_later_thread = 8_MiB;
 constexpr std::size_t max_threads = 8;
+/// A download up to this size is left in the cache, for its reader.
+constexpr std::size_t max_cached_bytes = 1_MiB;
 
 /// One transfer, cut into pieces that take turns in the slots of a staging area.
 class pipeline {
@@ -89,21 +97,24 @@ class pipeline {
 staging_plan plan_staging(std::size_t bytes) {
   static std::size_t const threads_to_spare =
       std::clamp<std::size_t>(std::thread::hardware_concurrency() / 2, 1, max_threads);
-  return {.piece_bytes = std::clamp(align_up(bytes / slots, 4_KiB), min_piece_bytes,
+  std::size_t const pieces = bytes < quartered_from ? 2 : slots;
+  std::size_t const threads = std::max(std::min(bytes / bytes_per_first_thread, first_threads),
+                                       bytes / bytes_per_later_thread);
+  return {.piece_bytes = std::clamp(align_up((bytes + pieces - 1) / pieces, 4_KiB), min_piece_bytes,
                                     staging_area::max_bytes / slots),
-          .helpers = std::clamp<std::size_t>(bytes / bytes_per_thread, 1, threads_to_spare) - 1};
+          .helpers = std::clamp<std::size_t>(threads, 1, threads_to_spare) - 1};
 }
 
 bool staged_upload(device_stream stream, region const& to, std::byte const* from,
                    staging_plan plan) {
   pipeline line{stream, to, plan.piece_bytes};
   if (!line.has_area()) return false;
-  copy_team team{plan.helpers};
+  copy_team team{plan.helpers, store_kind::streaming};
   for (std::size_t piece = 0; piece < line.pieces(); ++piece) {
     if (piece >= slots) line.wait_for(piece - slots);
     team.copy(line.slot(piece), from + line.offset(piece), line.bytes(piece));
     line.send(piece);
-    line.mark_busy(piece);
+    if (piece + slots < line.pieces() || piece + 1 == line.pieces()) line.mark_busy(piece);
   }
   return true;
 }
@@ -123,7 +134,8 @@ bool staged_download(device_stream stream, std::byte* to, region const& from, st
     line.mark_busy(piece);
   };
   for (std::size_t piece = 0; piece < slots; ++piece) request(piece);
-  copy_team team{plan.helpers};
+  copy_team team{plan.helpers,
+                 from.bytes() > max_cached_bytes ? store_kind::streaming : store_kind::cached};
   for (std::size_t piece = 0; piece < line.pieces(); ++piece) {
     line.wait_for(piece);
     team.copy(to + line.offset(piece), line.slot(piece), line.bytes(piece));

@@ -15,8 +15,6 @@ bool same_stream(device_stream left, device_stream right) {
   return left.handle == right.handle && left.device == right.device;
 }
 
-bool captures(device_stream stream) { return is_in_capture(active_driver().capture_of(stream)); }
-
 enum class waiter : bool { stream, host };
 
 void wait_for(device_stream earlier, device_stream later, waiter who) {
@@ -48,14 +46,21 @@ device_stream stream_of(work_queue const& queue) {
   return locate(stream, queue.device() == any_device ? gpu.current_device() : queue.device());
 }
 
+bool captures(device_stream stream) {
+  stream_ref const named{stream.handle};
+  driver& gpu = active_driver();
+  if (named.is_legacy() || (!named.is_default() && !gpu.may_be_capturing(stream.handle)))
+    return false;
+  return gpu.capture_of(stream).status != capture_status::none;
+}
+
 void work_queue::follow(work_queue const& earlier) const {
   device_stream const first = stream_of(earlier);
   device_stream const second = stream_of(*this);
   if (same_stream(first, second)) return;
-  capture_info const before = active_driver().capture_of(first);
-  if (is_in_capture(before) || !captures(second)) {
+  if (captures(first) || !captures(second)) {
     wait_for(first, second, waiter::stream);
-  } else if (before.status != capture_status::blocked) {
+  } else if (active_driver().capture_of(first).status != capture_status::blocked) {
     // A capture may not wait for outside work. Nor may anyone touch a blocked legacy stream, whose
     // work a graph launched on a blocking stream follows anyway.
     wait_for(first, second, waiter::host);

@@ -20,6 +20,11 @@ any_resource set_current_device_resource(resource_ref replacement);
 any_resource reset_per_device_resource(int device);
 any_resource reset_current_device_resource();
 
+namespace detail {
+/// `current_device_resource()` as a share that a container can keep without taking another.
+[[nodiscard]] layer_share current_device_share();
+}  // namespace detail
+
 /// Installs a resource, for every thread, until the end of a scope.
 class scoped_resource {
  public:

@@ -20,11 +20,16 @@ class device_buffer {
   template <detail::default_stream Default = detail::compiled_default_stream>
   device_buffer() noexcept : source_{detail::handle_of(Default)} {}
 
-  explicit device_buffer(std::size_t size, stream_ref stream,
-                         resource_ref resource = current_device_resource())
+  /// With no resource, the current device's. A default argument would cost two atomic operations.
+  explicit device_buffer(std::size_t size, stream_ref stream)
+      : device_buffer{size, default_alignment, stream} {}
+  explicit device_buffer(std::size_t size, stream_ref stream, resource_ref resource)
       : device_buffer{size, default_alignment, stream, resource} {}
+  explicit device_buffer(std::size_t size, std::size_t alignment, stream_ref stream)
+      : device_buffer{detail::current_device_share(), stream, size, alignment} {}
   explicit device_buffer(std::size_t size, std::size_t alignment, stream_ref stream,
-                         resource_ref resource = current_device_resource());
+                         resource_ref resource)
+      : device_buffer{resource.brief_share(), stream, size, alignment} {}
 
   /// Ordinary host memory is done with on return. Device, pinned and managed memory is read in
   /// order on `stream`.
@@ -86,6 +91,9 @@ class device_buffer {
   void continue_on(stream_ref stream);
 
  private:
+  device_buffer(detail::layer_share resource, stream_ref stream, std::size_t size,
+                std::size_t alignment);
+
   void copy_to_new_block(std::size_t new_capacity);
   void replace_block(void* block, std::size_t capacity) noexcept;
 

@@ -42,8 +42,10 @@ class device_uvector : public detail::view_owner<device_uvector<T>, T, 1> {
   template <detail::default_stream Default = detail::compiled_default_stream>
   device_uvector() noexcept
       : storage_{detail::memory_source{detail::handle_of(Default)}, detail::alignment_for<T>} {}
-  explicit device_uvector(size_type size, stream_ref stream,
-                          resource_ref resource = current_device_resource())
+  /// On the current device's resource.
+  explicit device_uvector(size_type size, stream_ref stream)
+      : storage_{bytes_for(size), detail::alignment_for<T>, stream} {}
+  explicit device_uvector(size_type size, stream_ref stream, resource_ref resource)
       : storage_{bytes_for(size), detail::alignment_for<T>, stream, resource} {}
   /// Copies in order on both vectors' streams.
   explicit device_uvector(device_uvector const& other, stream_ref stream,
