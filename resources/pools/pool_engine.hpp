@@ -53,6 +53,9 @@ class pool_engine : public layer {
   /// Before its first use: makes the pool hold `bytes` in one piece, or what fits of that under its
   /// cap.
   void reserve(std::size_t bytes);
+  /// These two are `pool_resource`'s.
+  void set_cap(std::optional<std::size_t> cap);
+  void reset_peaks();
   /// Throws `std::logic_error` if any invariant is broken. No other call is under way.
   void validate();
 
@@ -81,6 +84,7 @@ class pool_engine : public layer {
   layer_share upstream_;
   stream_identifier identify_;
   std::size_t smallest_block_;
+  std::optional<std::size_t> max_size_;
   std::size_t large_block_size_ = 0;
   pool_state state_;
   sharing_budget sharing_;

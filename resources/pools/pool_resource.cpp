@@ -19,6 +19,8 @@ class growing_pool final : public pool_engine, public pool_layer {
   using pool_engine::pool_engine;
 };
 
+pool_engine& engine_of(layer& pool) { return static_cast<pool_engine&>(unchecked_pool(pool)); }
+
 std::string name_of(pool_options const& options) {
   std::vector<std::string> given;
   if (options.initial_size != 0) given.push_back("initial=" + options.initial_size.describe());
@@ -54,5 +56,12 @@ layer_share make_pool(layer_share upstream, pool_options const& options) {
     return pool;
   });
 }
+
+void set_pool_cap(layer& pool, std::optional<memory_amount> cap) {
+  std::size_t const total = active_driver().properties(pool.device()).total_memory;
+  engine_of(pool).set_cap(cap ? std::optional{cap->bytes(total)} : std::nullopt);
+}
+
+void reset_pool_peaks(layer& pool) { engine_of(pool).reset_peaks(); }
 
 }  // namespace millpond::detail

@@ -49,6 +49,34 @@ TEST_P(any_upstream, idle_memory_does_not_use_up_the_cap) {
   EXPECT_EQ(pool.usage().peak_reserved, 1_GiB);
 }
 
+TEST_P(any_upstream, the_cap_can_be_lowered_and_lifted) {
+  auto const pool = find_layer<pool_resource>(pool_with("max=256MiB")).value();
+  void* const kept = pool.allocate(on_, 64_MiB);
+  use_a_block(pool, on_, 128_MiB);
+
+  pool.set_cap(32_MiB);
+  EXPECT_EQ(pool.usage().reserved, 64_MiB);
+  EXPECT_THAT([&] { use_a_block(pool, on_, 1_MiB); },
+              ThrowsMessage<out_of_memory>(HasSubstr("cap 32")));
+  pool.deallocate(on_, kept, 64_MiB);
+
+  pool.set_cap(1_GiB);
+  EXPECT_THROW(use_a_block(pool, on_, 258_MiB), out_of_memory);
+  pool.set_cap(0);
+  pool.set_cap(std::nullopt);
+  use_a_block(pool, on_, 256_MiB);
+}
+
+TEST_P(any_upstream, the_peaks_can_start_again) {
+  auto const pool = find_layer<pool_resource>(pool_with("")).value();
+  use_a_block(pool, on_, 128_MiB);
+  pool.trim();
+  pool.reset_peaks();
+  use_a_block(pool, on_, 32_MiB);
+  EXPECT_EQ(pool.usage().peak_live, 32_MiB);
+  EXPECT_EQ(pool.usage().peak_reserved, 32_MiB);
+}
+
 TEST_P(any_upstream, growth_does_not_overshoot_the_device) {
   MILLPOND_SKIP_UNLESS_SIMULATED();
   std::size_t const size_before = detail::simulated::set_memory_size(0, 100_MiB);

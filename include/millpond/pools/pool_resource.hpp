@@ -29,6 +29,9 @@ class pool_layer {};
 /// With no upstream, the pool is over the current device's default one.
 [[nodiscard]] layer_share make_pool(layer_share upstream, pool_options const& options);
 
+void set_pool_cap(layer& pool, std::optional<memory_amount> cap);
+void reset_pool_peaks(layer& pool);
+
 }  // namespace detail
 
 /// Keeps freed memory and hands it out again, in stream order. Over a `virtual_resource` it maps
@@ -45,6 +48,14 @@ class pool_resource : public resource_handle<Access, detail::pool_layer> {
 
   explicit pool_resource(basic_resource_ref<Access> upstream, pool_options const& options = {})
       : pool_resource{detail::make_pool(upstream.share(), options)} {}
+
+  /// Lowers the cap below `max_size`, or with no value goes back to that. A pool that holds more is
+  /// trimmed, and does not grow until it is under the cap.
+  void set_cap(std::optional<memory_amount> cap) const {
+    detail::set_pool_cap(*this->share(), cap);
+  }
+  /// Starts the peaks in `usage()` again from the present figures.
+  void reset_peaks() const { detail::reset_pool_peaks(*this->share()); }
 };
 
 template <resource Upstream>

@@ -131,12 +131,13 @@ range* pool_engine::enlarge(slow_call& call, range& block, block_shape const& sh
 }
 
 void pool_engine::throw_out_of_memory(std::size_t bytes) {
-  shortage facts{.stack = describe(), .requested = bytes, .cap = state_.cap};
+  shortage facts{.stack = describe(), .requested = bytes};
   succeeds([&] { facts.device_free = active_driver().free_memory(device()); });
 
   slow_call const call{state_, stream_ref::none(), no_stream_id};
   facts.live = state_.sum(&lane::live_bytes);
   facts.reserved = state_.reserved;
+  facts.cap = state_.cap;
   std::vector<std::string> causes;
   if (std::size_t const held = state_.branches.bytes() + state_.waiting.bytes().in_graphs) {
     causes.push_back(absl::StrCat("graphs hold ", format_bytes(held), " that has been freed"));

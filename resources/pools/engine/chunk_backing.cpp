@@ -79,7 +79,9 @@ class chunk_backing final : public backing {
     range* first;
   };
 
-  [[nodiscard]] std::size_t room() const noexcept { return pool_->room_under_cap() - in_transit_; }
+  [[nodiscard]] std::size_t room() const noexcept {
+    return std::max(pool_->room_under_cap(), in_transit_) - in_transit_;
+  }
 
   [[nodiscard]] std::size_t generous_size(block_shape const& shape) const noexcept {
     std::size_t const spare =

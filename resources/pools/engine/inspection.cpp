@@ -20,6 +20,14 @@ memory_usage pool_engine::usage() {
           .largest_free_block = largest};
 }
 
+void pool_engine::reset_peaks() {
+  std::scoped_lock const lock{state_.mutex};
+  all_lanes_lock const all{state_.lanes, nullptr};
+  state_.add_up_peaks();
+  state_.peak_live = state_.sum(&lane::live_bytes);
+  state_.peak_reserved = state_.reserved;
+}
+
 void pool_engine::validate() {
   std::scoped_lock const lock{state_.mutex};
   all_lanes_lock const all{state_.lanes, nullptr};
@@ -44,7 +52,7 @@ void pool_engine::validate() {
     require(requested == each->live_bytes, "a lane's live bytes are right");
   }
   require(accounted == state_.reserved, "every reserved byte is in exactly one place");
-  require(!state_.cap || state_.reserved <= *state_.cap, "the pool is under its cap");
+  require(!max_size_ || state_.reserved <= *max_size_, "the pool is under its maximum");
 }
 
 }  // namespace millpond::detail

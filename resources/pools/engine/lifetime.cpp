@@ -72,6 +72,7 @@ pool_engine::pool_engine(layer_share upstream, engine_options options)
       upstream_{std::move(upstream)},
       identify_{device()},
       smallest_block_{options.smallest_block},
+      max_size_{options.max_size},
       state_{device(), options.max_size, options.device_fence},
       backing_{make_backing(state_, upstream_.get(), options)} {
   large_block_size_ = backing_->large_block_size();
@@ -93,6 +94,14 @@ void pool_engine::trim() {
     backing_->release_idle(call);
   }
   upstream_->trim();
+}
+
+void pool_engine::set_cap(std::optional<std::size_t> cap) {
+  std::unique_lock lock{state_.mutex};
+  state_.cap = cap ? std::min(*cap, max_size_.value_or(max_request)) : max_size_;
+  if (state_.room_under_cap() != 0) return;
+  lock.unlock();
+  trim();
 }
 
 void pool_engine::retire() noexcept {

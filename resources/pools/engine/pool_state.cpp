@@ -89,7 +89,8 @@ std::size_t pool_state::sum(relaxed<std::size_t> lane::* member) const noexcept 
 }
 
 std::size_t pool_state::room_under_cap() const noexcept {
-  return cap.value_or(std::numeric_limits<std::size_t>::max() / 2) - reserved;
+  std::size_t const most = cap.value_or(std::numeric_limits<std::size_t>::max() / 2);
+  return most - std::min<std::size_t>(most, reserved);
 }
 
 void pool_state::add_reserved(std::size_t bytes) noexcept {

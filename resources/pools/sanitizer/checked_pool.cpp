@@ -103,6 +103,7 @@ class block_marker final : public layer, public Kind {
 
   [[nodiscard]] std::string name() const override { return engine_->name(); }
   [[nodiscard]] std::vector<layer*> upstreams() const override { return engine_->upstreams(); }
+  [[nodiscard]] layer& engine() const noexcept { return *engine_; }
 
  private:
   struct marked_block {
@@ -160,6 +161,11 @@ layer_share make_checked(layer_share upstream, engine_maker const& make_engine,
   layer_share const chunks = layer_share::make<chunk_marker>(std::move(upstream), *checker);
   return layer_share::make<block_marker<Kind>>(make_engine(chunks),
                                                static_cast<chunk_marker&>(*chunks).ranges());
+}
+
+layer& unchecked_pool(layer& pool) noexcept {
+  auto const* const checked = dynamic_cast<block_marker<pool_layer>*>(&pool);
+  return checked != nullptr ? checked->engine() : pool;
 }
 
 template layer_share make_checked<pool_layer>(layer_share, engine_maker const&, memory_checker*);

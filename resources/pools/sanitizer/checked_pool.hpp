@@ -18,4 +18,7 @@ template <class Kind>
 [[nodiscard]] layer_share make_checked(layer_share upstream, engine_maker const& make_engine,
                                        memory_checker* checker = attached_sanitizer());
 
+/// The engine in what `make_checked<pool_layer>` gave.
+[[nodiscard]] layer& unchecked_pool(layer& pool) noexcept;
+
 }  // namespace millpond::detail
