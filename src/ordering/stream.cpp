@@ -51,12 +51,12 @@ stream::stream(stream_options const& options) : share_{stream_ref::legacy()} {
 }
 
 stream stream::vouch_for(cudaStream_t handle) {
-  if (stream_ref{handle}.is_default()) {
-    throw std::invalid_argument{"a default stream needs no vouching for: pass it as it is"};
+  if (handle == nullptr || stream_ref{handle}.is_per_thread()) {
+    throw std::invalid_argument{"of the default streams, only cudaStreamLegacy can be vouched for"};
   }
   // Not the driver's id: the stream lives on after this object's last fence.
-  auto& state = detail::stream_state::make(detail::fresh_stream_id(),
-                                           {active_driver().device_of(handle), handle}, false);
+  auto& state = detail::stream_state::make(
+      detail::fresh_stream_id(), detail::locate(handle, active_driver().current_device()), false);
   return stream{detail::stream_share{{handle, &state}}};
 }
 

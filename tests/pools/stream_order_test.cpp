@@ -198,6 +198,24 @@ TEST(roomy_pool, adds_no_wait_between_streams) {
   EXPECT_FALSE(slow.was_forced());
 }
 
+TEST(roomy_pool, a_vouched_legacy_stream_is_fenced_while_busy) {
+  pool_resource const pool;
+  stream const legacy = stream::vouch_for(stream_ref::legacy());
+  stream const other{stream_flags::non_blocking};
+  void* const block = pool.allocate(other, 64_MiB);
+  pool.record_use(block, legacy);
+  stall earlier{legacy};
+  pool.deallocate(other, block, 64_MiB);
+  void* const meanwhile = pool.allocate(other, 64_MiB);
+  EXPECT_NE(meanwhile, block);
+
+  earlier.release();
+  finish_all_work();
+  stall const later{legacy};
+  EXPECT_EQ(pool.allocate(other, 64_MiB), block);
+  for (void* const each : {block, meanwhile}) pool.deallocate(other, each, 64_MiB);
+}
+
 TEST(roomy_pool, a_warm_stream_makes_no_driver_call) {
   MILLPOND_SKIP_UNLESS_SIMULATED();
   pool_resource const pool;
