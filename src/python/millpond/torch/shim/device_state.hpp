@@ -1,0 +1,154 @@
+#pragma once
+
+#include "accounts.hpp"
+#include "block.hpp"
+#include "memory_fraction.hpp"
+#include "private_pools.hpp"
+#include "stranded_blocks.hpp"
+#include "streams.hpp"
+
+#include <millpond/config/device_resource.hpp>
+
+#include <c10/core/DeviceGuard.h>
+#include <c10/cuda/CUDAFunctions.h>
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace millpond::torch_shim {
+
+inline void wait_for_device(c10::DeviceIndex device) {
+  c10::DeviceGuard const current{{c10::kCUDA, device}};
+  c10::cuda::device_synchronize();
+}
+
+/// PyTorch's calls for one device, put to the resource of that device.
+class device_state {
+ public:
+  explicit device_state(c10::DeviceIndex device)
+      : books{device}, fraction{device}, pools{device}, device_{device} {}
+
+  [[nodiscard]] std::unique_ptr<block> allocate(std::size_t bytes, torch_stream stream) {
+    if (!is_used_) is_used_ = true;
+    // A size that would wrap round goes as it is, to be refused.
+    std::size_t const size = std::max(bytes, align_up(bytes, block_step));
+    std::unique_ptr<block> added{new block{{per_device_resource(device_), stream, size}, bytes}};
+    allocation& memory = added->memory;
+    if (pools.has_routes()) [[unlikely]] {
+      private_pools::destination found = follow(stream);
+      added->pool = std::move(found.pool);
+      memory.is_captured = found.is_capturing;
+      if (added->pool) memory = pools.reuse(*added->pool, size, stream).value_or(memory);
+    }
+    if (is_external(stream)) [[unlikely]] {
+      for (allocation const& each : stranded_.take_of(stream)) free_on(stream.stream(), each);
+    }
+    if (memory.data == nullptr) [[likely]] {
+      fraction.follow(memory.resource);
+      memory.data =
+          static_cast<std::byte*>(memory.resource.allocate(ref_of(stream), size, block_step));
+    }
+    admit(*added);
+    return added;
+  }
+
+  void admit(block& added) {
+    if (added.pool) pools.add(added);
+    books.note_allocated(added);
+  }
+
+  void deallocate(block& freed) {
+    books.note_freed(freed);
+    std::optional<torch_stream> const current = current_stream_if_any(device_);
+    if (pools.has_routes()) [[unlikely]] {
+      if (current) follow(*current);
+      if (!is_external(freed.memory.stream)) follow(freed.memory.stream);
+    }
+    if (!freed.pool) [[likely]] {
+      give_back(freed.memory, current);
+    } else {
+      for (allocation const& each : pools.remove(freed)) give_back(each, current);
+    }
+  }
+
+  void record_stream(block& used, torch_stream stream) {
+    if (stream == used.memory.stream) return;
+    if (pools.has_routes()) follow(stream);
+    std::byte* const data = used.pool ? pools.note_other_stream(used) : used.memory.data;
+    used.memory.resource.record_use(data, ref_of(stream));
+  }
+
+  void release_pool(pool_id id) {
+    std::optional<torch_stream> const current = current_stream_if_any(device_);
+    if (current && pools.has_routes()) follow(*current);
+    for (allocation const& each : pools.release(id)) give_back(each, current);
+  }
+
+  /// Returns whether there were any. It waits for the device, which would end a capture.
+  bool free_stranded_blocks() {
+    if (pools.has_routes()) return false;
+    std::vector<allocation> const blocks = stranded_.take_all();
+    if (!blocks.empty()) wait_for_device(device_);
+    for (allocation const& each : blocks) free_on(stream_ref::none(), each);
+    return !blocks.empty();
+  }
+
+  void empty_cache() {
+    if (!is_used_) return;  // or a context would be made on every device
+    // As `cudaFree` does under PyTorch's own allocator, and programs count on it.
+    if (!pools.has_routes()) wait_for_device(device_);
+    free_stranded_blocks();
+    per_device_resource(device_).trim();
+  }
+
+  accounts books;
+  memory_fraction fraction;
+  private_pools pools;
+
+ private:
+  private_pools::destination follow(torch_stream stream) {
+    stream_ref const ref = ref_of(stream);
+    private_pools::destination found = pools.follow(stream, ref);
+    for (allocation const& each : found.newly_kept) each.resource.record_use(each.data, ref);
+    return found;
+  }
+
+  static void free_on(stream_ref stream, allocation const& memory) noexcept {
+    memory.resource.deallocate(stream, memory.data, memory.size, block_step);
+  }
+
+  void give_back(allocation const& memory, std::optional<torch_stream> current) {
+    if (current != memory.stream) [[unlikely]] {
+      if (current) hold_for(*current, memory);
+      if (is_external(memory.stream)) {
+        stranded_.add(memory);
+        return;
+      }
+    }
+    free_on(ref_of(memory.stream), memory);
+  }
+
+  /// PyTorch's own allocator hands a block only to the stream that allocated it, so many programs
+  /// get by without `record_stream` on the stream that consumes it. Here any stream may be next.
+  void hold_for(torch_stream consumer, allocation const& memory) {
+    // A graph's memory, too, goes only to the stream that allocated it.
+    if (memory.is_captured && is_capturing(consumer)) return;
+    try {
+      memory.resource.record_use(memory.data, ref_of(consumer));
+    } catch (std::exception const&) {
+      // The program did not ask for it, so a resource without `record_use` must still work.
+      return;
+    }
+  }
+
+  c10::DeviceIndex device_;
+  std::atomic<bool> is_used_{false};
+  stranded_blocks stranded_;
+};
+
+}  // namespace millpond::torch_shim
