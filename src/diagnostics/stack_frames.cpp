@@ -142,6 +142,7 @@ std::vector<stack_frame> frames_of(stored_stack const& stack) {
 
 std::vector<stack_frame> call_stack::frames() const {
   if (empty()) return {};
+  if (!stored_->given_frames.empty()) return stored_->given_frames;
   std::vector<stack_frame> frames = detail::frames_of(*stored_);
   auto const first = std::ranges::find_if_not(frames, detail::is_in_library_header);
   if (first != frames.end()) frames.erase(frames.begin(), first);

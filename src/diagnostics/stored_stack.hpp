@@ -1,5 +1,7 @@
 #pragma once
 
+#include <millpond/diagnostics/call_stack.hpp>
+
 #include <cstdint>
 #include <vector>
 
@@ -9,7 +11,8 @@ namespace millpond::detail {
 struct stored_stack {
   stored_stack const* next_in_bucket;
   std::uint64_t hash;
-  std::vector<void*> return_addresses;  ///< Innermost first.
+  std::vector<void*> return_addresses;    ///< Innermost first.
+  std::vector<stack_frame> given_frames;  ///< In their place, from `call_stack::of`.
 };
 
 }  // namespace millpond::detail

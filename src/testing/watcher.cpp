@@ -8,6 +8,7 @@
 
 #include <absl/cleanup/cleanup.h>
 
+#include <atomic>
 #include <utility>
 
 namespace millpond::detail {
@@ -16,6 +17,8 @@ namespace {
 /// Set within a watched call. What a user's resource then takes from its upstream is its own, and
 /// not the program's to free.
 thread_local constinit bool within_call = false;
+
+constinit std::atomic<call_stack (*)()> caller_finder{nullptr};
 
 template <class Call>
 void* unwatched(Call call) {
@@ -58,7 +61,11 @@ class watcher final : public call_watcher {
   void enter(layer& stack, stream_ref stream, void* block, std::size_t bytes) {
     // A scratch scope frees its blocks with no call.
     if (within_call || has_scratch(stack)) return;
-    ledger_.add({note_call(stream, block, bytes, true)});
+    auto* const find = caller_finder.load();
+    call_stack const interpreted = find != nullptr ? find() : call_stack{};
+    tracked_allocation noted = note_call(stream, block, bytes, interpreted.empty());
+    if (!interpreted.empty()) noted.stack = interpreted;
+    ledger_.add({noted});
   }
 
   static bool has_scratch(layer& stack) {
@@ -72,5 +79,7 @@ class watcher final : public call_watcher {
 }  // namespace
 
 call_watcher& ledger_watcher() { return immortal<watcher>(); }
+
+void set_caller_finder(call_stack (*find)()) { caller_finder = find; }
 
 }  // namespace millpond::detail

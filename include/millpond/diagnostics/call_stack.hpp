@@ -29,6 +29,8 @@ class call_stack {
 
   /// The calling thread's. Reads no symbols.
   [[nodiscard]] static call_stack capture() noexcept;
+  /// One that an interpreter describes, innermost first.
+  [[nodiscard]] static call_stack of(std::vector<stack_frame> frames);
 
   /// Innermost first, inlined calls included: from the program's own call, not the standard
   /// library's or millpond's, out to `main` or to the start of the thread or the test.
