@@ -41,6 +41,10 @@ endforeach()
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${package}/include SYMBOLIC)
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/bin ${package}/bin SYMBOLIC)
 
+nanobind_add_stub(millpond_python_stub MODULE millpond._core OUTPUT ${package}/_core.pyi
+  PYTHON_PATH ${PROJECT_BINARY_DIR}/python DEPENDS millpond_python)
+
 if(SKBUILD)
   install(TARGETS millpond_python DESTINATION .)
+  install(FILES ${package}/_core.pyi DESTINATION .)
 endif()

@@ -1,6 +1,60 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import millpond
 
 
 def test_finds_its_headers_and_library():
     assert (millpond.include_dir() / "millpond" / "millpond.hpp").is_file()
+    assert str(millpond.library_path()) in Path("/proc/self/maps").read_text()
     assert millpond.library_path().name.startswith("libmillpond.so")
+
+
+def test_importing_starts_nothing_so_a_forked_child_can_allocate(python):
+    python("""
+        import os, sys, millpond
+        assert "libcuda" not in open("/proc/self/maps").read()
+        assert not {"cupy", "numba", "torch"} & set(sys.modules)
+        if os.fork() == 0:
+            os._exit(millpond.DeviceBuffer.from_host(b"abc").tobytes() != b"abc")
+        sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+    """)
+
+
+def test_exits_cleanly_with_buffers_callbacks_and_daemon_threads(python):
+    done = python("""
+        import threading, time, millpond
+        millpond.set_current_device_resource(
+            millpond.FailureCallbackAdaptor(millpond.PoolResource(), lambda size: False))
+        kept = millpond.DeviceBuffer(64, millpond.Stream())
+        def churn():
+            while True:
+                millpond.DeviceBuffer(64)
+        for _ in range(4):
+            threading.Thread(target=churn, daemon=True).start()
+        time.sleep(0.05)
+    """)
+    assert done.stderr == ""
+
+
+def test_a_leak_at_exit_is_still_reported_after_a_python_handler(python):
+    done = python("""
+        import millpond
+        millpond.set_report_handler(lambda kind, message: None)
+        millpond.set_current_device_resource("tracking | pool")
+        millpond.current_device_resource().allocate(777)
+    """)
+    assert "777" in done.stderr
+
+
+def test_carries_the_command_which_reads_a_snapshot():
+    samples = Path(__file__).parents[1] / "command" / "samples"
+    command = [sys.executable, "-m", "millpond", "analyze"]
+    good = subprocess.run(
+        [*command, samples / "torch_snapshot.pickle"], capture_output=True, check=True
+    )
+    assert b"peak" in good.stdout.lower()
+    bad = subprocess.run([*command, "missing.csv"], capture_output=True, check=False)
+    assert bad.returncode != 0
+    assert b"missing.csv" in bad.stderr

@@ -1,12 +1,148 @@
 """Stream-ordered GPU memory resources. Importing this does not start CUDA."""
 
-from ._core import __version__, device_is_simulated, gpu_is_available
+import importlib
+from typing import TYPE_CHECKING
+
+from ._core import (
+    Counter,
+    CudaError,
+    DeviceBuffer,
+    DeviceMemory,
+    LeakReport,
+    OutOfMemoryError,
+    ReportKind,
+    Resource,
+    Statistics,
+    Stream,
+    Usage,
+    __version__,
+    available_device_memory,
+    current_device,
+    current_device_resource,
+    current_label,
+    device_count,
+    device_is_simulated,
+    device_name,
+    enable_peer_access,
+    gpu_is_available,
+    make_resource,
+    per_device_resource,
+    reset_per_device_resource,
+    select_device,
+    set_current_device,
+    set_current_device_resource,
+    set_per_device_resource,
+)
+from ._layers import find_layer
 from ._paths import include_dir, library_path
+from ._pools import (
+    ArenaResource,
+    BinningResource,
+    FixedSizeResource,
+    PoolResource,
+    ScratchResource,
+)
+from ._protocols import StreamLike
+from ._scopes import label, scoped_resource, set_report_handler
+from ._steering import (
+    AlignedAdaptor,
+    FailingAdaptor,
+    FailureCallbackAdaptor,
+    FallbackAdaptor,
+    LimitingAdaptor,
+    PrefetchAdaptor,
+    ThreadSafeAdaptor,
+)
+from ._upstreams import (
+    AsyncResource,
+    CallbackResource,
+    CudaResource,
+    HostResource,
+    ManagedResource,
+    PinnedResource,
+    SystemResource,
+    VirtualResource,
+)
+from ._watching import (
+    GuardAdaptor,
+    LoggingAdaptor,
+    StatisticsAdaptor,
+    StatisticsScope,
+    TrackingAdaptor,
+)
 
 __all__ = [
+    "AlignedAdaptor",
+    "ArenaResource",
+    "AsyncResource",
+    "BinningResource",
+    "CallbackResource",
+    "Counter",
+    "CudaError",
+    "CudaResource",
+    "DeviceBuffer",
+    "DeviceMemory",
+    "FailingAdaptor",
+    "FailureCallbackAdaptor",
+    "FallbackAdaptor",
+    "FixedSizeResource",
+    "GuardAdaptor",
+    "HostResource",
+    "LeakReport",
+    "LimitingAdaptor",
+    "LoggingAdaptor",
+    "ManagedResource",
+    "OutOfMemoryError",
+    "PinnedResource",
+    "PoolResource",
+    "PrefetchAdaptor",
+    "ReportKind",
+    "Resource",
+    "ScratchResource",
+    "Statistics",
+    "StatisticsAdaptor",
+    "StatisticsScope",
+    "Stream",
+    "StreamLike",
+    "SystemResource",
+    "ThreadSafeAdaptor",
+    "TrackingAdaptor",
+    "Usage",
+    "VirtualResource",
     "__version__",
+    "available_device_memory",
+    "current_device",
+    "current_device_resource",
+    "current_label",
+    "device_count",
     "device_is_simulated",
+    "device_name",
+    "enable_peer_access",
+    "find_layer",
     "gpu_is_available",
     "include_dir",
+    "label",
     "library_path",
+    "make_resource",
+    "per_device_resource",
+    "reset_per_device_resource",
+    "scoped_resource",
+    "select_device",
+    "set_current_device",
+    "set_current_device_resource",
+    "set_per_device_resource",
+    "set_report_handler",
 ]
+
+if TYPE_CHECKING:
+    from . import cupy as cupy
+    from . import numba as numba
+    from . import testing as testing
+    from . import torch as torch
+else:
+
+    def __getattr__(name):
+        """Imports a framework only for a program that names it."""
+        if name in ("cupy", "numba", "testing", "torch"):
+            return importlib.import_module(f".{name}", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "bindings/gil.hpp"
+
+/// Each of these adds a part of `millpond._core`.
+namespace millpond::python {
+
+void bind_devices(nb::module_& module);
+void bind_streams(nb::module_& module);
+void bind_resources(nb::module_& module);
+void bind_layers(nb::module_& module);
+void bind_device_buffer(nb::module_& module);
+void bind_checks(nb::module_& module);
+void bind_cupy(nb::module_& module);
+void bind_numba(nb::module_& module);
+
+}  // namespace millpond::python

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <unistd.h>
+
+#include <utility>
+
+namespace millpond::python {
+
+namespace nb = nanobind;
+
+/// Lets other Python threads run. No call that can wait is made with the GIL, as a thread that
+/// holds one of the library's locks may need it for a callback.
+class released_gil {
+ public:
+  released_gil() noexcept : state_{PyEval_SaveThread()} {}
+  released_gil(released_gil const&) = delete;
+  released_gil& operator=(released_gil const&) = delete;
+  ~released_gil() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      // An exiting interpreter unwinds its daemon threads, which from a destructor would abort.
+      for (;;) pause();
+    }
+  }
+
+ private:
+  PyThreadState* state_;
+};
+
+inline constexpr nb::call_guard<released_gil> waits{};
+
+template <class Work>
+decltype(auto) without_gil(Work work) {
+  released_gil const released;
+  return work();
+}
+
+/// Destroys what `owner` holds, by moving from it.
+template <class Owner>
+void drop_without_gil(Owner& owner) noexcept {
+  released_gil const released;
+  [[maybe_unused]] Owner const dropped = std::move(owner);
+}
+
+}  // namespace millpond::python

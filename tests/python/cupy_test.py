@@ -1,0 +1,184 @@
+import gc
+import inspect
+import threading
+import weakref
+
+import pytest
+
+import millpond as mp
+
+cupy = pytest.importorskip("cupy")
+
+MiB = 1 << 20
+
+stall = cupy.RawKernel(
+    """extern "C" __global__ void stall() {
+      for (long long start = clock64(); clock64() - start < 100000000;) {}
+    }""",
+    "stall",
+)
+
+
+@pytest.fixture(autouse=True)
+def installed():
+    mp.cupy.install()
+    # Loading a kernel waits for the device, which would hide a race.
+    stall((1,), (1,), ())
+    assert (cupy.full(4, 1, "u1").copy() == 1).all()
+
+
+def test_arrays_come_from_the_devices_resource(pool):
+    values = cupy.arange(1000, dtype="f8")
+    assert pool.usage().live == values.nbytes
+    assert float(values.sum()) == 499500
+    assert cupy.empty(0).size == 0
+    del values
+    assert pool.usage().live == cupy.get_default_memory_pool().total_bytes() == 0
+
+
+def test_allocates_and_frees_on_the_stream_of_the_array(pool):
+    seen = []
+
+    def allocate(size, stream, alignment):
+        seen.append(stream.handle)
+        return pool.allocate(size, stream, alignment)
+
+    def deallocate(ptr, size, stream, alignment):
+        seen.append(stream.handle)
+        pool.deallocate(ptr, size, stream, alignment)
+
+    own = cupy.cuda.Stream()
+    foreign = mp.Stream()
+    handles = {
+        cupy.cuda.Stream.null: 1,
+        cupy.cuda.Stream.ptds: 2,
+        own: own.ptr,
+        cupy.cuda.Stream.from_external(foreign): foreign.handle,
+    }
+    with mp.scoped_resource(mp.CallbackResource(allocate, deallocate)):
+        for stream, handle in handles.items():
+            with stream:
+                array = cupy.empty(10)
+            del array
+            assert seen == [handle, handle]
+            seen.clear()
+
+
+@pytest.mark.parametrize("made_on_the_stream_that_reads", [True, False])
+def test_a_block_is_not_reused_while_its_last_user_is_behind(
+    made_on_the_stream_that_reads,
+):
+    maker, reader, writer = (cupy.cuda.Stream(non_blocking=True) for _ in range(3))
+    result = cupy.zeros(48 * MiB, "u1")
+    with mp.scoped_resource("arena(64MiB)"):
+        with reader if made_on_the_stream_that_reads else maker:
+            source = cupy.full(result.size, 1, "u1")
+        cupy.cuda.Device().synchronize()
+        with reader:
+            stall((1,), (1,), ())
+            result[:] = source
+            del source
+        with writer:
+            cupy.full(result.size, 2, "u1")
+        cupy.cuda.Device().synchronize()
+    assert (result == 1).all()
+
+
+def test_streams_outlive_their_arrays_and_no_longer(pool):
+    streams = []
+    for _ in range(100):
+        with cupy.cuda.Stream(non_blocking=True) as stream:
+            array = cupy.empty(MiB, "u1")
+        streams.append(weakref.ref(stream))
+    del stream
+    assert streams[-1]() is not None
+    assert sum(stream() is not None for stream in streams) < 20
+    del array
+    pool.trim()
+    assert pool.usage().reserved == 0
+
+
+def test_a_graph_keeps_its_temporaries(pool):
+    values = cupy.arange(1000)
+    out = (values + 1) * 2
+    cupy.cuda.Device().synchronize()
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        stream.begin_capture()
+        cupy.multiply(values + 1, 2, out=out)
+        graph = stream.end_capture()
+        bystanders = [cupy.zeros_like(values) for _ in range(4)]
+        values += 1
+        graph.launch()
+        assert out.tolist() == list(range(4, 2004, 2))
+        assert not any(array.get().any() for array in bystanders)
+
+
+def test_out_of_memory_is_cupys_own_and_garbage_goes_first():
+    with mp.scoped_resource("pool(max=64MiB)"):
+        cycle = [cupy.empty(48 * MiB, "u1")]
+        cycle.append(cycle)
+        with pytest.raises(cupy.cuda.memory.OutOfMemoryError) as caught:
+            cupy.empty(48 * MiB, "u1")
+        assert "pool(max=64MiB)" in str(caught.value.__cause__)
+        del cycle
+        assert cupy.empty(48 * MiB, "u1").size == 48 * MiB
+
+
+def test_threads_share_the_pool(pool):
+    sums = []
+
+    def work(number):
+        with cupy.cuda.Stream(non_blocking=True):
+            for _ in range(200):
+                array = cupy.full(10_000, number, "u1")
+            sums.append(int(array.get().sum()))
+
+    threads = [threading.Thread(target=work, args=(n,)) for n in range(8)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    gc.collect()
+    assert sorted(sums) == [n * 10_000 for n in range(8)]
+    assert pool.usage().live == 0
+
+
+def test_a_leak_names_the_python_line():
+    with pytest.raises(mp.testing.CheckFailed) as caught, mp.testing.leak_check():
+        _kept, line = cupy.empty(5), inspect.currentframe().f_lineno
+    assert f"{__file__}:{line}" in str(caught.value)
+
+
+@pytest.mark.parametrize("view_of", [cupy.asarray, cupy.from_dlpack])
+def test_a_device_buffer_is_shared_in_order(view_of):
+    with cupy.cuda.Stream(non_blocking=True) as producer:
+        buffer = mp.DeviceBuffer.from_host(bytes(100), producer)
+        first = cupy.asarray(buffer)
+        stall((1,), (1,), ())
+        first.fill(7)
+    with cupy.cuda.Stream(non_blocking=True) as consumer:
+        second = view_of(buffer)
+        assert second.data.ptr == buffer.ptr
+        assert second.tolist() == [7] * 100
+        buffer.record_use(consumer)
+
+
+def test_too_late_says_what_to_do():
+    own_pool = cupy.get_default_memory_pool()
+    cupy.cuda.set_allocator(own_pool.malloc)
+    early = cupy.empty(10)
+    with pytest.raises(RuntimeError, match="too late.*before making any array"):
+        mp.cupy.install()
+    del early
+    mp.cupy.install()
+    assert own_pool.total_bytes() == 0
+
+
+def test_installing_does_not_start_cuda(python):
+    python("""
+        import ctypes, millpond
+        millpond.cupy.install()
+        not_initialized, count = 3, ctypes.c_int()
+        cuda = ctypes.CDLL("libcuda.so.1")
+        assert cuda.cuDeviceGetCount(ctypes.byref(count)) == not_initialized
+    """)
