@@ -132,6 +132,18 @@ class Forms(CommandTest):
                 piped = self.json("analyze", "-", stdin=path.read_bytes())
                 self.assertEqual(figures(piped), expected)
 
+    def test_our_columns_read_the_same_whether_or_not_they_repeat(self):
+        log = Log()
+        for label in "a", "a", "b", "b", "", "", r"c\x0a", r"c\x0a", "d,e", "d,e":
+            log.allocate(10, Label=label, Cap=5)
+            log.fail(20, Label=label, Cap=5)
+            log.allocate(30, Label=label, Cap=5)
+            log.allocate(40, Label=label, Cap=5)
+        found = self.json("analyze", self.file(log))
+        labels = {each["label"]: each["bytes"] for each in found["labels"]}
+        self.assertEqual(labels, dict.fromkeys(["a", "b", "", "c\n", "d,e"], 160))
+        self.assertEqual([each["cap_bytes"] for each in found["failures"]], [5] * 10)
+
     def test_lost_times_cost_only_the_durations(self):
         found = self.json(
             "analyze", self.file(CLEAN.replace("23:59:59.999100", "00:00.0"))

@@ -24,7 +24,11 @@ csv_layout::csv_layout(record names, char separator_used) : separator{separator_
     auto const column = static_cast<std::size_t>(known - log_column_names.begin());
     if (std::exchange(places[column], place) != absent) repeated = *known;
     known_width = width;
-    is_extended = is_extended || static_cast<log_column>(column) > log_column::stream;
+    if (static_cast<log_column>(column) > log_column::stream) {
+      is_extended = true;
+    } else {
+      head_width = is_extended ? 0 : width;
+    }
   }
 }
 

@@ -37,6 +37,7 @@ struct csv_layout {
   std::size_t width = 0;
   std::size_t known_width = 0;  // up to the last column that is read
   bool is_extended = false;
+  std::size_t head_width = 0;  // of RMM's columns, if all of them stand before all of ours
   std::string repeated;
 };
 

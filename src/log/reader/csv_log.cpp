@@ -2,7 +2,7 @@
 
 #include "log/reader/csv_layout.hpp"
 #include "log/reader/csv_records.hpp"
-#include "log/reader/fields.hpp"
+#include "log/reader/row_parser.hpp"
 
 #include <absl/container/flat_hash_set.h>
 #include <absl/strings/str_cat.h>
@@ -10,108 +10,9 @@
 #include <algorithm>
 #include <string>
 #include <utility>
-#include <vector>
 
 namespace millpond::detail {
 namespace {
-
-class row_parser {
- public:
-  explicit row_parser(csv_layout columns) : columns_{std::move(columns)} {}
-
-  /// Throws `bad_field`.
-  [[gnu::flatten]] log_row const& parse(record fields) {
-    fields_ = fields;
-    if (columns_.is_extended && optional_count(log_column::version) > log_version) {
-      throw bad_field{"is newer than this millpond reads"};
-    }
-    row_.action = parse_action(field(log_column::action));
-    if (columns_.is_extended) parse_extensions();
-    row_.size = count(field(log_column::size));
-    std::string_view const pointer = field(log_column::pointer);
-    bool const needs_none =
-        pointer.empty() && (row_.action == log_action::failure || row_.size == 0);
-    row_.pointer = needs_none ? 0 : parse_address(pointer, columns_.separator);
-    row_.stream.handle = parse_address(field(log_column::stream), columns_.separator);
-    if (columns_.has(log_column::thread)) row_.thread = count(field(log_column::thread));
-    row_.time = columns_.has(log_column::time) ? parse_time(field(log_column::time)) : 0;
-    return row_;
-  }
-
-  /// After `parse` threw.
-  [[nodiscard]] std::string explain(bad_field const& error) {
-    if (columns_.place_of(column_) >= fields_.size()) {
-      return absl::StrCat("the row has ", fields_.size(), " of the header's ", columns_.width,
-                          " fields, and no ", name_of(column_));
-    }
-    return absl::StrCat(name_of(column_), " ", excerpt(field(column_)), " ", error.cause);
-  }
-  [[nodiscard]] bool failed_in_last_field() const noexcept {
-    return columns_.place_of(column_) + 1 >= fields_.size();
-  }
-
- private:
-  std::string_view field(log_column column) noexcept {
-    column_ = column;
-    std::size_t const place = columns_.place_of(column);
-    return place < fields_.size() ? trimmed(fields_[place]) : std::string_view{};
-  }
-  [[nodiscard]] std::uint64_t count(std::string_view text) const {
-    return parse_count(text, columns_.separator);
-  }
-  std::optional<std::size_t> optional_count(log_column column) {
-    std::string_view const text = field(column);
-    return text.empty() ? std::nullopt : std::optional{count(text)};
-  }
-
-  std::string_view text(log_column column, std::string& storage) {
-    std::string_view const escaped = field(column);
-    return escaped.empty() ? escaped : parse_text(escaped, storage);
-  }
-
-  void parse_extensions() {
-    std::string_view const id = field(log_column::stream_identity);
-    bool const is_word = !id.empty() && id.front() > '9';
-    row_.stream.id = is_word && folded(id) == "sync" ? logged_stream::synchronous
-                     : id.empty()                    ? 0
-                                                     : count(id);
-    row_.alignment = optional_count(log_column::alignment).value_or(default_alignment);
-    if (!is_power_of_two(row_.alignment) || row_.alignment > max_alignment) {
-      throw bad_field{"is not a power of two up to 1 GiB"};
-    }
-    row_.device = optional_count(log_column::device);
-    row_.label = text(log_column::label, label_);
-    row_.stack = text(log_column::stack, stack_);
-    row_.failure = {};
-    if (row_.action == log_action::failure) {
-      row_.failure = {optional_count(log_column::reserved), optional_count(log_column::cap),
-                      optional_count(log_column::device_free),
-                      optional_count(log_column::device_total)};
-    }
-    parse_uses(field(log_column::record_use));
-  }
-
-  /// "0x1 0x55d0c0ffee00/14"
-  void parse_uses(std::string_view text) {
-    uses_.clear();
-    while (!text.empty()) {
-      std::string_view const use = text.substr(0, text.find(' '));
-      std::size_t const slash = use.find('/');
-      uses_.push_back({parse_address(use.substr(0, slash), columns_.separator),
-                       slash == std::string_view::npos ? 0 : count(use.substr(slash + 1))});
-      text = trimmed(text.substr(use.size()));
-    }
-    row_.uses = uses_;
-  }
-
-  csv_layout columns_;
-  record fields_;
-  log_column column_{};  // the one being read
-  log_row row_;
-  std::string label_;
-  std::string stack_;
-  std::vector<logged_stream> uses_;
-};
 
 /// Keeps the rows of the chosen device. With no choice, all must be of one.
 class device_filter {
@@ -171,15 +72,38 @@ class call_reader {
   call_reader(csv_layout const& columns, std::optional<int> device, row_sink& sink)
       : columns_{columns}, parser_{columns}, filter_{device}, sink_{sink} {}
 
-  void read(record fields, std::size_t line) {
+  /// Our columns seldom change from one row to the next, and they are most of the fields. False
+  /// if this row needs `read`.
+  bool read_like_last(csv_records& records) {
+    std::string_view const text = records.text();
+    if (tail_.empty() || !text.ends_with(tail_)) return false;
+    record const head = records.split_start(columns_.separator, text.size() - tail_.size());
+    if (head.size() != columns_.head_width) return false;
+    try {
+      log_row const& row = parser_.parse_head(head);
+      if (row.action == log_action::failure) return false;
+      pass_on(row, records.line());
+      return true;
+    } catch (bad_field const&) {
+      return false;
+    }
+  }
+
+  void read(record fields, std::string_view text, std::size_t line) {
+    tail_.clear();
     try {
       log_row const& row = parser_.parse(fields);
       if (fields.size() > columns_.width && !are_blank(fields.subspan(columns_.width))) {
         throw bad_log{line, absl::StrCat("the row has ", fields.size(),
                                          " fields and the header has ", columns_.width)};
       }
-      streams_.add(row.stream.handle);
-      if (filter_.admits(row.device, line)) sink_.add(row, line);
+      pass_on(row, line);
+      bool const is_unquoted = fields.front().data() == text.data();
+      if (columns_.is_extended && columns_.head_width != 0 && is_unquoted &&
+          row.action != log_action::failure) {
+        std::string_view const last = fields[std::min(columns_.head_width, fields.size()) - 1];
+        tail_ = text.substr(static_cast<std::size_t>(last.data() - text.data()) + last.size());
+      }
     } catch (bad_field const& error) {
       if (!holds_no_call(fields, columns_)) throw bad_log{line, parser_.explain(error)};
     }
@@ -199,11 +123,17 @@ class call_reader {
   }
 
  private:
+  void pass_on(log_row const& row, std::size_t line) {
+    streams_.add(row.stream.handle);
+    if (filter_.admits(row.device, line)) sink_.add(row, line);
+  }
+
   csv_layout const& columns_;
   row_parser parser_;
   device_filter filter_;
   stream_handles streams_;
   row_sink& sink_;
+  std::string tail_;  // of the row before, from the separator after RMM's columns
 };
 
 }  // namespace
@@ -213,12 +143,12 @@ void read_csv_log(input& source, std::optional<int> device, row_sink& sink) {
   csv_layout const columns = find_header(records);
   call_reader calls{columns, device, sink};
   while (records.next()) {
-    if (records.text().empty()) continue;
+    if (records.text().empty() || calls.read_like_last(records)) continue;
     record const fields = records.split(columns.separator, true);
     if (!records.is_terminated() && calls.is_cut(fields)) {
       sink.add_cut_row(records.line());
     } else {
-      calls.read(fields, records.line());
+      calls.read(fields, records.text(), records.line());
     }
   }
 }

@@ -56,7 +56,9 @@ std::size_t find_line_break(std::string_view text, std::size_t from) noexcept {
 /// Moves `at` past the quote, and is false if there is none. A doubled quote stands for one.
 bool copy_to_closing_quote(char const*& at, char const* end, char*& out) noexcept {
   for (; at != end; *out++ = *at++) {
-    if (*at == '"' && (++at == end || *at != '"')) return true;
+    if (*at != '"') continue;
+    ++at;
+    if (at == end || *at != '"') return true;
   }
   return false;
 }
@@ -97,7 +99,8 @@ void csv_records::take_line() {
 }
 
 std::span<std::string_view const> csv_records::split(char separator, bool may_continue) {
-  if (!split_unquoted(separator) && !split_quoted(separator) && may_continue) [[unlikely]] {
+  if (!split_unquoted(separator, text_.size()) && !split_quoted(separator) && may_continue)
+      [[unlikely]] {
     // A doubled quote leaves the field open, so each further line need only be counted.
     for (bool open = true; open && terminated_;) {
       std::size_t const seen = text_.size();
@@ -111,9 +114,13 @@ std::span<std::string_view const> csv_records::split(char separator, bool may_co
   return {fields_.data(), field_count_};
 }
 
-/// False if the line has a quote.
-bool csv_records::split_unquoted(char separator) {
-  std::size_t const size = text_.size();
+std::span<std::string_view const> csv_records::split_start(char separator, std::size_t length) {
+  if (!split_unquoted(separator, length)) return {};
+  return {fields_.data(), field_count_};
+}
+
+/// False if the first `size` bytes have a quote.
+bool csv_records::split_unquoted(char separator, std::size_t size) {
   if (fields_.size() <= size) fields_.resize(size + 1);
   char const* const text = text_.data();
   std::string_view* field = fields_.data();
@@ -143,7 +150,8 @@ bool csv_records::split_quoted(char separator) {
   for (field_count_ = 0;; ++at) {
     char const* const begin = out;
     while (at != end && *at == ' ') ++at;
-    bool const is_open = at != end && *at == '"' && !copy_to_closing_quote(++at, end, out);
+    bool is_open = at != end && *at == '"';
+    if (is_open) is_open = !copy_to_closing_quote(++at, end, out);
     while (at != end && *at != separator) *out++ = *at++;
     fields_[field_count_++] = {begin, static_cast<std::size_t>(out - begin)};
     if (at == end) return !is_open;

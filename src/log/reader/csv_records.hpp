@@ -23,6 +23,9 @@ class csv_records {
   /// the lines that follow.
   [[nodiscard]] std::span<std::string_view const> split(char separator, bool may_continue);
 
+  /// The fields in the first `length` bytes of this line. None if there is a quote among them.
+  [[nodiscard]] std::span<std::string_view const> split_start(char separator, std::size_t length);
+
   [[nodiscard]] std::string_view text() const noexcept { return text_; }
   /// Where the record starts, from 1.
   [[nodiscard]] std::size_t line() const noexcept { return first_line_; }
@@ -31,7 +34,7 @@ class csv_records {
 
  private:
   void take_line();
-  bool split_unquoted(char separator);
+  bool split_unquoted(char separator, std::size_t size);
   bool split_quoted(char separator);
 
   input& source_;

@@ -13,8 +13,8 @@ constexpr std::string_view digits = "0123456789";
 constexpr auto npos = std::string_view::npos;
 
 /// Eight letters as a byte each. Those in the mask `places` must be digits, and the rest are zero.
-bool load_digits(char const* text, std::uint64_t places, std::uint64_t& values) noexcept {
-  std::memcpy(&values, text, sizeof values);
+bool load_digits(std::string_view text, std::uint64_t places, std::uint64_t& values) noexcept {
+  std::memcpy(&values, text.data(), sizeof values);
   values = (values ^ 0x3030303030303030) & places;
   return (((values + 0x7676767676767676) | values) & 0x8080808080808080) == 0;
 }
@@ -24,8 +24,8 @@ std::optional<std::int64_t> parse_usual_time(std::string_view text) noexcept {
   std::uint64_t clock = 0;
   std::uint64_t part = 0;
   if (text.size() != 15 || text[2] != ':' || text[5] != ':' ||
-      !load_digits(text.data(), 0xffff00ffff00ffff, clock) ||
-      !load_digits(&text[7], 0xffffffffffff0000, part)) {
+      !load_digits(text, 0xffff00ffff00ffff, clock) ||
+      !load_digits(text.substr(7), 0xffffffffffff0000, part)) {
     return std::nullopt;
   }
   // Each byte becomes the number of two digits that starts there.
@@ -164,18 +164,16 @@ std::optional<std::int64_t> parse_time(std::string_view text) noexcept {
                                    fraction * scales[places]);
 }
 
-std::string_view parse_text(std::string_view text, std::string& storage) {
+void parse_text(std::string_view text, std::string& result) {
   if (text.starts_with('\'')) text.remove_prefix(1);
-  if (text.find('\\') == npos) return text;
-  storage.clear();
-  for (std::size_t at = 0; at < text.size(); ++at) {
+  result = text.substr(0, text.find('\\'));
+  for (std::size_t at = result.size(); at < text.size(); ++at) {
     std::uint64_t code = 0;
     bool const is_escape = text.substr(at).starts_with("\\x") && at + 4 <= text.size() &&
                            parse_digits<16>(text.substr(at + 2, 2), code);
-    storage += is_escape ? static_cast<char>(code) : text[at];
+    result += is_escape ? static_cast<char>(code) : text[at];
     if (is_escape) at += 3;
   }
-  return storage;
 }
 
 }  // namespace millpond::detail

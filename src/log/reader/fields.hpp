@@ -43,7 +43,7 @@ struct bad_field {
 /// Microseconds since midnight. Empty if the hour, minute or second is lost.
 [[nodiscard]] std::optional<std::int64_t> parse_time(std::string_view text) noexcept;
 
-/// Undoes the writer's escapes. The result may lie in `storage`.
-[[nodiscard]] std::string_view parse_text(std::string_view text, std::string& storage);
+/// Undoes the writer's escapes.
+void parse_text(std::string_view text, std::string& result);
 
 }  // namespace millpond::detail
