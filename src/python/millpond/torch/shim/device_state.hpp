@@ -136,8 +136,8 @@ class device_state {
   /// PyTorch's own allocator hands a block only to the stream that allocated it, so many programs
   /// get by without `record_stream` on the stream that consumes it. Here any stream may be next.
   void hold_for(torch_stream consumer, allocation const& memory) {
-    // A graph's memory, too, goes only to the stream that allocated it.
-    if (memory.is_captured && is_capturing(consumer)) return;
+    // Within a capture, memory goes only to the stream that allocated it.
+    if (memory.is_captured && pools.has_routes()) return;
     try {
       memory.resource.record_use(memory.data, ref_of(consumer));
     } catch (std::exception const&) {
