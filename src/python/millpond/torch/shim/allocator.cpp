@@ -36,7 +36,9 @@ class allocator final : public refusing_allocator {
   void init(int device_count) override {
     std::scoped_lock const lock{mutex_};
     if (is_ready_) return;
-    for (DeviceIndex each = 0; each < device_count; ++each) devices_.emplace_back(each);
+    for (int each = 0; each < device_count; ++each) {
+      devices_.emplace_back(static_cast<DeviceIndex>(each));
+    }
     is_ready_ = true;
   }
   /// CUDA cannot be used in the child of a fork, and the memory is still the parent's.

@@ -118,8 +118,8 @@ class block_server {
   }
 
   void serve_one(int listener) {
-    int const peer =
-        checked(TEMP_FAILURE_RETRY(accept4(listener, nullptr, nullptr, SOCK_CLOEXEC)), "accept");
+    int const peer = static_cast<int>(
+        checked(TEMP_FAILURE_RETRY(accept4(listener, nullptr, nullptr, SOCK_CLOEXEC)), "accept"));
     auto const hang_up = c10::make_scope_exit([&] { close(peer); });
     ucred identity{};
     socklen_t size = sizeof identity;

@@ -54,7 +54,7 @@ inline constexpr std::uint64_t own_stream_numbers = 4096;
                               C10_COMPILE_TIME_MAX_GPUS>
       vouched{};
   std::atomic<stream const*>& slot =
-      vouched[static_cast<std::size_t>(from.device_index())][static_cast<std::size_t>(from.id())];
+      vouched[static_cast<std::uint8_t>(from.device_index())][static_cast<std::size_t>(from.id())];
   stream const* known = slot.load(std::memory_order_acquire);
   if (known == nullptr) [[unlikely]] {
     scoped_device const current{from.device_index()};
