@@ -6,11 +6,12 @@
 source "$(dirname "$0")/setup.sh"
 
 install_packages git shellcheck
-make_virtual_environment
-build/venv/bin/pip install --quiet --disable-pip-version-check \
-  clang-format==21.1.2 clang-tidy==22.1.8 ruff==0.17.8
+install_in_virtual_environment clang-format==21.1.2 clang-tidy==22.1.8 ruff==0.17.8 mypy==2.5.0 pytest
+if [[ ! -d build/release/python ]]; then
+  find_or_install_python
+  configure -DPython_EXECUTABLE="$python" -DMILLPOND_BUILD_BENCH=ON
+fi
 PATH=$PWD/build/venv/bin:$PATH
-[[ -f build/release/compile_commands.json ]] || configure -DMILLPOND_BUILD_BENCH=ON
 
 files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 
@@ -26,6 +27,11 @@ files '*.sh' .ci/run | xargs -0 shellcheck --external-sources
 echo '-- ruff'
 files '*.py' | xargs -0 -r ruff check --no-cache
 files '*.py' | xargs -0 -r ruff format --no-cache --check
+
+echo '-- mypy'
+# The types of the compiled module come from the module itself.
+cmake --build --preset release --target millpond_python_stub
+MYPYPATH=build/release/python mypy --cache-dir build/mypy --package millpond
 
 echo '-- clang-tidy'
 sed -n 's/^ *"file": "\(.*\.cpp\)",\?$/\1/p' build/release/compile_commands.json | sort -u |

@@ -52,6 +52,21 @@ make_virtual_environment() {
   python3 -m venv --clear build/venv
 }
 
+install_in_virtual_environment() {
+  make_virtual_environment
+  build/venv/bin/pip install --quiet --disable-pip-version-check "$@"
+}
+
+# Sets `python` to the interpreter that the package is built for. That is python3 if it has what the
+# build and the tests need, since it may have PyTorch, CuPy and Numba too.
+find_or_install_python() {
+  install_packages python3 python3-dev
+  python=$(python3 -c 'import nanobind, numpy, pytest, sys; print(sys.executable)' 2>/dev/null) &&
+    return
+  install_in_virtual_environment nanobind==3.1.0 numpy pytest
+  python=$PWD/build/venv/bin/python
+}
+
 is_recent_toolkit() {
   local version
   version=$("$1/bin/nvcc" --version 2>/dev/null | sed -n 's/.*release \([0-9.]*\),.*/\1/p')

@@ -25,7 +25,8 @@ for argument; do
   esac
 done
 
-configure "${options[@]}"
+find_or_install_python
+configure -DPython_EXECUTABLE="$python" -DMILLPOND_REQUIRE_PYTHON=ON "${options[@]}"
 if [[ $preset == gpu ]]; then
   # Says that there is no GPU before the long part of the build.
   cmake --build --preset release --target with_gpu

@@ -1,5 +1,6 @@
 # The package is laid out in the build tree as it is in a wheel, so PYTHONPATH=BUILD/python finds it.
-if(SKBUILD)
+option(MILLPOND_REQUIRE_PYTHON "Fail rather than leave out the Python package" OFF)
+if(MILLPOND_REQUIRE_PYTHON)
   set(needed REQUIRED)
 else()
   set(needed QUIET)
@@ -45,6 +46,8 @@ nanobind_add_stub(millpond_python_stub MODULE millpond._core OUTPUT ${package}/_
   PYTHON_PATH ${PROJECT_BINARY_DIR}/python DEPENDS millpond_python)
 
 if(SKBUILD)
+  # A wheel cannot hold links, so the one file has the name that programs load.
+  set_property(TARGET millpond PROPERTY VERSION)
   install(TARGETS millpond_python DESTINATION .)
   install(FILES ${package}/_core.pyi DESTINATION .)
 endif()

@@ -39,7 +39,7 @@ NB_MODULE(_core, module) {
 
   // An installed resource, and any callback in it, lasts until the process ends.
   nb::set_leak_warnings(false);
-  module.attr("__version__") = MILLPOND_VERSION;
+  module.attr("VERSION") = MILLPOND_VERSION;
   module.def("loaded_library", &loaded_library);
 
   bind_error<out_of_memory>(module, "OutOfMemoryError", PyExc_MemoryError,

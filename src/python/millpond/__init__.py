@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from ._core import VERSION as __version__
 from ._core import (
     Counter,
     CudaError,
@@ -15,7 +16,6 @@ from ._core import (
     Statistics,
     Stream,
     Usage,
-    __version__,
     available_device_memory,
     current_device,
     current_device_resource,
