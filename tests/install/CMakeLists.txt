@@ -1,9 +1,12 @@
-# Installs the build, moves it, then builds and runs a project that knows only the package.
-millpond_add_simulated_test(install ${CMAKE_COMMAND}
-  -D BUILD=${PROJECT_BINARY_DIR}
-  -D WORK=${CMAKE_CURRENT_BINARY_DIR}/work
-  -D GENERATOR=${CMAKE_GENERATOR}
-  -D COMPILER=${CMAKE_CXX_COMPILER}
-  -D TOOLKIT=${CUDAToolkit_BIN_DIR}/..
-  -D WITH_COMMAND=${MILLPOND_BUILD_COMMAND}
-  -P ${CMAKE_CURRENT_SOURCE_DIR}/install_and_use.cmake)
+# The ways that reuse this build. tests/install/check.sh has more, which build the library again.
+if(NOT TARGET millpond_command)
+  return()
+endif()
+
+foreach(way install archive)
+  millpond_add_simulated_test(install_by_${way} ${CMAKE_COMMAND} -E env
+    BUILD=${PROJECT_BINARY_DIR} CXX=${CMAKE_CXX_COMPILER} CMAKE_GENERATOR=${CMAKE_GENERATOR}
+    CUDAToolkit_ROOT=${CUDAToolkit_BIN_DIR}/..
+    ${CMAKE_CURRENT_SOURCE_DIR}/check.sh ${way})
+  set_tests_properties(simulated.install_by_${way} PROPERTIES RESOURCE_LOCK install_manifest)
+endforeach()

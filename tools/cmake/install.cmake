@@ -10,3 +10,13 @@ install(EXPORT millpond-targets NAMESPACE millpond:: DESTINATION ${millpond_pack
 write_basic_package_version_file(millpond-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES tools/cmake/millpond-config.cmake ${PROJECT_BINARY_DIR}/millpond-config-version.cmake
   DESTINATION ${millpond_package_dir})
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_PACKAGE_CONTACT "The millpond maintainers")
+  set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
+  set(CPACK_SOURCE_IGNORE_FILES ^${PROJECT_SOURCE_DIR}/build/ /[.]git/)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  include(CPack)
+endif()

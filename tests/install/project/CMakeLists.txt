@@ -1,7 +1,13 @@
 cmake_minimum_required(VERSION 3.22)
 project(user LANGUAGES CXX)
 
-find_package(millpond 0.1 REQUIRED)
+if(MILLPOND_GIT_URL)
+  include(FetchContent)
+  FetchContent_Declare(millpond GIT_REPOSITORY ${MILLPOND_GIT_URL} GIT_TAG main)
+  FetchContent_MakeAvailable(millpond)
+else()
+  find_package(millpond 0.1 REQUIRED)
+endif()
 
 add_executable(user user.cpp)
 target_link_libraries(user PRIVATE millpond::millpond millpond::testing)

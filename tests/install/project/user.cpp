@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 int main() {
-  millpond::any_resource const stack = millpond::make_resource("pool");
+  millpond::any_resource const stack = millpond::make_resource("logging(run.csv) | pool");
   millpond::set_current_device_resource(stack);
 
   millpond::testing::leak_check check;

@@ -1,0 +1,139 @@
+#!/usr/bin/env bash
+
+usage='Usage: tests/install/check.sh [WAY...]
+
+Installs millpond outside the checkout in each way, or in all of them, and runs a program with it.
+
+  install   cmake --install, moved elsewhere, then find_package
+  archive   CPack'\''s .tar.gz
+  deb       CPack'\''s .deb
+  fetch     FetchContent from a git URL, with none of the dependencies of the tests
+  wheel     pip wheel, then pip install
+  git       pip install git+file://...
+  clang     Clang, with warnings as errors, against the oldest CUDA that is supported
+
+The first three take what is built in BUILD (build/release). Each of the others builds the library.
+The programs run on the simulated device, unless MILLPOND_DEVICE names another.'
+
+# shellcheck source=tools/setup.sh
+source "$(dirname "$0")/../../tools/setup.sh"
+
+build=${BUILD:-$PWD/build/release}
+project=$PWD/tests/install/project
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+export MILLPOND_DEVICE=${MILLPOND_DEVICE:-simulated} PIP_DISABLE_PIP_VERSION_CHECK=1
+export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}
+unset PYTHONPATH
+
+# Makes `here`/source a repository of the working tree, as a user would clone it.
+copy_source() {
+  mkdir "$here/source"
+  git ls-files -z --cached --others --exclude-standard |
+    tar --null --ignore-failed-read -T - -c | tar -x -C "$here/source"
+  git -C "$here/source" init --quiet --initial-branch main
+  git -C "$here/source" add --all
+  git -C "$here/source" -c user.name=check -c user.email= commit --quiet --message 'Working tree'
+}
+
+# use_from_cpp CMAKE_OPTION...: builds and runs a project that knows only millpond's targets.
+use_from_cpp() {
+  cp -r "$project" "$here/user"
+  cmake -S "$here/user" -B "$here/user/build" -DCMAKE_BUILD_TYPE=Release "$@"
+  cmake --build "$here/user/build" --parallel "$(nproc)"
+  (cd "$here" && user/build/user)
+}
+
+use_prefix() {
+  use_from_cpp -DCMAKE_PREFIX_PATH="$1"
+  "$1/bin/millpond" replay "$here/run.csv" --resource pool
+}
+
+# use_from_python REQUIREMENT: the package also serves C++, as a prefix.
+use_from_python() {
+  python3 -m venv "$here/venv"
+  "$here/venv/bin/pip" install --quiet pytest "$1"
+  rm -rf "$here/source"
+  cp "$project/user_test.py" "$here"
+  (cd "$here" && PATH=$here/venv/bin:$PATH pytest user_test.py)
+  use_prefix "$("$here/venv/bin/python" -c 'import millpond; print(millpond.include_dir().parent)')"
+}
+
+by_install() {
+  cmake --install "$build" --prefix "$here/first"
+  mv "$here/first" "$here/prefix"
+  use_prefix "$here/prefix"
+}
+
+by_archive() {
+  cpack --config "$build/CPackConfig.cmake" -G TGZ -B "$here/package"
+  tar -xzf "$here"/package/*.tar.gz -C "$here" --one-top-level=prefix --strip-components=1
+  use_prefix "$here/prefix"
+}
+
+by_deb() {
+  install_packages dpkg-dev file
+  cpack --config "$build/CPackConfig.cmake" -G DEB -B "$here/package"
+  dpkg --field "$here"/package/*.deb Depends | grep libabsl
+  dpkg --extract "$here"/package/*.deb "$here/root"
+  use_prefix "$here/root/usr"
+}
+
+by_fetch() {
+  local package absent=()
+  for package in GTest benchmark Python Python3 CLI11 nlohmann_json ZLIB; do
+    absent+=("-DCMAKE_DISABLE_FIND_PACKAGE_$package=ON")
+  done
+  copy_source
+  use_from_cpp --no-warn-unused-cli -DMILLPOND_GIT_URL="file://$here/source" "${absent[@]}"
+  test ! -e "$here/user/build/_deps/millpond-build/tests"
+}
+
+by_wheel() {
+  copy_source
+  make_virtual_environment
+  build/venv/bin/pip wheel --quiet --wheel-dir "$here" "$here/source"
+  use_from_python "$here"/millpond-*.whl
+}
+
+by_git() {
+  copy_source
+  use_from_python "git+file://$here/source"
+}
+
+by_clang() {
+  install_packages clang-19
+  install_wheels build/cuda12 nvidia-{cuda-runtime,cuda-nvcc,nvtx}-cu12==12.5.82 \
+    nvidia-cuda-cccl-cu12==12.5.39.post1
+  # The wheels have no compiler. This is the rest of a toolkit, as CMake knows one.
+  local -x CXX=clang++-19 CUDAToolkit_ROOT=$here/cuda
+  mkdir -p "$here"/cuda/{bin,lib64}
+  cp -r build/cuda12/nvidia/*/include "$here/cuda"
+  cp build/cuda12/nvidia/cuda_runtime/lib/libcudart.so.12 "$here/cuda/lib64"
+  ln -s libcudart.so.12 "$here/cuda/lib64/libcudart.so"
+  echo 'CUDA Version 12.5.82' >"$here/cuda/version.txt"
+  cmake -S . -B "$here/build" -DCMAKE_BUILD_TYPE=Release -DCMAKE_COMPILE_WARNING_AS_ERROR=ON \
+    -DMILLPOND_BUILD_TESTS=OFF -DMILLPOND_BUILD_PYTHON=OFF | tee "$here/configure.log"
+  grep -q "Found CUDAToolkit: $here/cuda" "$here/configure.log"
+  cmake --build "$here/build" --parallel "$(nproc)"
+  build=$here/build by_install
+}
+
+(($# > 0)) || set -- install archive deb fetch wheel git clang
+for way; do
+  if ! declare -F "by_$way" >/dev/null; then
+    echo "$usage"
+    [[ $way == -h || $way == --help ]] && exit
+    exit 2
+  fi
+done
+
+find_or_install_toolkit
+export CUDAToolkit_ROOT=$toolkit
+for way; do
+  echo "-- $way"
+  here=$work/$way
+  mkdir "$here"
+  "by_$way"
+done
+echo "Passed: $*"
