@@ -58,3 +58,9 @@ def test_carries_the_command_which_reads_a_snapshot():
     bad = subprocess.run([*command, "missing.csv"], capture_output=True, check=False)
     assert bad.returncode != 0
     assert b"missing.csv" in bad.stderr
+
+
+def test_the_example_in_the_manual_runs(tmp_path):
+    example = Path(__file__).parents[2] / "docs" / "examples" / "buffers.py"
+    subprocess.run([sys.executable, example], cwd=tmp_path, check=True)
+    assert "upload" in (tmp_path / "run.csv").read_text()
