@@ -4,6 +4,7 @@ Usage: python3 record.py FOLDER
 """
 
 import gzip
+import itertools
 import random
 import sys
 from collections.abc import Callable
@@ -82,7 +83,7 @@ def streams_inference() -> None:
             nn.Sequential(
                 nn.Conv2d(before, after, 3, 2), nn.GroupNorm(8, after), nn.Conv2d(after, after, 3)
             )
-            for before, after in zip(channels, channels[1:])
+            for before, after in itertools.pairwise(channels)
         )
     )
     streams = [torch.cuda.Stream() for _ in range(8)]
