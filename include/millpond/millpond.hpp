@@ -3,6 +3,7 @@
 // Everything but interop/ and testing/, which include other libraries.
 
 #include <millpond/adaptors/aligned_adaptor.hpp>
+#include <millpond/adaptors/failing_adaptor.hpp>
 #include <millpond/adaptors/failure_callback_adaptor.hpp>
 #include <millpond/adaptors/fallback_adaptor.hpp>
 #include <millpond/adaptors/guard_adaptor.hpp>
@@ -25,6 +26,7 @@
 #include <millpond/containers/pinned_vector.hpp>
 #include <millpond/containers/pmr_resource.hpp>
 #include <millpond/containers/stream_allocator.hpp>
+#include <millpond/core/alignment.hpp>
 #include <millpond/core/errors.hpp>
 #include <millpond/core/label.hpp>
 #include <millpond/core/report.hpp>
@@ -32,9 +34,11 @@
 #include <millpond/core/resource_ref.hpp>
 #include <millpond/core/stream_ref.hpp>
 #include <millpond/core/units.hpp>
+#include <millpond/core/upstream_of.hpp>
 #include <millpond/diagnostics/call_stack.hpp>
 #include <millpond/diagnostics/leak_report.hpp>
 #include <millpond/driver/device.hpp>
+#include <millpond/driver/free_memory.hpp>
 #include <millpond/driver/peer_access.hpp>
 #include <millpond/driver/prefetch.hpp>
 #include <millpond/ordering/graph_group.hpp>

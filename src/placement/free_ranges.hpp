@@ -32,6 +32,9 @@ class free_ranges {
   free_ranges(holder_tag tag, spare_records& spares) noexcept : tag_{tag}, spares_{&spares} {}
 
   [[nodiscard]] bool holds(range const& any) const noexcept { return any.holder == tag_; }
+  [[nodiscard]] bool holds_before(range const& any) const noexcept {
+    return any.holder_before == tag_;
+  }
   [[nodiscard]] std::size_t bytes() const noexcept {
     return zones_[small_zone].bytes() + zones_[large_zone].bytes();
   }
@@ -46,12 +49,12 @@ class free_ranges {
       freed.after->holder = no_holder;
       spares_->put(join_next(freed));
     }
-    if (range* const left = freed.before; holds(*left)) {
-      bins.remove(*left);
-      spares_->put(join_next(*left));
-      merged = left;
+    if (holds_before(freed)) {
+      merged = freed.before;
+      bins.remove(*merged);
+      spares_->put(join_next(*merged));
     }
-    merged->holder = tag_;
+    merged->set_holder(tag_);
     bins.add(*merged);
     return *merged;
   }
@@ -59,7 +62,7 @@ class free_ranges {
 
   void remove(range& held) noexcept {
     zones_[held.zone].remove(held);
-    held.holder = no_holder;
+    held.set_holder(no_holder);
   }
   /// In these two, of one zone or of both.
   [[nodiscard]] range_list remove_all(std::optional<unsigned> zone = std::nullopt) noexcept;
@@ -95,7 +98,7 @@ class free_ranges {
  private:
   /// For part of a held range: it has no held neighbour.
   void put_back(range& part) noexcept {
-    part.holder = tag_;
+    part.set_holder(tag_);
     zones_[part.zone].add(part);
   }
 

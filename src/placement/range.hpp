@@ -22,13 +22,13 @@ inline constexpr holder_tag no_holder = 0;
 /// A stretch of addresses, live or free, chained to its neighbours.
 ///
 /// Neighbours may have different owners, each under its own lock. An owner writes its ranges, and
-/// the `before` of the range after each; of another's range it reads only `holder`. To find its own
-/// tag there proves that the neighbour is its own. A split or a join keeps the left record, and no
-/// record's memory is freed while any is in use, so a stale `before` is still safe to follow.
+/// the `before` and `holder_before` of the range after each; of that one it reads only `holder`. To
+/// find its own tag on either side proves that the neighbour is its own, and so that it cannot
+/// change. A split or a join keeps the left record, so `after` is always safe to follow.
 struct alignas(cache_line) range {
   address begin = 0;
   std::size_t size = 0;
-  relaxed<range*> before;
+  relaxed<range*> before;  ///< Null at the start of a region.
   range* after = nullptr;
   range* next = nullptr;  ///< In whichever list or table has it.
   union {
@@ -36,22 +36,30 @@ struct alignas(cache_line) range {
     std::size_t requested;   ///< While live.
   };
   relaxed<holder_tag> holder;
+  relaxed<holder_tag>
+      holder_before;  ///< A copy of `before->holder`, which saves reading that record.
   std::uint16_t bin = 0;
   std::uint8_t zone = 0;
   bool has_claims = false;  ///< While live: whether its owner keeps more about it elsewhere.
 
+  void set_holder(holder_tag tag) noexcept {
+    holder = tag;
+    after->holder_before = tag;
+  }
   [[nodiscard]] address end() const noexcept { return begin + size; }
   [[nodiscard]] bool fits(std::size_t bytes, std::size_t alignment) const noexcept {
     return align_up(begin, alignment) + bytes <= end();
   }
 };
 
-/// Cuts `whole` down to `size`, and describes the rest in `rest`, an unused record.
+/// Cuts `whole`, which no one holds, down to `size`, and describes the rest in `rest`, an unused
+/// record.
 inline range& split(range& whole, std::size_t size, range& rest) noexcept {
   rest.begin = whole.begin + size;
   rest.size = whole.size - size;
   rest.zone = whole.zone;
   rest.before = &whole;
+  rest.holder_before = no_holder;
   rest.after = whole.after;
   whole.after->before = &rest;
   whole.after = &rest;

@@ -29,11 +29,13 @@ range& record_store::make_region(address begin, std::size_t size, unsigned zone)
   whole.begin = begin;
   whole.size = size;
   whole.zone = static_cast<std::uint8_t>(zone);
-  whole.before = &wall_;
+  whole.before = nullptr;
+  whole.holder_before = no_holder;
   whole.after = &end;
   end.begin = whole.end();
   end.size = 0;
   end.before = &whole;
+  end.holder_before = no_holder;
   end.after = nullptr;
   return whole;
 }
@@ -48,7 +50,8 @@ void validate_region(range const& first, std::size_t size) {
   for (; each->after != nullptr; each = each->after) {
     require(each->size != 0 && is_aligned(each->begin | each->size, granule),
             "a range is whole granules");
-    require(each->after->begin == each->end() && each->after->before == each,
+    require(each->after->begin == each->end() && each->after->before == each &&
+                each->after->holder_before == each->holder,
             "neighbours adjoin and know each other");
   }
   require(each->begin == first.begin + size, "a region's ranges cover it");

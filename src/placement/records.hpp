@@ -40,14 +40,13 @@ class record_store : public spare_records {
   /// Brings the count of `other` up to `wanted`.
   void top_up(spare_records& other, std::size_t wanted);
 
-  /// A chain of one range, between ends that belong to no one.
+  /// A chain of one range, and an end marker that belongs to no one.
   [[nodiscard]] range& make_region(address begin, std::size_t size, unsigned zone);
   /// Takes back the records of a region that is one range again.
   void drop_region(range& whole) noexcept;
 
  private:
   std::vector<huge_page_vector<range>> slabs_;
-  range wall_;  // before every region
 };
 
 /// Throws `std::logic_error` unless the chain from `first` covers `size` bytes with no gap.

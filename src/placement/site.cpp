@@ -29,9 +29,7 @@ std::optional<site> site_finder::best(block_shape const& shape,
   free_ranges const& seeds = holes != nullptr ? *holes : common;
   seeds.in_zone(shape.zone).visit_largest_first([&](range& seed) {
     range* start = &seed;
-    for (range* left = seed.before; own.holds(*left) || common.holds(*left); left = left->before) {
-      start = left;
-    }
+    while (own.holds_before(*start) || common.holds_before(*start)) start = start->before;
     auto const found = at(*start, align_up(start->begin, shape.alignment), shape.size);
     if (found && (!result || std::tie(found->missing, found->begin) <
                                  std::tie(result->missing, result->begin))) {

@@ -101,6 +101,7 @@ class alignas(cache_line) lane {
   std::size_t last_slow_call = 0;
   std::size_t most_live_bytes = 0;  ///< The highest peak that the pool has added up.
   address growth_point = 0;         ///< Where the small pages last mapped for it end.
+  address draw_point = 0;           ///< Where what it last drew from the pool ends.
   std::size_t bytes_drawn = 0;      ///< From the pool, since it was last made to surrender.
 
  private:

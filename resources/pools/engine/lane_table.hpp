@@ -25,6 +25,8 @@ class lane_table {
   [[nodiscard]] lane& streamless() const noexcept { return *lanes_.front(); }
   [[nodiscard]] std::vector<std::unique_ptr<lane>> const& all() const noexcept { return lanes_; }
 
+  [[nodiscard]] bool serves_several_streams() const noexcept { return lanes_.size() > 2; }
+
   [[nodiscard]] lane* find(stream_id id) const noexcept;
   /// A lane to give to `stream`: that of a stream that has ended or, when there are very many, the
   /// one that has gone longest without a slow call. Null if a new one should be added.

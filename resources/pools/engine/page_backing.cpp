@@ -91,9 +91,8 @@ class page_backing final : public backing {
   /// one's fresh small pages go after its last ones, or else into the middle of the largest hole.
   void keep_lanes_apart(lane& taker, site_finder const& finder, demand const& wanted,
                         site& chosen) {
-    constexpr std::size_t lanes_of_one_stream = 2;
     block_shape const& shape = wanted.shape;
-    if (pool_->lanes.all().size() > lanes_of_one_stream && wanted.carries == nullptr &&
+    if (pool_->lanes.serves_several_streams() && wanted.carries == nullptr &&
         space_.holes().holds(*chosen.first)) {
       range* hole = nullptr;
       std::size_t patience = patience_under(pressure::relaxed);

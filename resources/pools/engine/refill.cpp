@@ -1,6 +1,5 @@
 #include "pools/engine/refill.hpp"
 
-#include "placement/site.hpp"
 #include "pools/engine/site_claim.hpp"
 
 #include <algorithm>
@@ -105,14 +104,28 @@ range* refill::from_idle_in(unsigned zone, pressure level) {
   std::optional<site> where;
   if (wanted_.follows != nullptr) {
     where = finder.at(*wanted_.follows->after, wanted_.follows->end(), shape.size);
+  } else if (range* const own = call_->own().find(shape, patience_under(level))) {
+    where = site{own, align_up(own->begin, shape.alignment), 0};
   } else {
-    range* fit = call_->own().find(shape, patience_under(level));
-    if (fit == nullptr) fit = pool_->common.find(shape, patience_under(level));
-    where = fit != nullptr ? site{fit, align_up(fit->begin, shape.alignment), 0}
-                           : finder.best(shape, patience_under(level));
+    where = site_in_common(shape, level);
+    if (!where) where = finder.best(shape, patience_under(level));
   }
   if (!where) return nullptr;
   return &site_claim{*call_, *where, shape.size}.commit(call_->own());
+}
+
+/// Two threads whose ranges adjoin would share a record's cache line at every call. So among
+/// several streams, a lane leaves one common granule before its small blocks.
+std::optional<site> refill::site_in_common(block_shape shape, pressure level) const noexcept {
+  lane const* const own_lane = call_->own_lane();
+  bool const leaves_gap = level == pressure::relaxed && shape.zone == small_zone &&
+                          shape.alignment <= granule && own_lane != nullptr &&
+                          pool_->lanes.serves_several_streams();
+  if (leaves_gap) shape.size += granule;
+  range* const fit = pool_->common.find(shape, patience_under(level));
+  if (fit == nullptr) return std::nullopt;
+  std::size_t const gap = leaves_gap && fit->begin != own_lane->draw_point ? granule : 0;
+  return site{fit, align_up(fit->begin + gap, shape.alignment), 0};
 }
 
 std::size_t refill::attainable_bytes() const {
@@ -132,6 +145,7 @@ void refill::draw_ahead(range& block) noexcept {
     if (ahead != 0) call_->own().add(pool_->common.carve(next, next.begin, ahead));
   }
   own_lane->bytes_drawn += block.size + ahead;
+  own_lane->draw_point = block.end() + ahead;
 }
 
 }  // namespace millpond::detail

@@ -1,8 +1,11 @@
 #pragma once
 
+#include "placement/site.hpp"
 #include "pools/engine/backing.hpp"
 #include "pools/engine/sharing.hpp"
 #include "pools/engine/slow_call.hpp"
+
+#include <optional>
 
 namespace millpond::detail {
 
@@ -23,6 +26,8 @@ class refill {
   void take_over_common() noexcept;
   [[nodiscard]] bool take_back_own();
   [[nodiscard]] range* from_idle_in(unsigned zone, pressure level);
+  [[nodiscard]] std::optional<site> site_in_common(block_shape shape,
+                                                   pressure level) const noexcept;
   [[nodiscard]] std::size_t attainable_bytes() const;
   void draw_ahead(range& block) noexcept;
 
