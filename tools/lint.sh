@@ -7,10 +7,7 @@ source "$(dirname "$0")/setup.sh"
 
 install_packages git shellcheck
 install_in_virtual_environment clang-format==21.1.2 clang-tidy==22.1.8 ruff==0.17.8 mypy==2.5.0 pytest
-if [[ ! -d build/release/python ]]; then
-  find_or_install_python
-  configure -DPython_EXECUTABLE="$python" -DMILLPOND_BUILD_BENCH=ON
-fi
+[[ -d build/release/python ]] || configure_with_python -DMILLPOND_BUILD_BENCH=ON
 PATH=$PWD/build/venv/bin:$PATH
 
 files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }

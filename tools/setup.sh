@@ -57,16 +57,6 @@ install_in_virtual_environment() {
   build/venv/bin/pip install --quiet --disable-pip-version-check "$@"
 }
 
-# Sets `python` to the interpreter that the package is built for. That is python3 if it has what the
-# build and the tests need, since it may have PyTorch, CuPy and Numba too.
-find_or_install_python() {
-  install_packages python3 python3-dev
-  python=$(python3 -c 'import nanobind, numpy, pytest, sys; print(sys.executable)' 2>/dev/null) &&
-    return
-  install_in_virtual_environment nanobind==3.1.0 numpy pytest
-  python=$PWD/build/venv/bin/python
-}
-
 is_recent_toolkit() {
   local version
   version=$("$1/bin/nvcc" --version 2>/dev/null | sed -n 's/.*release \([0-9.]*\),.*/\1/p')
@@ -96,4 +86,16 @@ configure() {
   local toolkit
   find_or_install_toolkit
   cmake --preset release -DCUDAToolkit_ROOT="$toolkit" "$@"
+}
+
+# The same, with the Python package. That is built for python3 if it has what the build and the tests
+# need, since it may have PyTorch, CuPy and Numba too.
+configure_with_python() {
+  install_packages python3 python3-dev
+  local python
+  if ! python=$(python3 -c 'import nanobind, numpy, pytest, sys; print(sys.executable)' 2>/dev/null); then
+    install_in_virtual_environment nanobind==3.1.0 numpy pytest
+    python=$PWD/build/venv/bin/python
+  fi
+  configure -DPython_EXECUTABLE="$python" -DMILLPOND_REQUIRE_PYTHON=ON "$@"
 }

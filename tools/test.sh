@@ -25,8 +25,7 @@ for argument; do
   esac
 done
 
-find_or_install_python
-configure -DPython_EXECUTABLE="$python" -DMILLPOND_REQUIRE_PYTHON=ON "${options[@]}"
+configure_with_python "${options[@]}"
 if [[ $preset == gpu ]]; then
   # Says that there is no GPU before the long part of the build.
   cmake --build --preset release --target with_gpu

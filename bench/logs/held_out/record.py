@@ -30,13 +30,21 @@ def beam_search() -> None:
             for _ in range(random.randint(20, 40)):
                 hidden = embed(tokens)
                 for index, layer in enumerate(layers):
-                    query, *new = layer(hidden).view(-1, 3, heads, 1, width // heads).unbind(1)
-                    keys, values = (torch.cat(pair, 2) for pair in zip(cache[index], new))
+                    query, *new = (
+                        layer(hidden).view(-1, 3, heads, 1, width // heads).unbind(1)
+                    )
+                    keys, values = (
+                        torch.cat(pair, 2) for pair in zip(cache[index], new)
+                    )
                     cache[index] = (keys, values)
                     seen = functional.scaled_dot_product_attention(query, keys, values)
                     hidden = hidden + seen.flatten(1)
-                best = unembed(hidden).log_softmax(-1).view(batch, -1).topk(beams).indices
-                parents = (best // vocabulary + torch.arange(batch)[:, None] * beams).flatten()
+                best = (
+                    unembed(hidden).log_softmax(-1).view(batch, -1).topk(beams).indices
+                )
+                parents = (
+                    best // vocabulary + torch.arange(batch)[:, None] * beams
+                ).flatten()
                 tokens = (best % vocabulary).flatten()
                 cache = [(keys[parents], values[parents]) for keys, values in cache]
 
@@ -81,7 +89,9 @@ def streams_inference() -> None:
     network = nn.Sequential(
         *(
             nn.Sequential(
-                nn.Conv2d(before, after, 3, 2), nn.GroupNorm(8, after), nn.Conv2d(after, after, 3)
+                nn.Conv2d(before, after, 3, 2),
+                nn.GroupNorm(8, after),
+                nn.Conv2d(after, after, 3),
             )
             for before, after in itertools.pairwise(channels)
         )
@@ -92,7 +102,9 @@ def streams_inference() -> None:
     for request in range(400):
         with torch.cuda.stream(streams[request % len(streams)]), torch.no_grad():
             side = random.choice((224, 384, 512, 768))
-            answers[request % 32] = network(torch.rand(random.choice((1, 4, 16)), 3, side, side))
+            answers[request % 32] = network(
+                torch.rand(random.choice((1, 4, 16)), 3, side, side)
+            )
 
 
 def record(program: Callable[[], None], folder: Path) -> None:
@@ -107,7 +119,9 @@ def record(program: Callable[[], None], folder: Path) -> None:
         log.write("Thread,Time,Action,Pointer,Size,Stream\n")
         for entry in (each for each in trace if each["action"] in actions):
             seconds, fraction = divmod(entry["time_us"], 10**6)
-            time = f"{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+            time = (
+                f"{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+            )
             log.write(
                 f"1,{time}.{fraction:06},{actions[entry['action']]},"
                 f"{entry['addr']:#x},{entry['size']},{entry['stream']:#x}\n"
