@@ -18,8 +18,6 @@ namespace {
 
 /// A value up to this size is copied to the stack sooner than CUDA says where it lies.
 constexpr std::size_t small_value_bytes = 256;
-/// Above this, an upload arrives sooner from pinned memory than inside the command.
-constexpr std::size_t max_unstaged_bytes = 32_KiB;
 
 void expect_pointer(void const* pointer, std::size_t bytes) {
   if (pointer == nullptr) {
@@ -53,19 +51,25 @@ void copy_and_wait(device_stream stream, region const& to, region const& from) {
   active_driver().synchronize(stream);
 }
 
-// Not in a capture. Each way is the quickest for its case that need not wait for the stream.
+// A small upload travels inside its command. For a middling one, CUDA's own staging saves an event,
+// but may wait for earlier work, so it is for a stream that has none.
+bool is_quicker_unstaged(device_stream stream, std::size_t bytes) {
+  return bytes <= 32_KiB || (bytes > 96_KiB && bytes < 512_KiB && active_driver().is_idle(stream));
+}
+
+// Not in a capture. False, having done nothing, if every way would wait for the stream.
 bool upload_without_waiting(pointer_kind kind, device_stream stream, region const& to,
                             std::byte const* from) {
   std::size_t const bytes = to.bytes();
   bool const is_small = bytes <= transfers::max_value_bytes;
   if (kind != pointer_kind::pageable && !is_small) return false;
-  bool const is_value = kind == pointer_kind::pageable && is_small && to.is_packed();
-  if ((!is_value || bytes > max_unstaged_bytes) &&
-      staged_upload(stream, to.flattened(), from, plan_staging(bytes))) {
-    return true;
+  bool const can_be_value = kind == pointer_kind::pageable && to.is_packed();
+  if (!can_be_value || !is_quicker_unstaged(stream, bytes)) {
+    if (staged_upload(stream, to.flattened(), from, plan_staging(bytes))) return true;
+    if (!can_be_value || !is_small) return false;
   }
-  if (is_value) active_transfers().copy_value(stream, to.data, from, bytes);
-  return is_value;
+  active_transfers().copy_value(stream, to.data, from, bytes);
+  return true;
 }
 
 void upload_from(pointer_kind kind, device_stream stream, region const& to, void const* source) {

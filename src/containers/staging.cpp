@@ -21,8 +21,6 @@ constexpr std::size_t bytes_per_first_thread = 1_MiB;
 constexpr std::size_t first_threads = 4;
 constexpr std::size_t bytes_per_later_thread = 8_MiB;
 constexpr std::size_t max_threads = 8;
-/// A download up to this size is left in the cache, for its reader.
-constexpr std::size_t max_cached_bytes = 1_MiB;
 
 /// One transfer, cut into pieces that take turns in the slots of a staging area.
 class pipeline {
@@ -134,8 +132,7 @@ bool staged_download(device_stream stream, std::byte* to, region const& from, st
     line.mark_busy(piece);
   };
   for (std::size_t piece = 0; piece < slots; ++piece) request(piece);
-  copy_team team{plan.helpers,
-                 from.bytes() > max_cached_bytes ? store_kind::streaming : store_kind::cached};
+  copy_team team{plan.helpers, store_kind::cached};
   for (std::size_t piece = 0; piece < line.pieces(); ++piece) {
     line.wait_for(piece);
     team.copy(to + line.offset(piece), line.slot(piece), line.bytes(piece));

@@ -35,7 +35,8 @@ class transfers {
 
   /// As `copy`, between two regions of one extent, which is not empty.
   virtual void copy_region(device_stream stream, region const& to, region const& from) = 0;
-  /// Reads up to `max_value_bytes` of pageable memory before it returns. Not in a capture.
+  /// Reads pageable memory before it returns, and above `max_value_bytes` may wait for the stream.
+  /// Not in a capture.
   virtual void copy_value(device_stream stream, void* to, void const* from, std::size_t bytes) = 0;
   /// Sets one slice, aligned to `word_bytes`, to the low 1, 2 or 4 bytes of `word`.
   virtual void fill_words(device_stream stream, region const& to, std::uint32_t word,
