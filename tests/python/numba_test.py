@@ -1,3 +1,5 @@
+import ctypes
+
 import numpy as np
 import pytest
 
@@ -9,12 +11,12 @@ mp.numba.install()
 MiB = 1 << 20
 
 
-@cuda.jit
-def slow_copy(source, result):
-    for _ in range(100):
-        cuda.nanosleep(500_000)
-    for index in range(result.size):
-        result[index] = source[index]
+def stall(stream):
+    """Holds a stream for 0.1 s."""
+    _, handle = stream.__cuda_stream__()
+    launch = ctypes.CDLL("libcuda.so.1").cuLaunchHostFunc
+    sleep = ctypes.CDLL(None).usleep
+    assert launch(ctypes.c_void_p(handle), sleep, ctypes.c_void_p(100_000)) == 0
 
 
 def test_arrays_and_their_views_hold_the_devices_memory(pool):
@@ -34,15 +36,18 @@ def test_an_array_may_be_dropped_while_any_stream_reads_it(numbas_own_streams):
         cuda.stream() if numbas_own_streams else cuda.external_stream(stream.handle)
         for stream in foreign
     )
-    result = cuda.device_array(100, "u1")
-    with mp.scoped_resource("arena(4MiB)"):
-        source = cuda.to_device(np.full(3 * MiB, 1, "u1"))
+    result = cuda.device_array(3 * MiB, "u1")
+    twos = cuda.to_device(np.full(result.size, 2, "u1"))
+    with mp.scoped_resource("arena(4MiB)") as arena:
+        source = cuda.to_device(np.full(result.size, 1, "u1"))
         cuda.synchronize()
-        slow_copy[1, 1, reader](source, result)
+        stall(reader)
+        result.copy_to_device(source, stream=reader)
         del source
-        cuda.to_device(np.full(3 * MiB, 2, "u1"), stream=writer)
+        assert arena.usage().live == 0
+        cuda.device_array_like(twos).copy_to_device(twos, stream=writer)
         cuda.synchronize()
-    assert result.copy_to_host().tolist() == [1] * 100
+    assert (result.copy_to_host() == 1).all()
 
 
 def test_cleanup_can_be_deferred(pool):
