@@ -159,13 +159,17 @@ def report_programs(kinds, repeats):
         print_table(title, [kind.name for kind in kinds], rows)
 
 
+TABLES = {"empty": report_empty, "programs": report_programs}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3)
-    repeats = parser.parse_args().repeats
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
+    options = parser.parse_args()
     kinds = [Ours, Own, *([Rmm] if find_spec("rmm") else [])]
-    report_empty(kinds, repeats)
-    report_programs(kinds, repeats)
+    for name in options.tables:
+        TABLES[name](kinds, options.repeats)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
-// CuPy's allocator. It reaches CuPy through Python objects alone, so one build serves any version.
+// CuPy's allocator. It needs none of CuPy's headers, so one build serves any version.
 
 #include "bindings/bindings.hpp"
-#include "bindings/stream.hpp"
+#include "bindings/cupy_streams.hpp"
 #include "core/address.hpp"
 #include "core/reporting.hpp"
 
@@ -9,69 +9,21 @@
 #include <millpond/core/errors.hpp>
 #include <millpond/driver/device.hpp>
 
-#include <algorithm>
-#include <unordered_map>
-#include <utility>
+#include <array>
+#include <cstddef>
+#include <optional>
 
 namespace millpond::python {
 namespace {
 
-/// What it needs of CuPy, and the streams that it has met. The GIL guards it.
-class cupy_state {
- public:
-  explicit cupy_state(nb::object glue)
-      : glue_{std::move(glue)}, current_stream_{glue_.attr("get_current_stream")} {}
-
-  [[nodiscard]] nb::object current_stream(int device) const { return current_stream_(device); }
-
-  /// Our `Stream` for one of CuPy's, which keeps that alive.
-  [[nodiscard]] nb::object adopt(nb::object const& theirs) {
-    if (auto const known = streams_.find(theirs.ptr()); known != streams_.end())
-      return known->second;
-    if (streams_.size() >= sweep_at_) sweep();
-    stream_ref const raw = stream_at(nb::cast<std::uintptr_t>(glue_.attr("handle_of")(theirs)));
-    nb::object const ours =
-        nb::cast(!raw.is_default() && nb::cast<bool>(glue_.attr("owns_handle")(theirs))
-                     ? held_stream{without_gil([&] { return stream::vouch_for(raw); }), theirs}
-                     : held_stream{raw, theirs});
-    return streams_.try_emplace(theirs.ptr(), ours).first->second;
-  }
-
-  [[nodiscard]] nb::object const& glue() const noexcept { return glue_; }
-
- private:
-  static constexpr std::size_t least_sweep = 8;
-
-  /// Forgets the streams that only we refer to. Dropping one lets other threads run.
-  void sweep() {
-    decltype(streams_) unused;
-    for (auto next = streams_.begin(); next != streams_.end();) {
-      auto const entry = next++;
-      if (Py_REFCNT(entry->first) == 1 && Py_REFCNT(entry->second.ptr()) == 1) {
-        unused.insert(streams_.extract(entry));
-      }
-    }
-    sweep_at_ = std::max(least_sweep, 2 * streams_.size());
-  }
-
-  nb::object glue_;
-  nb::object current_stream_;
-  std::unordered_map<PyObject*, nb::object> streams_;
-  std::size_t sweep_at_ = least_sweep;
-};
-
-stream_ref ref_of(nb::handle ours) { return nb::inst_ptr<held_stream>(ours)->ref(); }
-
-/// The owner of one array's memory.
 class cupy_block {
  public:
-  cupy_block(cupy_state& cupy, int device, std::size_t size)
-      : cupy_{&cupy},
-        device_{device},
-        stream_{cupy.adopt(cupy.current_stream(device))},
-        bytes_{without_gil([&, on = ref_of(stream_)] {
-          return device_buffer{size, on, per_device_resource(device)};
-        })} {}
+  cupy_block(cupy_streams& streams, std::size_t size)
+      : streams_{&streams}, device_{current_device()}, stream_{streams.current(device_)} {
+    stream_ref const stream = cupy_streams::ref_of(stream_);
+    released_gil const released;
+    bytes_.emplace(size, stream);
+  }
   cupy_block(cupy_block const&) = delete;
   cupy_block& operator=(cupy_block const&) = delete;
 
@@ -80,71 +32,129 @@ class cupy_block {
   ~cupy_block() {
     nb::object const current = current_stream_if_any();
     bool const elsewhere = current.is_valid() && !current.is(stream_);
-    stream_ref const user = elsewhere ? ref_of(current) : stream_ref::none();
+    stream_ref const user = elsewhere ? cupy_streams::ref_of(current) : stream_ref::none();
     released_gil const released;
     if (elsewhere) {
-      detail::succeeds([&] { bytes_.memory_resource().record_use(bytes_.data(), user); });
+      detail::succeeds([&] { bytes_->memory_resource().record_use(bytes_->data(), user); });
     }
-    [[maybe_unused]] device_buffer const freed = std::move(bytes_);
+    bytes_.reset();
   }
 
-  [[nodiscard]] std::uintptr_t address() const noexcept {
-    return detail::address_of(bytes_.data());
-  }
+  [[nodiscard]] detail::address address() const { return detail::address_of(bytes_->data()); }
+  [[nodiscard]] int device() const noexcept { return device_; }
 
  private:
   [[nodiscard]] nb::object current_stream_if_any() const noexcept {
     nb::object current;
     if (Py_IsInitialized() == 0) return current;
-    nb::error_scope const pending;
-    detail::succeeds([&] { current = cupy_->adopt(cupy_->current_stream(device_)); });
+    std::optional<nb::error_scope> pending;
+    if (PyErr_Occurred() != nullptr) pending.emplace();
+    detail::succeeds([&] { current = streams_->current(device_); });
     return current;
   }
 
-  cupy_state* cupy_;
+  cupy_streams* streams_;
   int device_;
   nb::object stream_;
-  device_buffer bytes_;
+  std::optional<device_buffer> bytes_;
 };
 
-/// As with CuPy's own pool, arrays that only a cycle refers to are collected before it fails.
-nb::object make_block(cupy_state& cupy, int device, std::size_t size) {
-  nb::object block = nb::inst_alloc(nb::type<cupy_block>());
-  for (bool collected = false;; collected = true) {
-    try {
-      new (nb::inst_ptr<void>(block)) cupy_block{cupy, device, size};
-      nb::inst_mark_ready(block);
-      return block;
-    } catch (out_of_memory const& error) {
-      shortage const& facts = error.facts();
-      if (collected) {
-        cupy.glue().attr("refuse")(size, facts.live.value_or(0), facts.cap.value_or(0),
-                                   error.what());
-        throw;
-      }
-    }
-    nb::module_::import_("gc").attr("collect")();
+/// `cupy.cuda.BaseMemory`, as its public declaration lays it out.
+struct base_memory {
+  PyObject object;
+  detail::address ptr;
+  std::size_t size;
+  int device_id;
+};
+
+/// A subclass of that. An `UnownedMemory` with an owner would make arrays dearer than CuPy's pool.
+struct memory_object {
+  base_memory base;
+  std::optional<cupy_block> block;
+};
+
+memory_object& memory_in(nb::handle object) {
+  return *reinterpret_cast<memory_object*>(object.ptr());
+}
+
+void check_layout(nb::handle base) {
+  nb::object const probe = base();
+  probe.attr("ptr") = 1;
+  probe.attr("size") = 2;
+  probe.attr("device_id") = 3;
+  auto const& seen = *reinterpret_cast<base_memory const*>(probe.ptr());
+  if (Py_TYPE(probe.ptr())->tp_basicsize != sizeof seen || seen.ptr != 1 || seen.size != 2 ||
+      seen.device_id != 3) {
+    throw nb::import_error("millpond does not know the BaseMemory of this version of CuPy");
   }
 }
 
-nb::object make_allocator(nb::object const& glue) {
-  // Never freed: an array may outlive every module.
-  auto* const cupy = new cupy_state{glue};
-  return nb::cpp_function(
-      [cupy, memory = nb::object{glue.attr("UnownedMemory")},
-       pointer = nb::object{glue.attr("MemoryPointer")}](std::size_t size) {
-        int const device = current_device();
-        nb::object const block = make_block(*cupy, device, size);
-        return pointer(memory(nb::inst_ptr<cupy_block>(block)->address(), size, block, device), 0);
-      },
-      nb::name("millpond_allocator"));
+void finalize(PyObject* object) { memory_in(object).block.reset(); }
+
+nb::object make_memory_type(nb::handle base) {
+  check_layout(base);
+  std::array slots{PyType_Slot{Py_tp_finalize, reinterpret_cast<void*>(&finalize)}, PyType_Slot{}};
+  PyType_Spec spec{.name = "millpond.cupy.Memory",
+                   .basicsize = sizeof(memory_object),
+                   .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+                   .slots = slots.data()};
+  nb::object type = nb::steal(PyType_FromSpecWithBases(&spec, base.ptr()));
+  if (!type.is_valid()) throw nb::python_error{};
+  return type;
 }
+
+class cupy_allocator {
+ public:
+  explicit cupy_allocator(nb::object const& glue)
+      : streams_{glue},
+        memory_type_{make_memory_type(glue.attr("BaseMemory"))},
+        pointer_type_{glue.attr("MemoryPointer")},
+        refuse_{glue.attr("refuse")} {}
+
+  nb::object allocate(std::size_t size) {
+    nb::object const object =
+        nb::steal(PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(memory_type_.ptr()), 0));
+    if (!object.is_valid()) throw nb::python_error{};
+    memory_object& memory = memory_in(object);
+    cupy_block const& block = fill(*new (&memory.block) std::optional<cupy_block>, size);
+    memory.base.ptr = block.address();
+    memory.base.size = size;
+    memory.base.device_id = block.device();
+    return pointer_type_(object, 0);
+  }
+
+ private:
+  /// As with CuPy's own pool, arrays that only a cycle refers to are collected before it fails.
+  cupy_block& fill(std::optional<cupy_block>& block, std::size_t size) {
+    for (bool collected = false;; collected = true) {
+      try {
+        return block.emplace(streams_, size);
+      } catch (out_of_memory const& error) {
+        if (collected) {
+          shortage const& facts = error.facts();
+          refuse_(size, facts.live.value_or(0), facts.cap.value_or(0), error.what());
+          throw;
+        }
+      }
+      nb::module_::import_("gc").attr("collect")();
+    }
+  }
+
+  cupy_streams streams_;
+  nb::object memory_type_;
+  nb::object pointer_type_;
+  nb::object refuse_;
+};
 
 }  // namespace
 
 void bind_cupy(nb::module_& module) {
-  nb::class_<cupy_block> const block{module, "CupyBlock"};
-  module.def("make_cupy_allocator", &make_allocator);
+  module.def("make_cupy_allocator", [](nb::object const& glue) {
+    // Never freed: an array may outlive every module.
+    auto* const allocator = new cupy_allocator{glue};
+    return nb::cpp_function([allocator](std::size_t size) { return allocator->allocate(size); },
+                            nb::name("millpond_allocator"));
+  });
 }
 
 }  // namespace millpond::python

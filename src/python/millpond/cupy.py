@@ -15,7 +15,7 @@ class _Glue:
     """What the allocator, which is in C++, needs of CuPy."""
 
     get_current_stream = cupy.cuda.get_current_stream
-    UnownedMemory = cupy.cuda.UnownedMemory
+    BaseMemory = cupy.cuda.BaseMemory
     MemoryPointer = cupy.cuda.MemoryPointer
 
     @staticmethod
