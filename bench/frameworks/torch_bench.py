@@ -122,7 +122,8 @@ def main():
         report_turns()
     if "programs" in options.tables:
         runs = {
-            name: measure(name, ALLOCATORS, options.repeats)
+            name: measure(name, [OURS, DEFAULT], options.repeats)
+            | measure(name, [EXPANDABLE], 1)
             for name in options.programs
         }
         report_programs(runs)

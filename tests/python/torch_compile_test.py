@@ -24,11 +24,25 @@ def graph_trees():
     return torch._inductor.cudagraph_trees.get_container(0).tree_manager
 
 
+class Model(torch.nn.Module):
+    """It compiles to two graphs each way."""
+
+    def __init__(self):
+        super().__init__()
+        self.weights = torch.nn.ParameterList(
+            torch.randn(256, 256) / 16 for _ in range(2)
+        )
+
+    def forward(self, x):
+        x = (x @ self.weights[0]).tanh()
+        torch._dynamo.graph_break()
+        return (x @ self.weights[1]).tanh()
+
+
 @pytest.mark.parametrize("mode", ["default", "reduce-overhead"])
 def test_a_compiled_model_trains_as_the_plain_one_does(mode):
     torch.manual_seed(0)
-    layers = [torch.nn.Linear(256, 256, bias=False) for _ in range(2)]
-    plain = torch.nn.Sequential(layers[0], torch.nn.Tanh(), layers[1]).cuda()
+    plain = Model().cuda()
     compiled = torch.compile(copy.deepcopy(plain), mode=mode)
     for model in (plain, compiled):
         torch.manual_seed(1)
@@ -43,7 +57,7 @@ def test_a_compiled_model_trains_as_the_plain_one_does(mode):
             assert holds(bystander, step)
     torch.testing.assert_close([*compiled.parameters()], [*plain.parameters()])
     if mode == "reduce-overhead":
-        assert graph_trees().new_graph_id().id >= 2
+        assert graph_trees().new_graph_id().id >= 4
 
 
 def test_a_new_branch_is_recorded_beside_the_live_outputs_of_a_replay():

@@ -111,6 +111,42 @@ def test_goes_on_after_running_out_of_memory_in_a_capture():
     assert holds(result, 2)
 
 
+def test_goes_on_after_a_capture_fails(python):
+    # In a process of its own, as PyTorch's random numbers do not recover.
+    done = python("""
+        import torch, millpond.torch
+        millpond.torch.install()
+        source = torch.ones(1 << 20, device="cuda")
+        graph = torch.cuda.CUDAGraph()
+        try:
+            with torch.cuda.graph(graph):
+                (source + 1).sum().item()
+        except RuntimeError:
+            print("refused")
+        torch.cuda.set_stream(torch.cuda.default_stream())
+        del graph
+        torch.cuda.empty_cache()
+        print((source + 2).max().item())
+    """)
+    assert done.stdout.split() == ["refused", "3.0"]
+    assert "millpond" not in done.stderr
+
+
+def test_a_captured_backward_pass_reuses_its_gradients():
+    def backward():
+        total = leaf = torch.ones(SIZE // 4, device="cuda", requires_grad=True)
+        for _ in range(20):
+            total = total * -1
+        return torch.autograd.grad(total.sum(), leaf)[0]
+
+    backward()
+    before = reserved_when_emptied()
+    graph, gradient = capture(backward)
+    graph.replay()
+    assert holds(gradient, 1)
+    assert reserved_when_emptied() - before <= 6 * SIZE
+
+
 def test_graphed_modules_train_as_plain_ones_do():
     torch.manual_seed(0)
     plain = [

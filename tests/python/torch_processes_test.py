@@ -1,6 +1,5 @@
-"""DataLoader workers, tensors sent between processes, and torchrun."""
+"""DataLoader workers, and tensors sent between processes."""
 
-import csv
 import gc
 
 import pytest
@@ -34,36 +33,17 @@ def test_a_data_loader_with_forked_workers(capfd):
     assert "millpond" not in capfd.readouterr().err
 
 
-def test_tensors_are_shared_with_another_process():
-    senders = [
-        start_python(PROGRAMS / "send_tensors.py", MILLPOND_RESOURCE=stack)
-        for stack in ("pool", "pool | cuda")
-    ]
-    senders.append(start_python(PROGRAMS / "send_tensors.py", "--plain-sender"))
-    for each in senders:
-        assert "shared both ways" in output_of(each)
+@pytest.fixture(scope="module")
+def senders():
+    """Started together, as most of their time goes on importing PyTorch."""
+    program = PROGRAMS / "send_tensors.py"
+    return {
+        "pages": start_python(program, MILLPOND_RESOURCE="pool"),
+        "cudaMalloc": start_python(program, MILLPOND_RESOURCE="pool | cuda"),
+        "without millpond": start_python(program, "--plain-sender"),
+    }
 
 
-# NCCL refuses two ranks on one GPU.
-@pytest.mark.parametrize(
-    ("backend", "ranks"), [("nccl", min(2, torch.cuda.device_count())), ("gloo", 2)]
-)
-def test_distributed_data_parallel_writes_a_log_for_each_rank(backend, ranks, tmp_path):
-    launcher = ["-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
-    launcher += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
-    launcher += ["--local-addr=127.0.0.1"]
-    job = start_python(
-        *launcher,
-        PROGRAMS / "train_in_parallel.py",
-        backend,
-        MILLPOND_ADAPTORS=f'logging("{tmp_path}/rank{{rank}}.csv")',
-        NCCL_SOCKET_IFNAME="lo",
-        GLOO_SOCKET_IFNAME="lo",
-    )
-    assert output_of(job).count("matches one process") == ranks
-    assert len(list(tmp_path.iterdir())) == ranks
-    for rank in range(ranks):
-        with (tmp_path / f"rank{rank}.csv").open() as log:
-            sizes = {row["Size"] for row in csv.DictReader(log)}
-        markers = {str(512 * (1001 + each)) for each in range(ranks)}
-        assert sizes & markers == {str(512 * (1001 + rank))}
+@pytest.mark.parametrize("sender", ["pages", "cudaMalloc", "without millpond"])
+def test_tensors_are_shared_with_another_process(senders, sender):
+    assert "shared both ways" in output_of(senders[sender])

@@ -13,21 +13,23 @@ def receive(inbox, outbox, installs):
     if installs:
         millpond.torch.install()
     while (tensor := inbox.get(timeout=60)) is not None:
-        outbox.put((torch.cuda.get_allocator_backend(), tensor.sum().item()))
+        outbox.send((torch.cuda.get_allocator_backend(), tensor.sum().item()))
         tensor.add_(1)
         torch.cuda.synchronize()
         del tensor
-        outbox.put("dropped")
+        outbox.send("dropped")
 
 
 def main():
     is_plain = "--plain-sender" in sys.argv
     context = torch.multiprocessing.get_context("spawn")
-    to_child, from_child = context.Queue(), context.Queue()
+    to_child = context.Queue()
+    from_child, to_parent = context.Pipe(duplex=False)
     child = context.Process(
-        target=receive, args=(to_child, from_child, is_plain), daemon=True
+        target=receive, args=(to_child, to_parent, is_plain), daemon=True
     )
     child.start()
+    to_parent.close()
     if not is_plain:
         millpond.torch.install()
 
@@ -35,8 +37,8 @@ def main():
         neighbour = torch.zeros(size, dtype=torch.uint8, device="cuda")
         tensor = torch.full((size,), 3, dtype=torch.uint8, device="cuda")
         to_child.put(tensor[10:])
-        assert from_child.get(timeout=30) == ("millpond", 3 * (size - 10))
-        assert from_child.get(timeout=30) == "dropped"
+        assert from_child.recv() == ("millpond", 3 * (size - 10))
+        assert from_child.recv() == "dropped"
         assert tensor.sum().item() == 4 * size - 10
         assert not neighbour.any()
     to_child.put(None)

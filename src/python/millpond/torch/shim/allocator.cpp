@@ -157,8 +157,10 @@ class allocator final : public refusing_allocator {
     return {0, server_.offer(block_at(data)).text()};
   }
   std::shared_ptr<void> getIpcDevPtr(std::string handle) override {
-    std::optional<share_ticket> const ticket = share_ticket::parse(handle);
-    return ticket ? fetch_block(*ticket) : replaced_->getIpcDevPtr(std::move(handle));
+    if (std::optional const ticket = share_ticket::parse(handle)) return fetch_block(*ticket);
+    std::scoped_lock const lock{mutex_};
+    if (!replaced_->initialized()) replaced_->init(c10::cuda::device_count());
+    return replaced_->getIpcDevPtr(std::move(handle));
   }
 
   void enablePeerAccess(DeviceIndex device, DeviceIndex owner) override {
