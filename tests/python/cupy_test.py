@@ -163,6 +163,17 @@ def test_a_device_buffer_is_shared_in_order(view_of):
         buffer.record_use(consumer)
 
 
+def test_a_dlpack_view_on_the_default_stream_holds_the_memory_back():
+    arena, owner = mp.ArenaResource(size=4 * MiB), mp.Stream(non_blocking=True)
+    result = cupy.zeros(3 * MiB, "u1")
+    view = cupy.from_dlpack(mp.DeviceBuffer.from_host(b"1" * result.size, owner, arena))
+    stall((1,), (1,), ())
+    result[:] = view
+    del view
+    mp.DeviceBuffer.from_host(b"2" * result.size, owner, arena)
+    assert (result == ord("1")).all()
+
+
 def test_too_late_says_what_to_do():
     own_pool = cupy.get_default_memory_pool()
     cupy.cuda.set_allocator(own_pool.malloc)

@@ -2,6 +2,7 @@
 #include "bindings/resource.hpp"
 #include "bindings/stream.hpp"
 #include "core/address.hpp"
+#include "core/reporting.hpp"
 
 #include <millpond/containers/detail/transfer.hpp>
 #include <millpond/containers/device_buffer.hpp>
@@ -67,6 +68,7 @@ class held_buffer {
     return nb::borrow<stream_like>(nb::cast(held_stream{stream_ref::legacy()}));
   }
 
+  void record_use(stream_ref user) const { bytes_.memory_resource().record_use(all().data, user); }
   void copy_from(host_bytes const& host) const {
     check_size(host);
     without_gil([&] { detail::upload(queue(), all(), host.data()); });
@@ -143,7 +145,12 @@ nb::object to_dlpack(nb::pointer_and_handle<held_buffer> given, std::optional<st
   auto const& self = nb::cast<held_buffer const&>(owner);
   if (stream != needs_no_ordering) {
     stream_ref const consumer = stream_at(static_cast<std::uintptr_t>(stream.value_or(0)));
-    without_gil([&] { self.queue().on(consumer).follow(self.queue()); });
+    released_gil const released;
+    self.queue().on(consumer).follow(self.queue());
+    // The free can wait for the legacy stream. Any other may be gone by then.
+    if (consumer.is_legacy() && consumer != self.bytes().stream()) {
+      detail::succeeds([&] { self.record_use(consumer); });
+    }
   }
   auto const [kind, number] = self.dlpack_device();
   nb::ndarray<nb::array_api, std::uint8_t> const array{
@@ -190,7 +197,7 @@ void bind_sharing(nb::class_<held_buffer>& type) {
           [](held_buffer const& self, stream_like const& stream) {
             stream_ref const user = stream_in(stream);
             released_gil const released;
-            self.bytes().memory_resource().record_use(self.all().data, user);
+            self.record_use(user);
           },
           "stream"_a.none(),
           "Holds the memory back, once freed, until the work queued so far on `stream` is done.");

@@ -28,11 +28,10 @@ def scoped_resource(
 
 def set_report_handler(handler: Callable[[ReportKind, str], None] | None) -> None:
     """Takes the faults that cannot be raised, such as a bad free. None logs to stderr."""
+    atexit.unregister(_core.log_reports)
     if handler is None:
         _core.log_reports()
     else:
         _core.handle_reports(handler)
-
-
-# What is reported once the interpreter has gone, such as a leak, must still be seen.
-atexit.register(_core.log_reports)
+        # What is found once the interpreter has gone, such as a leak, must still be seen.
+        atexit.register(_core.log_reports)
