@@ -10,8 +10,8 @@
 namespace millpond::detail {
 namespace {
 
-/// Copies are slower across smaller pages: by 46% on 2 MiB, and by 2% on this size.
-constexpr std::size_t largest_page = 16_MiB;
+/// Up to this size a page costs the same to map whatever its size, and copies cross fewer of them.
+constexpr std::size_t largest_page = 32_MiB;
 /// Each gap between large blocks can waste a page, so a pool with a low cap has smaller pages.
 constexpr std::size_t fewest_pages = 512;
 /// Addresses cost nothing, and spare ones let holes merge before they are needed.
