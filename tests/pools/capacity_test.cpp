@@ -6,6 +6,7 @@
 #include <millpond/core/errors.hpp>
 #include <millpond/driver/device.hpp>
 #include <millpond/ordering/stream.hpp>
+#include <millpond/ordering/stream_pool.hpp>
 #include <millpond/pools/arena_resource.hpp>
 #include <millpond/pools/pool_resource.hpp>
 #include <millpond/upstream/cuda_resource.hpp>
@@ -137,6 +138,18 @@ TEST_P(any_upstream, failure_names_the_stack_and_the_figures) {
                         HasSubstr("reserved 32.00 MiB"), HasSubstr("cap 64.00 MiB"),
                         HasSubstr("free on the device"))));
   stack.deallocate(on_, held, 32_MiB);
+}
+
+TEST(pool, streams_that_overlap_in_pairs_need_room_for_two) {
+  MILLPOND_SKIP_UNLESS_SIMULATED();
+  pool_resource const pool;
+  stream_pool const streams{8, stream_flags::non_blocking};
+  for (std::size_t job = 8; job < 200; ++job) {
+    streams.get_stream(job - 2).synchronize();
+    if (job % 5 == 0) streams.get_stream(job - 1).synchronize();
+    use_a_block(pool, streams.get_stream(job), 256_MiB);
+  }
+  EXPECT_EQ(pool.usage().peak_reserved, 512_MiB);
 }
 
 TEST(pool, a_small_block_does_not_pin_a_large_ones_space) {

@@ -31,7 +31,7 @@ range* refill::without_waiting() {
 
   if (sharing_->drain_worthwhile_lanes(*call_, wanted_.shape.zone)) {
     pool_->collect(false);
-    take_over_common();
+    if (sharing_->note_turn(!pool_->waiting.is_empty())) take_over_common();
     if (range* const block = retry(true)) return block;
   }
   return source_->supply(*call_, wanted_, pressure::relaxed);
@@ -67,6 +67,7 @@ range* refill::in_shortage() {
 }
 
 /// When streams take turns, the one whose turn it is places best with every idle range in view.
+/// When they overlap, what it took and did not use would be stuck behind its work.
 /// Crumbs stay common, and so does far more than it has ever needed: others run beside it.
 void refill::take_over_common() noexcept {
   constexpr std::size_t most_ranges = 256;

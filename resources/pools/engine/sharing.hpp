@@ -2,6 +2,7 @@
 
 #include "pools/engine/slow_call.hpp"
 
+#include <algorithm>
 #include <cstddef>
 
 namespace millpond::detail {
@@ -15,6 +16,14 @@ class sharing_budget {
   /// Moves ranges of a zone from other lanes to the backlog. Returns whether it moved any.
   bool drain_worthwhile_lanes(slow_call& call, unsigned zone);
 
+  /// Takes whether the streams just drained were still at work. Returns whether they have been idle
+  /// for many drains, as streams that take turns are.
+  [[nodiscard]] bool note_turn(bool overlapped) noexcept {
+    constexpr unsigned calm_turns_needed = 64;
+    calm_turns_lacking_ = overlapped ? calm_turns_needed : std::max(calm_turns_lacking_, 1U) - 1;
+    return calm_turns_lacking_ == 0;
+  }
+
  private:
   static constexpr std::size_t most_credit = 128;
 
@@ -23,6 +32,7 @@ class sharing_budget {
 
   std::size_t credit_ = most_credit;  // in drains
   std::size_t earned_by_calls_ = 0;
+  unsigned calm_turns_lacking_ = 0;
 };
 
 /// Moves to the backlog what every lane but `spared` can give up at one instant.
