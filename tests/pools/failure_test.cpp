@@ -93,5 +93,22 @@ TEST_P(failing_driver, everything_can_be_freed_while_the_device_stays_full) {
   fail_each_call({.as_full = true, .persists = true});
 }
 
+TEST(pool, a_free_that_can_record_no_fence_loses_nothing) {
+  MILLPOND_SKIP_UNLESS_SIMULATED();
+  any_resource const pool = make_resource("pool(max=2MiB)");
+  raw_stream const user = make_raw_stream();
+  void* const block = pool.allocate(user, 2_MiB);
+  pool.record_use(block, user);
+  write(user, block, 2_MiB, 1);
+  simulated::plan_failure({.call = "record", .persists = true});
+  pool.deallocate(user, block, 2_MiB);
+  EXPECT_EQ(simulated::end_failure(), "record");
+
+  stream const next{stream_flags::non_blocking};
+  ASSERT_EQ(pool.allocate(next, 2_MiB), block);
+  write(next, block, 2_MiB, 2);
+  pool.deallocate(next, block, 2_MiB);
+}
+
 }  // namespace
 }  // namespace millpond::test

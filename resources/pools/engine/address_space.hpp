@@ -5,11 +5,10 @@
 #include "placement/free_ranges.hpp"
 #include "pools/engine/pool_state.hpp"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <array>
 #include <cstddef>
 #include <list>
+#include <map>
 #include <vector>
 
 namespace millpond::detail {
@@ -20,6 +19,12 @@ namespace millpond::detail {
 /// may still use it, so it is unmapped, and becomes a hole again, only when a fence has passed.
 class address_space {
  public:
+  struct mapping {
+    page_handle handle;
+    bool is_current = true;  ///< False once retired.
+  };
+  using page_table = std::map<address, mapping>;
+
   struct retirement {
     range_list ranges;
     fence last_use;
@@ -37,9 +42,8 @@ class address_space {
   [[nodiscard]] bool add_region(block_shape const& shape);
 
   [[nodiscard]] page_handle page_at(address at) const { return pages_.at(at).handle; }
-  /// Makes sure that as many calls to `set_page` cannot fail.
-  void reserve_pages(std::size_t count) { pages_.reserve(pages_.size() + count); }
-  void set_page(address at, page_handle page) noexcept { pages_[at] = {page, true}; }
+  /// Empties `added`.
+  void add_pages(page_table& added) noexcept { pages_.merge(added); }
 
   /// An empty retirement to fill with `retire`.
   [[nodiscard]] retirement& open_retirement(fence last_use);
@@ -55,10 +59,6 @@ class address_space {
   void validate() const;
 
  private:
-  struct mapping {
-    page_handle handle;
-    bool is_current;  // false once retired
-  };
   struct region {
     range* first;
     std::size_t size;
@@ -69,7 +69,7 @@ class address_space {
   std::array<std::size_t, zone_count> page_sizes_{};
   free_ranges holes_;
   std::vector<region> regions_;
-  absl::flat_hash_map<address, mapping> pages_;
+  page_table pages_;
   std::list<retirement> retired_;
 };
 

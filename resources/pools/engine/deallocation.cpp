@@ -30,14 +30,24 @@ void note_devices(pool_state& pool, examined_stream const& stream) noexcept {
   }
 }
 
-/// Returns false if the stream has no lane and none can be made.
-bool give_to_lane(pool_state& pool, lane& likely, range& freed, stream_ref stream,
-                  stream_id id) noexcept {
+void give_to_lane(pool_state& pool, lane& likely, range& freed, stream_ref stream, stream_id id) {
   if (std::scoped_lock const lock{likely.lock}; likely.id == id) {
     likely.take_freed(freed);
-    return true;
+    return;
   }
-  return succeeds([&] { slow_call{pool, stream, id}.own_lane()->take_freed(freed); });
+  slow_call{pool, stream, id}.own_lane()->take_freed(freed);
+}
+
+/// The way to free that needs no host memory and no driver call.
+bool strand_unless_in_graph(pool_state& pool, range& freed) noexcept {
+  std::scoped_lock const lock{pool.mutex};
+  if (auto const noted = pool.notes.find(freed.begin); noted != pool.notes.end()) {
+    if (noted->second.live_graph()) return false;
+    pool.notes.erase(noted);
+  }
+  freed.has_claims = false;
+  pool.waiting.strand(freed);
+  return true;
 }
 
 /// All that a block freed on `stream` must wait for.
@@ -69,16 +79,12 @@ void pool_engine::deallocate_slowly(stream_ref stream, stream_id id, void* block
   }
   range& held = *freed;
 
-  if (id != 0 && !held.has_claims) {
-    if (give_to_lane(state_, likely, held, stream, id)) return;
-    std::scoped_lock const lock{state_.mutex};
-    state_.waiting.strand(held);
-    return;
-  }
-
-  auto const try_parking = [&] { park(held, stream, id); };
-  if (succeeds(try_parking) ||
-      report_if_throws("freeing a block, which is now lost,", try_parking)) {
+  auto const try_freeing = [&] {
+    id != 0 && !held.has_claims ? give_to_lane(state_, likely, held, stream, id)
+                                : park(held, stream, id);
+  };
+  if (succeeds(try_freeing) || (id != 0 && strand_unless_in_graph(state_, held)) ||
+      report_if_throws("freeing a graph's block, which is now lost,", try_freeing)) {
     return;
   }
   std::scoped_lock const lock{state_.mutex};

@@ -35,11 +35,7 @@ graph_hold_ptr graph_in_the_way(slow_call const& call) {
   if (graph_hold_ptr graph = pool.branches.any_graph()) return graph;
   if (graph_hold_ptr graph = pool.waiting.any_graph()) return graph;
   for (auto const& entry : pool.notes) {
-    block_notes const& notes = entry.second;
-    if (notes.allocated_in && !notes.allocated_in->hold->is_released()) {
-      return notes.allocated_in->hold;
-    }
-    if (graph_hold_ptr graph = notes.uses.live_graph()) return graph;
+    if (graph_hold_ptr graph = entry.second.live_graph()) return graph;
   }
   return has_unfenced_work(call) ? capture_in_progress() : nullptr;
 }

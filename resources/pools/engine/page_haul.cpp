@@ -19,8 +19,8 @@ page_haul::page_haul(slow_call& call, address_space& space, unsigned zone, std::
 
 page_haul::~page_haul() {
   int const device = call_->pool().device;
-  for (placed_page const& each : mapped_) {
-    succeeds([&] { active_driver().unmap(device, each.at, page_size_); });
+  for (auto const& each : mapped_) {
+    succeeds([&] { active_driver().unmap(device, each.first, page_size_); });
   }
   for (page_handle const page : created_) {
     succeeds([&] { active_driver().release_page(device, page); });
@@ -68,8 +68,6 @@ void page_haul::take_idle_from(free_ranges& set, std::size_t& most) {
 void page_haul::map(site_claim const& claim, page_span const* carried, address carried_to) {
   driver& device = active_driver();
   std::size_t const carried_bytes = carried != nullptr ? carried->bytes() : 0;
-  mapped_.reserve(needed_ + (carried_bytes / page_size_));
-  space_->reserve_pages(mapped_.capacity());
   auto next_page = pages_.begin();
   for (auto const& [part, origin] : claim.pieces()) {
     if (origin != &space_->holes()) continue;
@@ -77,8 +75,9 @@ void page_haul::map(site_claim const& claim, page_span const* carried, address c
       page_handle const page = at - carried_to < carried_bytes
                                    ? space_->page_at(carried->begin + (at - carried_to))
                                    : *next_page++;
+      address_space::page_table entry{{at, {page}}};
       device.map(call_->pool().device, at, page_size_, page);
-      mapped_.push_back({at, page});
+      mapped_.merge(entry);
     }
     device.grant_access(call_->pool().device, part->begin, part->size);
   }
@@ -86,10 +85,9 @@ void page_haul::map(site_claim const& claim, page_span const* carried, address c
 
 address_space::retirement& page_haul::commit(fence last_use) {
   address_space::retirement& old = space_->open_retirement(std::move(last_use));
-  for (placed_page const& each : mapped_) space_->set_page(each.at, each.page);
+  space_->add_pages(mapped_);
   for (site_claim::piece const& donor : donors_) space_->retire(*donor.part, old);
   call_->pool().add_reserved(created() * page_size_);
-  mapped_.clear();
   created_.clear();
   donors_.clear();
   return old;

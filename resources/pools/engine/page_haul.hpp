@@ -35,11 +35,6 @@ class page_haul {
   address_space::retirement& commit(fence last_use);
 
  private:
-  struct placed_page {
-    address at;
-    page_handle page;
-  };
-
   void take_idle_from(free_ranges& set, std::size_t& most);
 
   slow_call* call_;
@@ -51,7 +46,7 @@ class page_haul {
   std::vector<page_handle> pages_;
   std::vector<page_handle> created_;
   std::vector<site_claim::piece> donors_;
-  std::vector<placed_page> mapped_;
+  address_space::page_table mapped_;
 };
 
 }  // namespace millpond::detail

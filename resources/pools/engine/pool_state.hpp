@@ -8,11 +8,10 @@
 #include "pools/engine/graph_branches.hpp"
 #include "pools/engine/lane_table.hpp"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <cstddef>
 #include <mutex>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 namespace millpond::detail {
@@ -21,6 +20,12 @@ namespace millpond::detail {
 struct block_notes {
   std::optional<capture> allocated_in;
   claims uses;  ///< From `record_use`.
+
+  /// Some graph that may still use the block, or null.
+  [[nodiscard]] graph_hold_ptr live_graph() const noexcept {
+    return allocated_in && !allocated_in->hold->is_released() ? allocated_in->hold
+                                                              : uses.live_graph();
+  }
 };
 
 /// Where each of a pool's bytes is: live, idle in a lane, in the backlog, in a graph's branch, or
@@ -67,7 +72,7 @@ struct pool_state {
   lane_table lanes;
   backlog waiting;
   graph_branches branches;
-  absl::flat_hash_map<address, block_notes> notes;
+  std::unordered_map<address, block_notes> notes;  // Abseil's does not survive a `bad_alloc`
   range_list abandoned;  ///< Freed in a capture that could not be followed: never safe again.
 };
 
