@@ -54,7 +54,7 @@ void copy_and_wait(device_stream stream, region const& to, region const& from) {
 // A small upload travels inside its command. For a middling one, CUDA's own staging saves an event,
 // but may wait for earlier work, so it is for a stream that has none.
 bool is_quicker_unstaged(device_stream stream, std::size_t bytes) {
-  return bytes <= 32_KiB || (bytes > 96_KiB && bytes < 512_KiB && active_driver().is_idle(stream));
+  return bytes <= 32_KiB || (bytes > 96_KiB && bytes < 192_KiB && active_driver().is_idle(stream));
 }
 
 // Not in a capture. False, having done nothing, if every way would wait for the stream.

@@ -28,7 +28,7 @@ void scribble(std::span<std::uint8_t> host) { std::memset(host.data(), 0xEE, hos
 TEST_F(transfer, every_size_arrives_and_the_source_is_done_with) {
   bytes const expected = sequence<std::uint8_t>(35_MiB + 3);
   for (std::size_t const size : {std::size_t{1}, std::size_t{4}, std::size_t{5}, 64_KiB, 64_KiB + 1,
-                                 200_KiB, 1_MiB + 7, 9_MiB, expected.size()}) {
+                                 150_KiB, 1_MiB + 7, 9_MiB, expected.size()}) {
     device_uvector<std::uint8_t> values{size, first, spy};
     bytes host(expected.data(), expected.data() + size);
     values.copy_from_host(host);
