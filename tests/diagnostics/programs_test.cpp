@@ -117,7 +117,8 @@ TEST(every_test, fails_those_at_fault_and_no_others) {
 TEST(compute_sanitizer, sees_an_overrun_of_one_byte_in_the_default_pool_and_nothing_else) {
   MILLPOND_SKIP_UNLESS_GPU();
 #ifdef MILLPOND_COMPUTE_SANITIZER
-  EXPECT_THAT(run("'" MILLPOND_COMPUTE_SANITIZER "'", "faulty_kernels").output,
+  // Host backtraces are slow to print, and not needed here.
+  EXPECT_THAT(run("'" MILLPOND_COMPUTE_SANITIZER "' --show-backtrace no", "faulty_kernels").output,
               AllOf(HasSubstr("no fault so far in pool | cuda\n"), Not(HasSubstr("Warning")),
                     HasSubstr("Invalid __global__ write of size 1"),
                     ContainsRegex("is 1 bytes after [^\n]* of size 1,?024 bytes")));
