@@ -35,6 +35,18 @@ print(torch.cuda.get_allocator_backend(), (tensor + tensor).sum().item())
     assert "native 8.0" in output
 
 
+def test_the_simulated_device_is_refused():
+    program = f"""
+{INSTALL}
+try:
+    torch.ones(4, device="cuda")
+except RuntimeError as error:
+    print(error)
+"""
+    process = start_python("-c", program, MILLPOND_DEVICE="simulated")
+    assert "unset MILLPOND_DEVICE" in output_of(process)
+
+
 def test_ranks_compile_once_then_fork_allocate_and_exit_quietly(tmp_path):
     runs = tmp_path / "runs"
     count_and_compile = f'echo >> {shlex.quote(str(runs))}; exec c++ "$@" -O0'

@@ -36,6 +36,8 @@ class allocator final : public refusing_allocator {
   void init(int device_count) override {
     std::scoped_lock const lock{mutex_};
     if (is_ready_) return;
+    TORCH_CHECK(!device_is_simulated(),
+                "PyTorch's kernels cannot use millpond's simulated device: unset MILLPOND_DEVICE");
     for (int each = 0; each < device_count; ++each) {
       devices_.emplace_back(static_cast<DeviceIndex>(each));
     }
