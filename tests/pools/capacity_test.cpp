@@ -15,6 +15,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <array>
 #include <vector>
 
 namespace millpond::test {
@@ -150,6 +151,18 @@ TEST(pool, streams_that_overlap_in_pairs_need_room_for_two) {
     use_a_block(pool, streams.get_stream(job), 256_MiB);
   }
   EXPECT_EQ(pool.usage().peak_reserved, 512_MiB);
+}
+
+TEST(pool, what_consumers_free_goes_back_to_the_producers) {
+  pool_resource const pool;
+  stream_pool const streams{8};
+  std::array<void*, 16> parcel{};
+  for (std::size_t turn = 0; turn < 2000; ++turn) {
+    for (void*& each : parcel) each = pool.allocate(streams.get_stream(turn % 4), 128_KiB);
+    for (void* const each : parcel)
+      pool.deallocate(streams.get_stream(4 + (turn % 4)), each, 128_KiB);
+  }
+  EXPECT_LE(pool.usage().peak_reserved, 256_MiB);
 }
 
 TEST(pool, a_small_block_does_not_pin_a_large_ones_space) {

@@ -74,7 +74,8 @@ void refill::take_over_common() noexcept {
   constexpr std::size_t most_times_its_need = 16;
   lane const* const own_lane = call_->own_lane();
   size_bins const& offered = pool_->common.in_zone(wanted_.shape.zone);
-  if (own_lane != nullptr && offered.count() <= most_ranges &&
+  if (own_lane == nullptr || own_lane->frees == 0) return;  // a producer has no turn to take
+  if (offered.count() <= most_ranges &&
       offered.bytes() / most_times_its_need <= own_lane->most_live_bytes + wanted_.shape.size) {
     call_->own().take_all(pool_->common, wanted_.shape.zone);
   }

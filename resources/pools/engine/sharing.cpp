@@ -14,6 +14,8 @@ constexpr std::size_t worthwhile_divisor = 256;
 constexpr std::size_t smallest_worthwhile_range = 4_MiB;
 /// A stream's own ups and downs leave it less idle than this many times what it has live.
 constexpr std::size_t surplus_factor = 4;
+/// A stream that frees what others allocate will not ask for it back, so this much is always taken.
+constexpr std::size_t consumer_hoard = 16_MiB;
 
 bool is_capture_known(pool_state const& pool) {
   if (capture_in_progress()) return true;
@@ -40,8 +42,14 @@ bool sharing_budget::is_worthwhile(lane const& source, unsigned zone,
           std::max(smallest_worthwhile_range, reserved / worthwhile_divisor)) {
     return true;
   }
-  std::size_t const usual = source.live_bytes * (source.frees_for_others() ? 1 : surplus_factor);
-  if (bytes <= usual || credit_ == 0) return false;
+  bool const has_surplus = bytes > source.live_bytes * surplus_factor;
+  if (source.frees_for_others()) {
+    if (has_surplus && bytes >= consumer_hoard) return true;
+    if (bytes <= source.live_bytes) return false;
+  } else if (!has_surplus) {
+    return false;
+  }
+  if (credit_ == 0) return false;
   --credit_;
   return true;
 }
