@@ -105,16 +105,19 @@ by_clang() {
   install_packages clang-19
   install_wheels build/cuda12 nvidia-{cuda-runtime,cuda-nvcc,nvtx}-cu12==12.5.82 \
     nvidia-cuda-cccl-cu12==12.5.39.post1
-  # The wheels have no compiler. This is the rest of a toolkit, as CMake knows one.
-  local -x CXX=clang++-19 CUDAToolkit_ROOT=$here/cuda
-  mkdir -p "$here"/cuda/{bin,lib64}
-  cp -r build/cuda12/nvidia/*/include "$here/cuda"
-  cp build/cuda12/nvidia/cuda_runtime/lib/libcudart.so.12 "$here/cuda/lib64"
-  ln -s libcudart.so.12 "$here/cuda/lib64/libcudart.so"
-  echo 'CUDA Version 12.5.82' >"$here/cuda/version.txt"
+  # The wheels have no nvcc. The library needs none, but CMake knows a toolkit by its nvcc's answer.
+  local cuda=$PWD/build/cuda12/toolkit
+  mkdir -p "$cuda"/{bin,lib64}
+  cp -r build/cuda12/nvidia/*/include "$cuda"
+  cp build/cuda12/nvidia/cuda_runtime/lib/libcudart.so.12 "$cuda/lib64"
+  ln -sf libcudart.so.12 "$cuda/lib64/libcudart.so"
+  printf '#!/bin/sh\necho "release 12.5, V12.5.82"\n' >"$cuda/bin/nvcc"
+  chmod +x "$cuda/bin/nvcc"
+  # Clang warns of a deprecated call within libstdc++ 12's own stable_sort.
+  local -x CXX=clang++-19 CXXFLAGS=-Wno-deprecated-declarations CUDAToolkit_ROOT=$cuda
   cmake -S . -B "$here/build" -DCMAKE_BUILD_TYPE=Release -DCMAKE_COMPILE_WARNING_AS_ERROR=ON \
     -DMILLPOND_BUILD_TESTS=OFF -DMILLPOND_BUILD_PYTHON=OFF | tee "$here/configure.log"
-  grep -q "Found CUDAToolkit: $here/cuda" "$here/configure.log"
+  grep -q "Found CUDAToolkit: $cuda" "$here/configure.log"
   cmake --build "$here/build" --parallel "$(nproc)"
   build=$here/build by_install
 }
