@@ -19,7 +19,8 @@ address bump_stack::push(std::size_t bytes, std::size_t alignment) {
     chunk const& tried = chunks_[index];
     address const begin = align_up(std::max(top, tried.begin), alignment);
     if (begin + bytes > tried.begin + tried.bytes) continue;
-    blocks_.push_back({begin, bytes, pushes_++, std::this_thread::get_id(), index, block_state::live});
+    blocks_.push_back(
+        {begin, bytes, pushes_++, std::this_thread::get_id(), index, block_state::live});
     usage_.live += bytes;
     usage_.peak_live = std::max(usage_.peak_live, usage_.live);
     return begin;
@@ -31,10 +32,9 @@ bump_stack::block* bump_stack::find(address begin) noexcept {
   if (!blocks_.empty() && blocks_.back().begin == begin) return &blocks_.back();
   auto const index =
       static_cast<std::uint32_t>(std::ranges::find_if(chunks_, holding(begin)) - chunks_.begin());
-  auto const found =
-      std::ranges::lower_bound(blocks_, std::pair{index, begin}, {}, [](block const& each) {
-        return std::pair{each.chunk_index, each.begin};
-      });
+  auto const found = std::ranges::lower_bound(
+      blocks_, std::pair{index, begin}, {},
+      [](block const& each) { return std::pair{each.chunk_index, each.begin}; });
   return found != blocks_.end() && found->begin == begin ? &*found : nullptr;
 }
 
