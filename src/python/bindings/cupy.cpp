@@ -83,7 +83,8 @@ void check_layout(nb::handle base) {
   probe.attr("size") = 2;
   probe.attr("device_id") = 3;
   auto const& seen = *reinterpret_cast<base_memory const*>(probe.ptr());
-  if (Py_TYPE(probe.ptr())->tp_basicsize != sizeof seen || seen.ptr != 1 || seen.size != 2 ||
+  PyTypeObject* const type = Py_TYPE(probe.ptr());
+  if (type->tp_basicsize != sizeof seen || PyType_IS_GC(type) || seen.ptr != 1 || seen.size != 2 ||
       seen.device_id != 3) {
     throw nb::import_error("millpond does not know the BaseMemory of this version of CuPy");
   }
@@ -98,9 +99,7 @@ nb::object make_memory_type(nb::handle base) {
                    .basicsize = sizeof(memory_object),
                    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
                    .slots = slots.data()};
-  nb::object type = nb::steal(PyType_FromSpecWithBases(&spec, base.ptr()));
-  if (!type.is_valid()) throw nb::python_error{};
-  return type;
+  return checked(PyType_FromSpecWithBases(&spec, base.ptr()));
 }
 
 class cupy_allocator {
@@ -113,14 +112,14 @@ class cupy_allocator {
 
   nb::object allocate(std::size_t size) {
     nb::object const object =
-        nb::steal(PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(memory_type_.ptr()), 0));
-    if (!object.is_valid()) throw nb::python_error{};
+        checked(PyObject_New(PyObject, reinterpret_cast<PyTypeObject*>(memory_type_.ptr())));
     memory_object& memory = memory_in(object);
     cupy_block const& block = fill(*new (&memory.block) std::optional<cupy_block>, size);
     memory.base.ptr = block.address();
     memory.base.size = size;
     memory.base.device_id = block.device();
-    return pointer_type_(object, 0);
+    nb::object const arguments = checked(PyTuple_Pack(2, object.ptr(), no_offset_.ptr()));
+    return checked(PyObject_Call(pointer_type_.ptr(), arguments.ptr(), nullptr));
   }
 
  private:
@@ -144,6 +143,7 @@ class cupy_allocator {
   nb::object memory_type_;
   nb::object pointer_type_;
   nb::object refuse_;
+  nb::int_ no_offset_{0};
 };
 
 }  // namespace

@@ -10,7 +10,8 @@ cupy_streams::cupy_streams(nb::object glue)
     : glue_{std::move(glue)}, get_current_{glue_.attr("get_current_stream")} {}
 
 nb::object cupy_streams::current(int device) {
-  nb::object const theirs = get_current_(device);
+  nb::object const theirs =
+      checked(PyObject_CallOneArg(get_current_.ptr(), checked(PyLong_FromLong(device)).ptr()));
   auto const known = adopted_.find(theirs.ptr());
   return known != adopted_.end() ? known->second : adopt(theirs);
 }

@@ -8,6 +8,12 @@
 
 namespace millpond::python {
 
+/// The result of a call to Python's own API, which on a hot path costs less than nanobind's.
+[[nodiscard]] inline nb::object checked(PyObject* result) {
+  if (result == nullptr) throw nb::python_error{};
+  return nb::steal(result);
+}
+
 /// Our `Stream` for each of CuPy's, which keeps that alive. The GIL guards it.
 class cupy_streams {
  public:
