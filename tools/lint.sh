@@ -31,5 +31,7 @@ cmake --build --preset release --target millpond_python_stub
 MYPYPATH=build/release/python mypy --cache-dir build/mypy --package millpond
 
 echo '-- clang-tidy'
+# The build also compiles nanobind's sources, which are not ours to lint.
 sed -n 's/^ *"file": "\(.*\.cpp\)",\?$/\1/p' build/release/compile_commands.json | sort -u |
+  grep -v /nanobind/src/ |
   xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy --quiet -p build/release --extra-arg=-Wno-error
