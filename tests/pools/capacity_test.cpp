@@ -165,6 +165,27 @@ TEST(pool, what_consumers_free_goes_back_to_the_producers) {
   EXPECT_LE(pool.usage().peak_reserved, 256_MiB);
 }
 
+TEST(pool, a_cap_set_while_it_is_empty_chooses_the_page_size) {
+  pool_resource const pool;
+  stream const on;
+  auto const page_size = [&] {
+    use_a_block(pool, on, 3_MiB);
+    std::size_t const reserved = pool.usage().reserved;
+    pool.trim();
+    validate_pools(pool);
+    return reserved;
+  };
+  pool.set_cap(4_GiB);
+  EXPECT_EQ(page_size(), 8_MiB);
+  pool.set_cap(2_GiB);
+  EXPECT_EQ(page_size(), 4_MiB);
+
+  void* const kept = pool.allocate(on, 4_MiB);
+  pool.set_cap(8_GiB);
+  EXPECT_EQ(page_size(), 8_MiB) << "two pages of the old size";
+  pool.deallocate(on, kept, 4_MiB);
+}
+
 TEST(pool, a_small_block_does_not_pin_a_large_ones_space) {
   pool_resource const pool{{.max_size = 1_GiB}};
   stream const on;

@@ -21,10 +21,30 @@ constexpr std::size_t addresses_per_byte = 2;
 
 address_space::address_space(pool_state& pool, std::size_t limit)
     : pool_{&pool}, limit_{limit}, holes_{pool_state::hole_tag, pool.records} {
-  std::size_t const smallest = active_driver().properties(pool.device).page_granularity;
-  page_sizes_[small_zone] = smallest;
-  page_sizes_[large_zone] =
-      std::max(smallest, std::min(std::bit_floor(limit / fewest_pages), largest_page));
+  page_sizes_.fill(active_driver().properties(pool.device).page_granularity);
+  fit_pages_to_cap();
+}
+
+void address_space::fit_pages_to_cap() {
+  auto const is_large = [](region const& each) { return each.first->zone == large_zone; };
+  auto const has_large_pages = [&](region const& each) {
+    return is_large(each) && !(holes_.holds(*each.first) && each.first->size == each.size);
+  };
+  if (std::ranges::any_of(regions_, has_large_pages)) return;
+  // Their bounds suit the old size.
+  for (auto each = regions_.begin(); each != regions_.end();) {
+    if (!is_large(*each)) {
+      ++each;
+      continue;
+    }
+    active_driver().free_addresses(pool_->device, each->first->begin, each->size);
+    holes_.remove(*each->first);
+    pool_->records.drop_region(*each->first);
+    each = regions_.erase(each);
+  }
+  std::size_t const most = std::min(limit_, pool_->cap.value_or(limit_));
+  page_sizes_[large_zone] = std::max(page_sizes_[small_zone],
+                                     std::min(std::bit_floor(most / fewest_pages), largest_page));
 }
 
 address_space::~address_space() {

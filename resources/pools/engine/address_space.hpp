@@ -37,6 +37,8 @@ class address_space {
   ~address_space();
 
   [[nodiscard]] std::size_t page_size(unsigned zone) const noexcept { return page_sizes_[zone]; }
+  /// Chooses the size of the large pages for the pool's cap, unless some are mapped.
+  void fit_pages_to_cap();
   [[nodiscard]] free_ranges& holes() noexcept { return holes_; }
   /// Reserves more addresses, enough for `shape`. Returns false if there are none.
   [[nodiscard]] bool add_region(block_shape const& shape);

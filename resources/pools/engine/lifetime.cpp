@@ -95,9 +95,12 @@ void pool_engine::trim() {
 void pool_engine::set_cap(std::optional<std::size_t> cap) {
   std::unique_lock lock{state_.mutex};
   state_.cap = cap ? std::min(*cap, max_size_.value_or(max_request)) : max_size_;
-  if (state_.room_under_cap() != 0) return;
-  lock.unlock();
-  trim();
+  if (state_.room_under_cap() == 0) {
+    lock.unlock();
+    trim();
+    lock.lock();
+  }
+  backing_->note_new_cap();
 }
 
 void pool_engine::retire() noexcept {

@@ -43,6 +43,7 @@ class page_backing final : public backing {
     space_.collect_retired();
     return find_site(call, wanted, pressure::relaxed).has_value();
   }
+  void note_new_cap() override { space_.fit_pages_to_cap(); }
   void validate() const override { space_.validate(); }
 
   range* supply(slow_call& call, demand const& wanted, pressure level) override {
