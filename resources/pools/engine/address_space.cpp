@@ -28,7 +28,7 @@ address_space::address_space(pool_state& pool, std::size_t limit)
 void address_space::fit_pages_to_cap() {
   auto const is_large = [](region const& each) { return each.first->zone == large_zone; };
   auto const has_large_pages = [&](region const& each) {
-    return is_large(each) && !(holes_.holds(*each.first) && each.first->size == each.size);
+    return is_large(each) && (!holes_.holds(*each.first) || each.first->size != each.size);
   };
   if (std::ranges::any_of(regions_, has_large_pages)) return;
   // Their bounds suit the old size.
