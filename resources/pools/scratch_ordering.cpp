@@ -68,7 +68,7 @@ claims scratch_ordering::outstanding(bool all) const {
 void when_over(claims behind, int device, std::function<void()> const& action) {
   for (;;) {
     graph_hold_ptr graph = behind.live_graph();
-    if (!graph && !fence_all(behind)) graph = capture_in_progress();
+    if (!graph && !fence_all(behind)) graph = capture_in_progress(device);
     if (!graph) break;
     if (graph->when_released([=] { when_over(behind, device, action); })) return;
   }

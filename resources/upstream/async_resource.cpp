@@ -57,7 +57,7 @@ class async_source final : public ordered_source {
   // The driver gives back only what the host has waited for, on streams that may be gone by now.
   void trim() override {
     driver_pool_usage const now = pools_.usage(device_, pool_.get());
-    if (now.reserved > now.used && !capture_in_progress()) pools_.drain(device_);
+    if (now.reserved > now.used && !is_capture_known(device_)) pools_.drain(device_);
     pools_.trim(device_, pool_.get());
   }
 

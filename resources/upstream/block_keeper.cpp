@@ -16,6 +16,13 @@
 namespace millpond::detail {
 namespace {
 
+graph_hold_ptr capture_on_any(std::uint64_t devices) {
+  for (; devices != 0; devices &= devices - 1) {
+    if (graph_hold_ptr hold = capture_in_progress(std::countr_zero(devices))) return hold;
+  }
+  return nullptr;
+}
+
 void wait_for_devices(std::uint64_t devices) {
   for (; devices != 0; devices &= devices - 1) {
     fence::after_device(std::countr_zero(devices)).wait_on_host();
@@ -194,7 +201,7 @@ void block_keeper::release_parked(bool may_fence_devices) {
       graph_hold_ptr obstacle = parked->second.users.live_graph();
       if (!obstacle && unfenced != 0) {
         if (!may_fence_devices && !is_abandoned_) continue;
-        obstacle = capture_in_progress();
+        obstacle = capture_on_any(unfenced);
         if (!obstacle) {
           wait_for_devices(unfenced);
           fenced_devices |= unfenced;

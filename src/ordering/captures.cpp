@@ -3,14 +3,18 @@
 #include "core/immortal.hpp"
 #include "core/reporting.hpp"
 #include "ordering/fence.hpp"
+#include "ordering/known_streams.hpp"
 
 #include <millpond/core/errors.hpp>
 #include <millpond/ordering/stream.hpp>
 
 #include <algorithm>
+#include <chrono>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <stdexcept>
+#include <thread>
 #include <vector>
 
 namespace millpond::detail {
@@ -60,6 +64,42 @@ void tie_to_graph(device_stream stream, graph_hold_ptr const& claimed) {
   }
 }
 
+graph_hold_ptr observed_capture() {
+  auto& list = immortal<capture_list>();
+  std::scoped_lock const lock{list.mutex};
+  list.forget_ended();
+  return list.watched.empty() ? nullptr : list.watched.back().facts.hold;
+}
+
+bool any_stream_shows_capture(int device) {
+  device_stream const legacy{device, stream_ref::legacy().get()};
+  return active_driver().capture_of(legacy).status != capture_status::none ||
+         any_known_stream_is_capturing(device);
+}
+
+struct polled_holds {
+  std::mutex mutex;
+  std::map<int, graph_hold_ptr> by_device;
+};
+
+/// Only the thread that is capturing could safely tie a hold to the graph, so a thread polls.
+graph_hold_ptr hold_until_no_stream_shows_capture(int device) {
+  auto& polled = immortal<polled_holds>();
+  std::scoped_lock const lock{polled.mutex};
+  graph_hold_ptr& kept = polled.by_device[device];
+  if (kept && !kept->is_released()) return kept;
+  auto fresh = std::make_shared<graph_hold>();
+  std::thread{[device, fresh] {
+    succeeds([device] {
+      while (any_stream_shows_capture(device)) {
+        std::this_thread::sleep_for(std::chrono::milliseconds{1});
+      }
+    });
+    fresh->drop_claim();
+  }}.detach();
+  return kept = fresh;
+}
+
 }  // namespace
 
 std::optional<capture> observe_capture(device_stream stream, graph_hold_ptr const& group) {
@@ -99,11 +139,11 @@ std::optional<capture> observe_capture(device_stream stream, graph_hold_ptr cons
   return kept.facts;
 }
 
-graph_hold_ptr capture_in_progress() {
-  auto& list = immortal<capture_list>();
-  std::scoped_lock const lock{list.mutex};
-  list.forget_ended();
-  return list.watched.empty() ? nullptr : list.watched.back().facts.hold;
+bool is_capture_known(int device) { return observed_capture() || any_stream_shows_capture(device); }
+
+graph_hold_ptr capture_in_progress(int device) {
+  if (graph_hold_ptr hold = observed_capture()) return hold;
+  return any_stream_shows_capture(device) ? hold_until_no_stream_shows_capture(device) : nullptr;
 }
 
 }  // namespace millpond::detail

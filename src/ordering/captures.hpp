@@ -25,7 +25,10 @@ struct capture {
 [[nodiscard]] std::optional<capture> observe_capture(device_stream stream,
                                                      graph_hold_ptr const& group = nullptr);
 
-/// The hold of some known capture that is still in progress, or null.
-[[nodiscard]] graph_hold_ptr capture_in_progress();
+/// Whether a fence on the whole device is known to end a capture: one that has been observed, or
+/// one on a blocking stream or a `millpond::stream`. CUDA reveals no other.
+[[nodiscard]] bool is_capture_known(int device);
+/// Null unless `is_capture_known`. Otherwise a hold that is released after some such capture ends.
+[[nodiscard]] graph_hold_ptr capture_in_progress(int device);
 
 }  // namespace millpond::detail

@@ -1,6 +1,7 @@
 #include "ordering/stream_state.hpp"
 
 #include "core/reporting.hpp"
+#include "ordering/known_streams.hpp"
 
 #include <utility>
 
@@ -8,6 +9,7 @@ namespace millpond::detail {
 
 stream_state& stream_state::make(stream_id id, device_stream stream, bool destroys) {
   std::shared_ptr<stream_state> const state{new stream_state{id, stream, destroys}};
+  add_known_stream(state);
   state->self_ = state;
   return *state;
 }

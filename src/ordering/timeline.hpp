@@ -27,9 +27,6 @@ class timeline {
   /// Whether no more calls can come on it, given that `current` is alive.
   [[nodiscard]] bool has_ended(timeline const& current) const noexcept;
 
-  /// False for a raw stream, which cannot be asked.
-  [[nodiscard]] bool is_known_to_be_capturing() const { return state_ && state_->is_capturing(); }
-
   /// From any thread. Empty for a raw or capturing stream. An event on the legacy stream makes the
   /// blocking streams wait for each other, so a busy one gives a fence only if `may_add_waits`.
   [[nodiscard]] std::optional<fence> fence_from_outside(bool may_add_waits) const;

@@ -4,6 +4,7 @@
 #include "ordering/timeline.hpp"
 #include "support/test_device.hpp"
 
+#include <millpond/config/make_resource.hpp>
 #include <millpond/driver/device.hpp>
 #include <millpond/ordering/stream.hpp>
 #include <millpond/ordering/stream_pool.hpp>
@@ -14,6 +15,7 @@
 
 #include <optional>
 #include <set>
+#include <thread>
 
 namespace millpond::test {
 
@@ -94,14 +96,33 @@ TEST(captures, one_is_in_progress_from_first_sight_to_its_end_and_held_until_its
   detail::graph_hold_ptr const hold =
       detail::observe_capture({0, origin.get()}).value_or(detail::capture{}).hold;
   ASSERT_NE(hold, nullptr);
-  EXPECT_EQ(detail::capture_in_progress(), hold);
+  EXPECT_EQ(detail::capture_in_progress(0), hold);
   graph captured = end_capture(origin);
   origin.reset();
-  EXPECT_EQ(detail::capture_in_progress(), nullptr);
+  EXPECT_EQ(detail::capture_in_progress(0), nullptr);
   EXPECT_FALSE(hold->is_released());
   captured.reset();
   finish_all_work();
   EXPECT_TRUE(hold->is_released());
+}
+
+TEST(captures, a_pool_that_goes_during_one_that_it_never_saw_leaves_it_whole) {
+  for (stream_flags const flags : {stream_flags::blocking, stream_flags::non_blocking}) {
+    any_resource const upstream = make_resource("cuda");
+    std::optional<any_resource> pool = make_resource("pool", upstream);
+    raw_stream const busy = make_raw_stream();
+    // Enough calls that the last frees are left unfenced.
+    for (int call = 0; call < 1000; ++call) pool->deallocate(busy, pool->allocate(busy, 256), 256);
+
+    stream const captured{flags};
+    begin_capture(captured);
+    EXPECT_TRUE(detail::is_capture_known(0));
+    pool.reset();
+    EXPECT_NE(upstream.usage().live, 0U);
+    EXPECT_NE(end_capture(captured), nullptr);
+    EXPECT_FALSE(detail::is_capture_known(0));
+    while (upstream.usage().live != 0) std::this_thread::yield();
+  }
 }
 
 }  // namespace

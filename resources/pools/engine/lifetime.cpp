@@ -37,7 +37,11 @@ graph_hold_ptr graph_in_the_way(slow_call const& call) {
   for (auto const& entry : pool.notes) {
     if (graph_hold_ptr graph = entry.second.live_graph()) return graph;
   }
-  return has_unfenced_work(call) ? capture_in_progress() : nullptr;
+  if (!has_unfenced_work(call)) return nullptr;
+  while (std::optional<int> const device = pool.capturing_device()) {
+    if (graph_hold_ptr graph = capture_in_progress(*device)) return graph;
+  }
+  return nullptr;
 }
 
 /// Returns a graph that must be released first, or null once nothing uses the pool's memory.

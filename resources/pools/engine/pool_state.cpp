@@ -65,6 +65,13 @@ void pool_state::collect(bool may_add_waits) {
   waiting.collect(common, may_add_waits);
 }
 
+std::optional<int> pool_state::capturing_device() const {
+  for (std::size_t each = 0; each < devices_seen.size(); ++each) {
+    if (devices_seen[each] && is_capture_known(static_cast<int>(each))) return each;
+  }
+  return std::nullopt;
+}
+
 std::vector<fence> pool_state::fence_devices() const {
   std::vector<fence> fences;
   for (std::size_t each = 0; each < devices_seen.size(); ++each) {

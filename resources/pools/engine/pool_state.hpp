@@ -45,6 +45,8 @@ struct pool_state {
   /// Moves to `common` what has become safe for every stream.
   void collect(bool may_add_waits);
 
+  /// One of the devices of `fence_devices` on which that is known to end a capture.
+  [[nodiscard]] std::optional<int> capturing_device() const;
   /// A fence on the whole of each device whose streams have used the pool.
   [[nodiscard]] std::vector<fence> fence_devices() const;
 

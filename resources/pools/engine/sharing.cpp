@@ -17,19 +17,6 @@ constexpr std::size_t surplus_factor = 4;
 /// A stream that frees what others allocate will not ask for it back, so this much is always taken.
 constexpr std::size_t consumer_hoard = 16_MiB;
 
-bool is_capture_known(pool_state const& pool) {
-  if (capture_in_progress()) return true;
-  for (std::size_t device = 0; device < pool.devices_seen.size(); ++device) {
-    device_stream const legacy{static_cast<int>(device), stream_ref::legacy().get()};
-    if (pool.devices_seen[device] &&
-        active_driver().capture_of(legacy).status != capture_status::none) {
-      return true;
-    }
-  }
-  return std::ranges::any_of(
-      pool.lanes.all(), [](auto const& each) { return each->stream().is_known_to_be_capturing(); });
-}
-
 }  // namespace
 
 bool sharing_budget::is_worthwhile(lane const& source, unsigned zone,
@@ -102,7 +89,7 @@ std::size_t unfenced_bytes(slow_call const& call) noexcept {
 
 bool fence_whole_device(slow_call& call) {
   pool_state& pool = call.pool();
-  if (is_capture_known(pool)) return false;
+  if (pool.capturing_device()) return false;
   {
     all_lanes_lock const all{pool.lanes, call.own_lane()};
     for (auto const& each : pool.lanes.all()) pool.drain_unfenced_too(*each);

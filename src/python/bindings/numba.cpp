@@ -31,7 +31,7 @@ class free_queue {
 
   [[nodiscard]] stream_ref behind_all_work() {
     // A fence on the device would end the capture. This one follows all of Numba's own streams.
-    if (detail::capture_in_progress()) return stream_ref::legacy();
+    if (detail::is_capture_known(device_)) return stream_ref::legacy();
     detail::fence latest = detail::fence::after_device(device_);
     latest.wait_on({device_, stream_.get()});
     exchange_oldest(std::move(latest)).wait_on_host();
