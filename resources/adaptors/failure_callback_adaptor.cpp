@@ -26,7 +26,7 @@ class retrying_layer final : public failure_callback_layer {
     for (;;) {
       try {
         return adaptor_layer::allocate(stream, bytes, alignment);
-      } catch (std::bad_alloc const&) {  // another library's resource throws its own kind
+      } catch (out_of_memory const&) {
         if (!should_retry(bytes, stream)) throw;
       }
     }

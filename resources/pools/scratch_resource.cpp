@@ -196,7 +196,7 @@ class bump_layer final : public scratch_layer {
       try {
         tried.begin = address_of(allocate_upstream(stream, tried.bytes, alignment));
         return made;
-      } catch (std::bad_alloc const&) {
+      } catch (out_of_memory const&) {
         if (tried.bytes == least) throw;
       }
     }

@@ -21,17 +21,14 @@ class function_layer final : public callback_layer {
       : callback_layer{functions.owner, access}, functions_{std::move(functions)} {}
 
   void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) override {
-    std::string cause = "the function returned null";
     try {
       void* const block = allocate_from_user<function_pair>(&functions_, stream, bytes, alignment);
       if (block != nullptr) return block;
-    } catch (out_of_memory& error) {
-      error.set_stack(describe());
-      throw;
-    } catch (std::bad_alloc const& error) {
-      cause = error.what();
+    } catch (std::bad_alloc const&) {
+      rethrow_as_out_of_memory(*this, bytes);
     }
-    throw out_of_memory{{.stack = describe(), .requested = bytes, .cause = std::move(cause)}};
+    throw out_of_memory{
+        {.stack = describe(), .requested = bytes, .cause = "the function returned null"}};
   }
 
   void deallocate(stream_ref stream, void* block, std::size_t bytes,

@@ -66,6 +66,17 @@ void refuse_unless_empty(layer const& stack, std::size_t bytes, std::size_t alig
   }
 }
 
+void rethrow_as_out_of_memory(layer const& owner, std::size_t bytes) {
+  try {
+    throw;
+  } catch (out_of_memory& ours) {
+    ours.set_stack(owner.describe());
+    throw;
+  } catch (std::bad_alloc const& foreign) {
+    throw out_of_memory{{.stack = owner.describe(), .requested = bytes, .cause = foreign.what()}};
+  }
+}
+
 std::string readable_name(std::type_info const& type) {
   std::unique_ptr<char, void (*)(void*)> const name{
       abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), &std::free};

@@ -4,6 +4,7 @@
 #include <millpond/core/resource.hpp>
 
 #include <cstddef>
+#include <new>
 #include <string>
 #include <type_traits>
 #include <typeinfo>
@@ -19,6 +20,9 @@ void finish_service_work(stream_ref stream);
 [[nodiscard]] std::string readable_name(std::type_info const& type);
 /// Reports the exception being handled as a failure of `action`.
 void report_current_exception(char const* action) noexcept;
+/// Throws the `std::bad_alloc` being handled as an `out_of_memory` of `owner`: another library's
+/// resource has its own kind, and our layers act only on ours.
+[[noreturn]] void rethrow_as_out_of_memory(layer const& owner, std::size_t bytes);
 
 template <class Resource>
 [[nodiscard]] int device_of_user(Resource& user) {
@@ -89,7 +93,11 @@ class user_layer final : public layer {
   }
 
   void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) override {
-    return allocate_from_user<user_type>(&user_, stream, bytes, alignment);
+    try {
+      return allocate_from_user<user_type>(&user_, stream, bytes, alignment);
+    } catch (std::bad_alloc const&) {
+      rethrow_as_out_of_memory(*this, bytes);
+    }
   }
   void deallocate(stream_ref stream, void* block, std::size_t bytes,
                   std::size_t alignment) noexcept override {
