@@ -1,11 +1,10 @@
 #pragma once
 
+#include "core/hash_map.hpp"
 #include "core/spin_lock.hpp"
 
 #include <millpond/core/share_count.hpp>
 #include <millpond/diagnostics/leak_report.hpp>
-
-#include <absl/container/flat_hash_map.h>
 
 #include <array>
 #include <atomic>
@@ -27,6 +26,13 @@ class allocation_table {
     shard& own = shards_[slot];
     std::scoped_lock const lock{own.lock};
     own.blocks.insert_or_assign(allocation.block, allocation);
+  }
+
+  /// After this, the calling thread's next `add` needs no host memory.
+  void make_room() {
+    shard& own = shards_[thread_slot()];
+    std::scoped_lock const lock{own.lock};
+    own.blocks.make_room();
   }
 
   /// Moves the record to `taken`, unless no block has that address and size.
@@ -69,7 +75,7 @@ class allocation_table {
     spin_lock lock;
     /// The shard in which this one's thread last found another's block.
     std::atomic<std::uint32_t> last_producer{0};
-    absl::flat_hash_map<void*, tracked_allocation> blocks;
+    hash_map<void*, tracked_allocation> blocks;
   };
 
   [[gnu::noinline]] bool take_from_others(std::uint32_t slot, void* block, std::size_t bytes,

@@ -6,6 +6,7 @@
 
 #include <millpond/adaptors/tracking_adaptor.hpp>
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 
@@ -52,16 +53,14 @@ class tracker final : public tracking_layer {
 
   void* grow(stream_ref stream, void* block, std::size_t bytes, std::size_t new_bytes,
              std::size_t alignment) override {
-    tracked_allocation before;
-    if (!table_.take(block, bytes, before)) return nullptr;
-    void* grown = nullptr;
-    try {
-      grown = upstream().grow(stream, block, bytes, new_bytes, alignment);
-    } catch (...) {
-      table_.add(before);
-      throw;
-    }
-    table_.add(grown != nullptr ? note_call(stream, grown, new_bytes, options_.stacks) : before);
+    table_.make_room();
+    tracked_allocation noted;
+    if (!table_.take(block, bytes, noted)) return nullptr;
+    absl::Cleanup const remember = [&] {
+      report_if_throws("tracking a grown block", [&] { table_.add(noted); });
+    };
+    void* const grown = upstream().grow(stream, block, bytes, new_bytes, alignment);
+    if (grown != nullptr) noted = note_call(stream, grown, new_bytes, options_.stacks);
     return grown;
   }
 

@@ -3,9 +3,8 @@
 #include "core/address.hpp"
 #include "ordering/claims.hpp"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <functional>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -32,7 +31,7 @@ class scratch_ordering {
   [[nodiscard]] claims outstanding(bool all) const;
 
  private:
-  absl::flat_hash_map<address, claims> uses_;
+  std::unordered_map<address, claims> uses_;
   std::vector<std::pair<address, claims>> held_;
   std::vector<prior_work> awaited_;  // each has its fence
 };

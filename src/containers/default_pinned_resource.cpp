@@ -4,8 +4,7 @@
 #include <millpond/containers/stream_allocator.hpp>
 #include <millpond/driver/device.hpp>
 
-#include <absl/container/flat_hash_map.h>
-
+#include <map>
 #include <mutex>
 
 namespace millpond {
@@ -13,7 +12,7 @@ namespace {
 
 struct pinned_pools {
   std::mutex lock;
-  absl::flat_hash_map<int, any_host_device_resource> by_device;
+  std::map<int, any_host_device_resource> by_device;
 };
 
 }  // namespace

@@ -1,10 +1,10 @@
 #pragma once
 
+#include "core/hash_map.hpp"
 #include "core/spin_lock.hpp"
 
 #include <millpond/core/share_count.hpp>
 
-#include <absl/container/flat_hash_map.h>
 #include <absl/hash/hash.h>
 
 #include <array>
@@ -51,7 +51,7 @@ class block_map {
   struct alignas(cache_line) shard {
     spin_lock lock;
     std::atomic<bool> is_empty{true};
-    absl::flat_hash_map<void*, entry> entries;
+    hash_map<void*, entry> entries;
   };
 
   shard& shard_of(void* block) noexcept {

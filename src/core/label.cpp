@@ -2,7 +2,6 @@
 
 #include <millpond/core/label.hpp>
 
-#include <absl/container/flat_hash_map.h>
 #include <absl/hash/hash.h>
 #include <absl/strings/str_cat.h>
 
@@ -11,6 +10,7 @@
 #include <mutex>
 #include <stdexcept>
 #include <string>
+#include <unordered_map>
 #include <utility>
 
 namespace millpond {
@@ -37,7 +37,7 @@ class label_table {
 
   std::mutex mutex_;
   std::deque<stored> entries_;
-  absl::flat_hash_map<std::string_view, label_entry const*> by_text_;
+  std::unordered_map<std::string_view, label_entry const*> by_text_;
 };
 
 /// A scope that this thread has entered before, so that entering it again takes no lock.

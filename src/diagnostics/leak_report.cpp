@@ -3,13 +3,14 @@
 #include <millpond/core/units.hpp>
 #include <millpond/diagnostics/leak_report.hpp>
 
-#include <absl/container/flat_hash_map.h>
+#include <absl/hash/hash.h>
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
 #include <functional>
 #include <map>
 #include <span>
+#include <unordered_map>
 #include <utility>
 
 namespace millpond {
@@ -84,7 +85,8 @@ std::string describe_site(leak_site const& site) {
 leak_report::leak_report(std::vector<tracked_allocation> const& allocations) {
   // By their text: an unrolled loop, or two ways through our own code, give one line many stacks.
   std::map<std::string, members> by_place;
-  absl::flat_hash_map<std::pair<call_stack, std::uint32_t>, members*> places_seen;
+  using place_key = std::pair<call_stack, std::uint32_t>;
+  std::unordered_map<place_key, members*, absl::Hash<place_key>> places_seen;
   for (tracked_allocation const& block : allocations) {
     if (block.exempt) continue;
     label const stand_in = block.stack.empty() ? block.label : label{};

@@ -2,12 +2,12 @@
 
 #include "core/address.hpp"
 
-#include <absl/container/flat_hash_map.h>
 #include <elfutils/libdwfl.h>
 
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 namespace millpond::detail {
@@ -46,7 +46,7 @@ class object_file {
   Dwarf_Addr bias_ = 0;
   // libdw's own look-ups by address miss what Clang emits, and read a whole unit each time.
   std::vector<code_range> units_;
-  absl::flat_hash_map<Dwarf_CU*, std::vector<code_range>> functions_of_unit_;
+  std::unordered_map<Dwarf_CU*, std::vector<code_range>> functions_of_unit_;
 };
 
 }  // namespace millpond::detail

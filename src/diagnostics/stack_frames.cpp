@@ -5,7 +5,6 @@
 
 #include <millpond/diagnostics/call_stack.hpp>
 
-#include <absl/container/flat_hash_map.h>
 #include <absl/strings/str_format.h>
 #include <cxxabi.h>
 #include <dlfcn.h>
@@ -17,6 +16,7 @@
 #include <initializer_list>
 #include <mutex>
 #include <string_view>
+#include <unordered_map>
 
 namespace millpond {
 namespace detail {
@@ -119,8 +119,8 @@ class symbolizer {
 
  private:
   std::mutex mutex_;
-  absl::flat_hash_map<std::string, object_file> files_;
-  absl::flat_hash_map<void*, std::vector<resolved_frame>> seen_;
+  std::unordered_map<std::string, object_file> files_;
+  std::unordered_map<void*, std::vector<resolved_frame>> seen_;
 };
 
 /// Those that are not our own, up to what runs the program.

@@ -8,10 +8,11 @@
 namespace millpond::detail {
 
 ledger::scope::scope(std::size_t limit) : ledger_{immortal<ledger>()}, limit_{limit} {
+  call_watcher& watcher = ledger_watcher();
   std::scoped_lock const lock{ledger_.mutex_};
   first_serial_ = ledger_.next_serial_;
   ledger_.scopes_.push_back(this);
-  active_call_watcher = &ledger_watcher();
+  active_call_watcher = &watcher;
 }
 
 ledger::scope::~scope() {
@@ -52,8 +53,10 @@ void ledger::add(entry added) {
   if (added.serial == 0) added.serial = next_serial_++;
   entries_.insert_or_assign({added.allocation.block, added.allocation.bytes}, added);
   for (scope* const open : scopes_) {
-    if (added.serial < open->first_serial_) continue;
-    open->live_bytes_ += added.allocation.bytes;
+    if (added.serial >= open->first_serial_) open->live_bytes_ += added.allocation.bytes;
+  }
+  // The sums are right even if this throws.
+  for (scope* const open : scopes_) {
     if (open->peak_ <= open->limit_ && open->live_bytes_ > open->limit_) {
       open->excess_ = since(open->first_serial_);
     }

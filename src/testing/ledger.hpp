@@ -2,11 +2,10 @@
 
 #include <millpond/diagnostics/leak_report.hpp>
 
-#include <absl/container/flat_hash_map.h>
-
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -59,7 +58,7 @@ class ledger {
   std::mutex mutex_;
   std::vector<scope*> scopes_;
   // By size too: a user's pool may give out the address of a chunk that is here.
-  absl::flat_hash_map<std::pair<void*, std::size_t>, entry> entries_;
+  std::map<std::pair<void*, std::size_t>, entry> entries_;
   std::uint64_t next_serial_ = 1;
 };
 

@@ -1,6 +1,7 @@
 #include "testing/watcher.hpp"
 
 #include "core/immortal.hpp"
+#include "core/reporting.hpp"
 #include "diagnostics/allocation_notes.hpp"
 #include "testing/ledger.hpp"
 
@@ -47,13 +48,13 @@ class watcher final : public call_watcher {
   void* grow(layer& stack, stream_ref stream, void* block, std::size_t bytes, std::size_t new_bytes,
              std::size_t alignment) override {
     absl::Cleanup put_back = [this, known = ledger_.take(block, bytes)] {
-      if (known) ledger_.add(*known);
+      if (known) succeeds([&] { ledger_.add(*known); });
     };
     void* const grown =
         unwatched([&] { return stack.grow(stream, block, bytes, new_bytes, alignment); });
     if (grown == nullptr) return nullptr;
     std::move(put_back).Cancel();
-    enter(stack, stream, grown, new_bytes);
+    succeeds([&] { enter(stack, stream, grown, new_bytes); });  // the old block is gone
     return grown;
   }
 

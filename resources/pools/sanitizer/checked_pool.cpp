@@ -9,11 +9,11 @@
 #include <millpond/pools/pool_resource.hpp>
 
 #include <absl/cleanup/cleanup.h>
-#include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
 #include <mutex>
 #include <optional>
+#include <unordered_map>
 
 namespace millpond::detail {
 namespace {
@@ -133,7 +133,7 @@ class block_marker final : public layer, public Kind {
   layer_share engine_;
   open_ranges& ranges_;  // the engine keeps its upstream, and so this, alive
   std::mutex mutex_;
-  absl::flat_hash_map<void*, marked_block> blocks_;
+  std::unordered_map<void*, marked_block> blocks_;
   std::size_t padding_ = 0;
 };
 

@@ -3,20 +3,19 @@
 #include "log/writer/csv_text.hpp"
 #include "log/writer/journal.hpp"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 namespace millpond::detail {
 
 /// What one batch of calls leaves for the next.
 struct carried_calls {
-  absl::flat_hash_map<address, std::vector<logged_stream>> uses;  ///< Until the block's free.
-  absl::flat_hash_map<address, logged_call> growing;
+  std::unordered_map<address, std::vector<logged_stream>> uses;  ///< Until the block's free.
+  std::unordered_map<address, logged_call> growing;
   std::uint64_t stack_serial = 0;  ///< Of the stack last told.
 };
 
