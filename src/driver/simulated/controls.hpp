@@ -51,6 +51,9 @@ std::size_t set_memory_size(int device, std::size_t bytes);
 void set_reaches_pageable(bool reaches);
 /// Lets the work so far on a stream finish, as if it were quick. False if a stall holds it.
 bool finish_now(device_stream stream);
+/// Whether the calling thread is at the device's own work, whose host memory is not the library's.
+[[nodiscard]] bool is_within_device() noexcept;
+
 /// From now on, faults wait for `take_faults` and do not go to the report handler.
 void keep_faults();
 /// Returns and forgets the faults so far.

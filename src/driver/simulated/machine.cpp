@@ -30,6 +30,8 @@ machine& started_machine() {
   return *started.load(std::memory_order_acquire);
 }
 
+thread_local constinit bool holds_machine = false;
+
 thread_local std::array<stream_state*, most_devices> per_thread_streams{};
 
 void destroy_per_thread_streams(void* /*unused*/) {
@@ -128,7 +130,9 @@ machine& start_machine(options const& chosen) {
 
 stream_state* per_thread_stream(int device) noexcept { return per_thread_streams[device]; }
 
-session::session() : machine_{started_machine()}, lock_{machine_.mutex} {}
+bool is_within_device() noexcept { return holds_machine; }
+
+session::session() : machine_{started_machine()}, lock_{machine_.mutex} { holds_machine = true; }
 
 session::session(std::string_view call, int device, call_kind kind) : session{} {
   machine_.check_device(device);
@@ -138,6 +142,7 @@ session::session(std::string_view call, int device, call_kind kind) : session{} 
 session::~session() {
   std::vector<release_callback> const due = machine_.streams.take_released();
   std::vector<std::string> const faults = machine_.faults.take_unless_kept();
+  holds_machine = false;
   lock_.unlock();
   for (std::string const& fault : faults) send_report({report_kind::corruption, fault});
   for (release_callback const& callback : due) callback.function(callback.context);
