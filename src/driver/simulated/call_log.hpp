@@ -25,6 +25,7 @@ class call_log {
 
   void plan(failure planned);
   std::optional<std::string> end_plan();
+  [[nodiscard]] std::optional<std::string> const& failed() const noexcept { return failed_; }
   [[nodiscard]] std::size_t count(std::string_view name) const;
 
  private:

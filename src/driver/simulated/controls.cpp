@@ -8,6 +8,8 @@ namespace millpond::detail::simulated {
 
 void plan_failure(failure plan) { session()->calls.plan(std::move(plan)); }
 std::optional<std::string> end_failure() { return session()->calls.end_plan(); }
+std::optional<std::string> failed_call() { return session()->calls.failed(); }
+
 std::size_t call_count(std::string_view call) { return session()->calls.count(call); }
 void keep_faults() { session()->faults.keep(); }
 std::vector<std::string> take_faults() { return session()->faults.take(); }

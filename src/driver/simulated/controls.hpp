@@ -25,6 +25,8 @@ struct failure {
 void plan_failure(failure plan);
 /// Drops the plan, and returns the name of the first call that it failed, if any.
 std::optional<std::string> end_failure();
+/// The same name, with the plan left in force.
+[[nodiscard]] std::optional<std::string> failed_call();
 
 /// Since the process began: of one name, or of all.
 [[nodiscard]] std::size_t call_count(std::string_view call = {});
