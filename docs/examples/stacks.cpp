@@ -26,9 +26,9 @@ int main() {
   {
     millpond::scratch_resource const scratch{limited.reserve(64_MiB), stream};
     for (int step = 0; step < 1000; ++step) {
-      millpond::scratch_scope const temporaries = scratch.scope();
-      [[maybe_unused]] void* const keys = scratch.allocate(stream, 512_KiB);
-      [[maybe_unused]] void* const values = scratch.allocate(stream, 1_MiB);
+      millpond::scratch_scope temporaries{scratch, stream};
+      [[maybe_unused]] void* const keys = temporaries.allocate(512_KiB);
+      [[maybe_unused]] void* const values = temporaries.allocate(1_MiB);
     }
   }
 

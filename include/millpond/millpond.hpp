@@ -49,6 +49,7 @@
 #include <millpond/pools/fixed_size_resource.hpp>
 #include <millpond/pools/pool_resource.hpp>
 #include <millpond/pools/scratch_resource.hpp>
+#include <millpond/pools/scratch_scope.hpp>
 #include <millpond/upstream/async_resource.hpp>
 #include <millpond/upstream/callback_resource.hpp>
 #include <millpond/upstream/cuda_resource.hpp>

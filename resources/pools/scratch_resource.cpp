@@ -47,7 +47,6 @@ class bump_layer final : public scratch_layer {
     stream_id const id = id_of(stream);
     std::unique_lock lock{lock_};
     if (!serves(stream, id)) [[unlikely]] {
-      refuse_within_scope();
       lock.unlock();
       return allocate_upstream(stream, bytes, alignment);
     }
@@ -99,27 +98,6 @@ class bump_layer final : public scratch_layer {
     });
   }
 
-  std::uint64_t open_scope() override {
-    std::scoped_lock const lock{lock_};
-    scope_threads_.push_back(std::this_thread::get_id());
-    return stack_.mark();
-  }
-
-  void close_scope(std::uint64_t mark) noexcept override {
-    report_if_throws("ending a scratch scope", [&] {
-      std::scoped_lock const lock{lock_};
-      auto const open = std::ranges::find(scope_threads_, std::this_thread::get_id());
-      if (open == scope_threads_.end()) throw std::logic_error{"it began on another thread"};
-      scope_threads_.erase(open);
-      std::optional<stream_id> id;
-      stack_.visit_since(mark, [&](bump_stack::block& left) {
-        if (!id) id = id_of(served_->ref());
-        release(left, served_->ref(), *id);
-      });
-      stack_.rewind();
-    });
-  }
-
   void record_use(void* block, stream_ref stream) override {
     std::unique_lock lock{lock_};
     if (!stack_.contains(address_of(block))) {
@@ -167,14 +145,6 @@ class bump_layer final : public scratch_layer {
     if (!served_) served_.emplace(stream);
     timeline_.emplace(served_->ref(), id, device());
     return true;
-  }
-
-  void refuse_within_scope() const {
-    if (std::ranges::find(scope_threads_, std::this_thread::get_id()) == scope_threads_.end())
-      return;
-    throw std::logic_error{
-        "within a scope, a scratch resource allocates only on its own stream, and not in a graph "
-        "capture: the scope could not free any other block"};
   }
 
   void* allocate_upstream(stream_ref stream, std::size_t bytes, std::size_t alignment) {
@@ -246,7 +216,6 @@ class bump_layer final : public scratch_layer {
   std::optional<timeline> timeline_;
   bump_stack stack_;
   scratch_ordering ordering_;
-  std::vector<std::thread::id> scope_threads_;
 };
 
 }  // namespace

@@ -125,6 +125,33 @@ memory_usage block_keeper::usage() {
   return counted;
 }
 
+bool block_keeper::has(void* block) {
+  std::scoped_lock const lock{mutex_};
+  return live_.contains(address_of(block));
+}
+
+bool block_keeper::adopt(block_keeper& other, void* block) noexcept {
+  std::scoped_lock const lock{mutex_, other.mutex_};
+  auto const found = other.live_.find(address_of(block));
+  if (found == other.live_.end()) return false;
+  move_from(other, found);
+  return true;
+}
+
+void block_keeper::adopt_all(block_keeper& other) noexcept {
+  std::scoped_lock const lock{mutex_, other.mutex_};
+  while (!other.live_.empty()) move_from(other, other.live_.begin());
+}
+
+void block_keeper::move_from(block_keeper& other, table::iterator block) noexcept {
+  record const& moved = block->second;
+  other.usage_.live -= moved.bytes;
+  other.usage_.reserved -= moved.memory.bytes;
+  usage_.live += moved.bytes;
+  usage_.reserved += moved.memory.bytes;
+  live_.insert(other.live_.extract(block));
+}
+
 void block_keeper::abandon(std::string const& owner) noexcept {
   report_if_throws("freeing a resource's last blocks", [&] {
     if (!live_.empty()) {

@@ -30,6 +30,12 @@ class block_keeper : public std::enable_shared_from_this<block_keeper> {
   void record_use(layer const& owner, void* block, stream_ref stream);
   void trim();
   [[nodiscard]] memory_usage usage();
+
+  [[nodiscard]] bool has(void* block);
+  /// Takes over a live block of another keeper with the same kind of source, if it has that block.
+  bool adopt(block_keeper& other, void* block) noexcept;
+  void adopt_all(block_keeper& other) noexcept;
+
   /// The owner is going. Its live blocks may be in use, so they are reported and left allocated.
   void abandon(std::string const& owner) noexcept;
 
@@ -43,6 +49,8 @@ class block_keeper : public std::enable_shared_from_this<block_keeper> {
   // Its nodes pass from `live_` to `parked_`, so a free needs no host memory.
   using table = std::map<address, record>;
 
+  /// Both keepers are locked.
+  void move_from(block_keeper& other, table::iterator block) noexcept;
   /// False if the block must be parked.
   [[nodiscard]] bool give_back(record& freed, stream_ref stream);
   /// The stream of a free, if it is one that can be waited for.

@@ -19,8 +19,7 @@ address bump_stack::push(std::size_t bytes, std::size_t alignment) {
     chunk const& tried = chunks_[index];
     address const begin = align_up(std::max(top, tried.begin), alignment);
     if (begin + bytes > tried.begin + tried.bytes) continue;
-    blocks_.push_back(
-        {begin, bytes, pushes_++, std::this_thread::get_id(), index, block_state::live});
+    blocks_.push_back({begin, bytes, index, block_state::live});
     usage_.live += bytes;
     usage_.peak_live = std::max(usage_.peak_live, usage_.live);
     return begin;

@@ -7,7 +7,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <thread>
 #include <vector>
 
 namespace millpond::detail {
@@ -24,8 +23,6 @@ class bump_stack {
   struct block {
     address begin;
     std::size_t bytes;
-    std::uint64_t serial;
-    std::thread::id thread;
     std::uint32_t chunk_index;
     block_state state;
   };
@@ -46,18 +43,6 @@ class bump_stack {
     while (!blocks_.empty() && blocks_.back().state == block_state::free) blocks_.pop_back();
   }
 
-  /// The serial of the next block.
-  [[nodiscard]] std::uint64_t mark() const noexcept { return pushes_; }
-  /// Visits the live blocks that this thread has pushed since a mark.
-  template <class Visit>
-  void visit_since(std::uint64_t mark, Visit visit) {
-    for (auto each = blocks_.rbegin(); each != blocks_.rend() && each->serial >= mark; ++each) {
-      if (each->state == block_state::live && each->thread == std::this_thread::get_id()) {
-        visit(*each);
-      }
-    }
-  }
-
   void add(chunk added);
   /// Removes the chunks above the top block; or all, which leaves the stack of no further use.
   [[nodiscard]] std::vector<chunk> take_chunks(bool all = false);
@@ -66,7 +51,6 @@ class bump_stack {
  private:
   std::vector<chunk> chunks_;
   std::vector<block> blocks_;  // by chunk, then by address
-  std::uint64_t pushes_ = 0;
   memory_usage usage_;
 };
 

@@ -5,8 +5,6 @@
 #include "diagnostics/allocation_notes.hpp"
 #include "testing/ledger.hpp"
 
-#include <millpond/pools/scratch_resource.hpp>
-
 #include <absl/cleanup/cleanup.h>
 
 #include <atomic>
@@ -33,7 +31,7 @@ class watcher final : public call_watcher {
                  std::size_t alignment) override {
     void* const block = unwatched([&] { return stack.allocate(stream, bytes, alignment); });
     absl::Cleanup undo = [&] { deallocate(stack, stream, block, bytes, alignment); };
-    enter(stack, stream, block, bytes);
+    enter(stream, block, bytes);
     std::move(undo).Cancel();
     return block;
   }
@@ -54,24 +52,18 @@ class watcher final : public call_watcher {
         unwatched([&] { return stack.grow(stream, block, bytes, new_bytes, alignment); });
     if (grown == nullptr) return nullptr;
     std::move(put_back).Cancel();
-    succeeds([&] { enter(stack, stream, grown, new_bytes); });  // the old block is gone
+    succeeds([&] { enter(stream, grown, new_bytes); });  // the old block is gone
     return grown;
   }
 
  private:
-  void enter(layer& stack, stream_ref stream, void* block, std::size_t bytes) {
-    // A scratch scope frees its blocks with no call.
-    if (within_call || has_scratch(stack)) return;
+  void enter(stream_ref stream, void* block, std::size_t bytes) {
+    if (within_call) return;
     auto* const find = caller_finder.load();
     call_stack const interpreted = find != nullptr ? find() : call_stack{};
     tracked_allocation noted = note_call(stream, block, bytes, interpreted.empty());
     if (!interpreted.empty()) noted.stack = interpreted;
     ledger_.add({noted});
-  }
-
-  static bool has_scratch(layer& stack) {
-    return find_layer_in<scratch_resource<memory_access::device>>(stack) != nullptr ||
-           find_layer_in<scratch_resource<memory_access::host>>(stack) != nullptr;
   }
 
   ledger& ledger_ = immortal<ledger>();

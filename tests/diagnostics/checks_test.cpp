@@ -162,8 +162,9 @@ TEST(leak_check, knows_that_a_scratch_scope_frees) {
   leak_check const check;
   scratch_resource const scratch{current_device_resource(), stream_ref{}};
   {
-    auto const step = scratch.scope();
-    EXPECT_NE(scratch.allocate({}, 100), nullptr);
+    scratch_scope step{scratch, {}};
+    EXPECT_NE(step.allocate(100), nullptr);
+    EXPECT_EQ(check.leaks().bytes(), 100);
   }
   EXPECT_TRUE(check.leaks().empty());
 }

@@ -1,5 +1,6 @@
 #include "containers/container_fixture.hpp"
 
+#include <millpond/config/make_resource.hpp>
 #include <millpond/containers/device_array.hpp>
 #include <millpond/containers/device_scalar.hpp>
 #include <millpond/containers/pinned_vector.hpp>
@@ -11,6 +12,9 @@
 #include <thrust/copy.h>
 #include <thrust/reduce.h>
 #include <thrust/sequence.h>
+
+#include <chrono>
+#include <thread>
 
 namespace millpond::test {
 namespace {
@@ -111,6 +115,23 @@ TEST_F(algorithms, device_vector_draws_on_its_allocators_resource) {
   other = std::move(values);
   EXPECT_EQ(other[2], 5);
   EXPECT_TRUE(spy.live.contains(other.data().get()));
+}
+
+TEST_F(algorithms, device_vector_fills_a_block_only_after_its_last_owner_s_work) {
+  any_resource const pool = make_resource("pool");
+  stream const side{stream_flags::non_blocking};
+  thrust_allocator<int> const allocator{side, pool};
+  void const* const block = device_vector<int>(100, 1, allocator).data().get();
+  stall held{side};
+  device_uvector<int>{100, side, pool}.fill(2);
+  std::jthread const later{[&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds{50});
+    held.release();
+  }};
+  device_vector<int> const values(100, 3, allocator);
+  side.synchronize();
+  ASSERT_EQ(values.data().get(), block);
+  EXPECT_EQ(values.back(), 3);
 }
 
 }  // namespace

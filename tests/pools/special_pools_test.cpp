@@ -101,8 +101,8 @@ TEST(scratch, a_loop_of_scopes_soon_leaves_upstream_alone) {
   stream const work;
   scratch_resource const scratch{below, work, {.chunk_size = 4_KiB}};
   auto const step = [&] {
-    scratch_scope const scope = scratch.scope();
-    for (int block = 0; block < 40; ++block) (void)scratch.allocate(work, 1000);
+    scratch_scope scope{scratch, work};
+    for (int block = 0; block < 40; ++block) (void)scope.allocate(1000);
   };
   step();
   std::int64_t const chunks = below.statistics().count.total;
@@ -114,38 +114,45 @@ TEST(scratch, a_loop_of_scopes_soon_leaves_upstream_alone) {
   EXPECT_EQ(below.statistics().bytes.current, 0);
 }
 
-TEST(scratch, a_scope_frees_only_what_its_thread_allocated_in_it) {
+TEST(scratch, a_scope_frees_only_its_own_blocks) {
   stream const work;
   scratch_resource const scratch{counted_pool(), work};
-  scratch_scope const outer = scratch.scope();
-  (void)scratch.allocate(work, 100);
-  void* inner_block = nullptr;
+  scratch_scope outer{scratch, work};
+  (void)outer.allocate(100);
+  void* const first = scratch_scope{scratch, work}.allocate(10);
+  void* kept = nullptr;
   {
-    scratch_scope const inner = scratch.scope();
-    inner_block = scratch.allocate(work, 10);
-  }
-  scratch.deallocate(work, inner_block, 10);
-  EXPECT_EQ(test::take_reports().size(), 1U);
-  {
-    scratch_scope const inner = scratch.scope();
-    EXPECT_EQ(scratch.allocate(work, 10), inner_block);
-    std::jthread{[&] { inner_block = scratch.allocate(work, 1); }}.join();
+    scratch_scope inner{scratch, work};
+    EXPECT_EQ(inner.allocate(10), first);
+    kept = scratch.allocate(work, 1);
   }
   EXPECT_EQ(scratch.usage().live, 101U);
-  scratch.deallocate(work, inner_block, 1);
+  scratch.deallocate(work, kept, 1);
 }
 
-TEST(scratch, refuses_within_a_scope_what_the_scope_could_not_free) {
+TEST(scratch, adaptors_above_it_see_what_a_scope_frees) {
+  stream const work;
+  limiting_adaptor const limited{scratch_resource{counted_pool(), work}, 1_MiB};
+  statistics_adaptor const counted{limited};
+  for (int step = 0; step < 3; ++step) {
+    scratch_scope scope{counted, work};
+    (void)scope.allocate(1_MiB);
+    EXPECT_THROW((void)scope.allocate(1), out_of_memory);
+  }
+  EXPECT_EQ(counted.statistics().bytes, (allocation_counter{0, 1_MiB, 3_MiB}));
+  EXPECT_EQ(limited.used(), 0U);
+}
+
+TEST(scratch, a_scope_frees_what_went_upstream) {
   stream const work;
   stream const other;
-  scratch_resource const scratch{counted_pool(), work};
-  cycle(scratch, 100, other);
-  scratch_scope const scope = scratch.scope();
-  EXPECT_THROW(cycle(scratch, 100, other), std::logic_error);
+  statistics_adaptor const below = counted_pool();
+  scratch_resource const scratch{below, work};
+  (void)scratch_scope{scratch, other}.allocate(100);
   test::begin_capture(work);
-  EXPECT_THAT([&] { cycle(scratch, 100, work); },
-              ThrowsMessage<std::logic_error>(HasSubstr("graph capture")));
-  EXPECT_NO_THROW((void)test::end_capture(work));
+  (void)scratch_scope{scratch, work}.allocate(100);
+  (void)test::end_capture(work);
+  EXPECT_EQ(below.statistics().bytes, (allocation_counter{0, 100, 200}));
 }
 
 TEST(scratch, a_block_freed_on_another_stream_is_reused_behind_its_work) {
@@ -158,8 +165,8 @@ TEST(scratch, a_block_freed_on_another_stream_is_reused_behind_its_work) {
   test::stall const held{reader};
   test::check(reader, block, 1_KiB, 1);
   scratch.deallocate(reader, block, 1_KiB);
-  scratch_scope const scope = scratch.scope();
-  ASSERT_EQ(scratch.allocate(work, 1_KiB), block);
+  scratch_scope scope{scratch, work};
+  ASSERT_EQ(scope.allocate(1_KiB), block);
   EXPECT_FALSE(test::can_finish(work));
   EXPECT_FALSE(held.was_forced());
 }

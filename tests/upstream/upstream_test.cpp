@@ -162,8 +162,32 @@ TEST(upstream, a_shortage_gives_the_figures_and_poisons_nothing) {
   }
 }
 
-TEST(upstream, a_block_that_outlives_it_is_reported_and_stays_usable) {
-  void* const orphan = cuda_resource{}.allocate_sync(100);
+TEST(upstream, those_of_one_kind_and_device_free_each_other_s_blocks) {
+  for (char const* const name : {"cuda", "virtual", "managed", "pinned"}) {
+    any_resource const first = make_resource(name);
+    any_resource const second = make_resource(name);
+    EXPECT_EQ(first, second);
+    EXPECT_NE(first, make_resource("async"));
+    if (device_count() > 1) {
+      EXPECT_NE(first, make_resource(name, 1));
+    }
+    void* const orphan = make_resource(name).allocate_sync(200);
+    void* const block = first.allocate_sync(100);
+    EXPECT_EQ(second.usage().live, 0);
+    write(stream_ref::legacy(), orphan, 200, 1);
+    second.record_use(orphan, stream_ref::legacy());
+    second.deallocate_sync(block, 100);
+    first.deallocate(stream_ref::legacy(), orphan, 200);
+    EXPECT_EQ(first.usage().reserved + second.usage().reserved, 0);
+    EXPECT_TRUE(take_reports().empty());
+    second.deallocate_sync(block, 100);
+    EXPECT_EQ(take_reports().size(), 1);
+  }
+  EXPECT_NE(cuda_resource{}, managed_resource{});
+}
+
+TEST(upstream, a_block_that_outlives_a_driver_pool_is_reported_and_stays_usable) {
+  void* const orphan = async_resource{}.allocate_sync(100);
   std::vector<kept_report> const reports = take_reports();
   ASSERT_EQ(reports.size(), 1);
   EXPECT_EQ(reports[0].kind, report_kind::leak);

@@ -7,8 +7,9 @@
 
 namespace millpond {
 
+/// Which blocks an `aligned_adaptor` aligns, and to what.
 struct aligned_options {
-  std::size_t alignment = default_alignment;
+  std::size_t alignment = default_alignment;  ///< A power of two.
   std::size_t threshold = 0;  ///< Smaller blocks get only the alignment that they ask for.
 };
 
@@ -28,6 +29,7 @@ class aligned_adaptor : public resource_handle<Access, detail::aligned_layer> {
  public:
   using resource_handle<Access, detail::aligned_layer>::resource_handle;
 
+  /// Throws `std::invalid_argument` for an alignment that is not supported.
   aligned_adaptor(basic_resource_ref<Access> upstream, aligned_options options)
       : aligned_adaptor{detail::aligned_layer::make(upstream.share(), options)} {}
   aligned_adaptor(basic_resource_ref<Access> upstream, std::size_t alignment)

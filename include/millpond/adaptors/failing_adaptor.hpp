@@ -27,11 +27,13 @@ class failing_adaptor : public resource_handle<Access, detail::failing_layer> {
  public:
   using resource_handle<Access, detail::failing_layer>::resource_handle;
 
+  /// Counts from its own first allocation.
   failing_adaptor(basic_resource_ref<Access> upstream, std::size_t nth)
       : failing_adaptor{detail::make_failing_layer(upstream.share(), nth)} {}
 
   /// The allocations asked for so far, the failed one included.
   [[nodiscard]] std::size_t attempts() const noexcept { return this->state().attempts(); }
+  /// Whether the `nth` has come.
   [[nodiscard]] bool has_failed() const noexcept { return this->state().has_failed(); }
 };
 

@@ -30,6 +30,7 @@ class failure_callback_adaptor : public resource_handle<Access, detail::failure_
  public:
   using resource_handle<Access, detail::failure_callback_layer>::resource_handle;
 
+  /// Keeps `callback` for as long as any share of the adaptor lives.
   failure_callback_adaptor(basic_resource_ref<Access> upstream, failure_callback callback)
       : failure_callback_adaptor{
             detail::failure_callback_layer::make(upstream.share(), std::move(callback))} {}

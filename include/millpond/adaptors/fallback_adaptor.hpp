@@ -19,6 +19,7 @@ class fallback_adaptor : public resource_handle<Access, detail::fallback_layer> 
  public:
   using resource_handle<Access, detail::fallback_layer>::resource_handle;
 
+  /// Each block is freed to the one that it came from.
   fallback_adaptor(basic_resource_ref<Access> first, basic_resource_ref<Access> second)
       : fallback_adaptor{detail::fallback_layer::make(first.share(), second.share())} {}
 };

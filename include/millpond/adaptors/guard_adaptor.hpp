@@ -12,9 +12,12 @@ namespace millpond {
 inline constexpr std::size_t guard_canary_bytes = 256;
 /// Every byte of a new block: NaN in each floating-point type, and -1 in each signed one.
 inline constexpr std::byte guard_new_fill{0xFF};
+/// Every byte of a block in quarantine.
 inline constexpr std::byte guard_freed_fill{0xDD};
+/// Every byte of a canary.
 inline constexpr std::byte guard_canary_fill{0xFD};
 
+/// How long a `guard_adaptor` watches freed memory.
 struct guard_options {
   /// How much freed memory is held back to catch late writes. The latest block is held whatever its
   /// size, unless this is zero.
@@ -44,6 +47,7 @@ class guard_adaptor : public resource_handle<Access, detail::guard_layer> {
  public:
   using resource_handle<Access, detail::guard_layer>::resource_handle;
 
+  /// `upstream` gets synchronous calls, for blocks with room for the canaries.
   explicit guard_adaptor(basic_resource_ref<Access> upstream, guard_options options = {})
       : guard_adaptor{detail::make_guard_layer(upstream.share(), options)} {}
 

@@ -27,9 +27,11 @@ class limiting_adaptor : public resource_handle<Access, detail::limiting_layer> 
  public:
   using resource_handle<Access, detail::limiting_layer>::resource_handle;
 
+  /// A percentage is of the device's total memory.
   limiting_adaptor(basic_resource_ref<Access> upstream, memory_amount limit)
       : limiting_adaptor{detail::limiting_layer::make(upstream.share(), limit)} {}
 
+  /// In bytes.
   [[nodiscard]] std::size_t limit() const { return this->state().limit(); }
   /// Below what is in use, it refuses every request until enough is freed.
   void set_limit(memory_amount limit) const { this->state().set_limit(limit); }

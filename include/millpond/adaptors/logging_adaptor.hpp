@@ -8,6 +8,7 @@
 
 namespace millpond {
 
+/// When a `logging_adaptor` writes.
 struct logging_options {
   /// Hands each row to the system before its call returns, so that a crash loses none. That costs
   /// a system call. Without it, a file is at most 0.1 s behind.

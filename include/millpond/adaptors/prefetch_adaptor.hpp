@@ -5,9 +5,10 @@
 
 namespace millpond {
 
-/// The last three are `memory_advice`, about the place that blocks are moved to.
+/// Where a `prefetch_adaptor` moves blocks to, and its advice about that place.
 struct prefetch_options {
   bool to_host = false;  ///< Rather than to the resource's device.
+  /// Each gives the `memory_advice` of the same name.
   bool read_mostly = false;
   bool preferred_location = false;
   bool accessed_by = false;
@@ -30,6 +31,7 @@ class prefetch_adaptor : public resource_handle<Access, detail::prefetch_layer> 
  public:
   using resource_handle<Access, detail::prefetch_layer>::resource_handle;
 
+  /// `upstream` may be any stack.
   explicit prefetch_adaptor(basic_resource_ref<Access> upstream, prefetch_options options = {})
       : prefetch_adaptor{detail::prefetch_layer::make(upstream.share(), options)} {}
 };

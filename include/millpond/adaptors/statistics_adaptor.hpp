@@ -8,18 +8,22 @@
 
 namespace millpond {
 
+/// One quantity, over an adaptor's life or a scope's.
 struct allocation_counter {
   std::int64_t current = 0;  ///< Negative in a scope that frees more than it allocates.
   std::int64_t peak = 0;     ///< The highest that `current` has been.
   std::int64_t total = 0;    ///< Frees take nothing off it.
 
+  /// Member by member.
   friend bool operator==(allocation_counter const&, allocation_counter const&) = default;
 };
 
+/// What a `statistics_adaptor` or one of its scopes has counted.
 struct allocation_statistics {
   allocation_counter bytes;  ///< As requested.
-  allocation_counter count;
+  allocation_counter count;  ///< Of blocks.
 
+  /// Member by member.
   friend bool operator==(allocation_statistics const&, allocation_statistics const&) = default;
 };
 
@@ -43,8 +47,10 @@ class statistics_layer : public adaptor_layer {
 /// Counts from zero what all threads do while it lives. Scopes may nest and overlap.
 class statistics_scope {
  public:
+  /// Made by `statistics_adaptor::scope`.
   explicit statistics_scope(detail::statistics_layer& counted)
       : share_{counted}, id_{counted.open_scope()} {}
+  /// One that was moved from may only be assigned or destroyed.
   statistics_scope(statistics_scope&&) noexcept = default;
   statistics_scope& operator=(statistics_scope other) noexcept {
     std::swap(share_, other.share_);
@@ -55,6 +61,7 @@ class statistics_scope {
     if (share_) state().close_scope(id_);
   }
 
+  /// Since the scope began.
   [[nodiscard]] allocation_statistics statistics() const { return state().statistics(id_); }
 
  private:
@@ -72,12 +79,15 @@ class statistics_adaptor : public resource_handle<Access, detail::statistics_lay
  public:
   using resource_handle<Access, detail::statistics_layer>::resource_handle;
 
+  /// Starts from zero, whatever `upstream` already holds.
   explicit statistics_adaptor(basic_resource_ref<Access> upstream, no_options /*options*/ = {})
       : statistics_adaptor{detail::statistics_layer::make(upstream.share())} {}
 
+  /// Since the adaptor was made.
   [[nodiscard]] allocation_statistics statistics() const {
     return this->state().statistics(detail::statistics_layer::whole_life);
   }
+  /// Starts a count of its own, which keeps the adaptor alive.
   [[nodiscard]] statistics_scope scope() const { return statistics_scope{this->state()}; }
 };
 

@@ -20,6 +20,7 @@ class thread_safe_adaptor : public resource_handle<Access, detail::thread_safe_l
  public:
   using resource_handle<Access, detail::thread_safe_layer>::resource_handle;
 
+  /// Only the calls that come through this adaptor take its lock.
   explicit thread_safe_adaptor(basic_resource_ref<Access> upstream, no_options /*options*/ = {})
       : thread_safe_adaptor{detail::thread_safe_layer::make(upstream.share())} {}
 };

@@ -9,6 +9,7 @@
 
 namespace millpond {
 
+/// What a `tracking_adaptor` keeps and tells.
 struct tracking_options {
   bool stacks = false;  ///< Keep the call stack of each allocation.
   bool quiet = false;   ///< Do not report what is left at the end.
@@ -35,6 +36,7 @@ class tracking_adaptor : public resource_handle<Access, detail::tracking_layer> 
  public:
   using resource_handle<Access, detail::tracking_layer>::resource_handle;
 
+  /// It knows only the blocks that are allocated through it.
   explicit tracking_adaptor(basic_resource_ref<Access> upstream, tracking_options options = {})
       : tracking_adaptor{detail::make_tracking_layer(upstream.share(), options)} {}
 
@@ -42,6 +44,7 @@ class tracking_adaptor : public resource_handle<Access, detail::tracking_layer> 
   [[nodiscard]] std::vector<tracked_allocation> outstanding() const {
     return this->state().outstanding();
   }
+  /// Their requested bytes.
   [[nodiscard]] std::size_t outstanding_bytes() const { return this->state().outstanding_bytes(); }
   /// Those that are not exempt, grouped.
   [[nodiscard]] leak_report leaks() const { return leak_report{outstanding()}; }

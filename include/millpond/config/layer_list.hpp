@@ -6,20 +6,23 @@
 
 namespace millpond {
 
+/// Whether a layer provides memory, divides it, or watches and steers calls.
 enum class layer_role : std::uint8_t { upstream, pool, adaptor };
 
+/// An option of a layer in a stack description.
 struct option_summary {
-  std::string name;
-  std::string value;  ///< "SIZE", "SIZE|N%", "N", "TEXT", "STACK" or "a|b"; empty for a flag.
-  std::string help;
-  bool required = false;
+  std::string name;       ///< What comes before the `=`.
+  std::string value;      ///< "SIZE", "SIZE|N%", "N", "TEXT", "STACK" or "a|b"; empty for a flag.
+  std::string help;       ///< One line for people.
+  bool required = false;  ///< Whether a description without it is refused.
 };
 
+/// A layer that a stack description can name.
 struct layer_summary {
-  std::string name;
-  layer_role role = layer_role::adaptor;
-  std::string summary;
-  std::vector<option_summary> options;  ///< In the order that unnamed values fill them.
+  std::string name;                       ///< Its class's, without the suffix.
+  layer_role role = layer_role::adaptor;  ///< Where it may stand in a stack.
+  std::string summary;                    ///< One line for people.
+  std::vector<option_summary> options;    ///< In the order that unnamed values fill them.
 };
 
 /// Every layer that a stack description can name, by role and then by name. Needs no device.

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <millpond/containers/detail/array_storage.hpp>
-#include <millpond/containers/detail/view_owner.hpp>
+#include <millpond/containers/view_owner.hpp>
 
 #include <cstddef>
 #include <new>
@@ -19,16 +19,20 @@ namespace millpond {
 /// A change that is given a stream moves the array to it, after the work on the one before, and
 /// does not wait.
 template <class T, std::size_t Rank = 1>
-class device_array : public detail::view_owner<device_array<T, Rank>, T, Rank> {
+class device_array : public view_owner<device_array<T, Rank>, T, Rank> {
  public:
+  /// As a standard container's.
   using value_type = T;
   using size_type = std::size_t;
+  /// A size or an offset: a number with a rank of 1, else an `extent`.
   using shape_type = shape<Rank>;
+  /// What it copies from.
   using const_view_type = device_view<T const, Rank>;
 
   /// It takes its device and resource at its first allocation.
   device_array() noexcept : device_array{detail::memory_source{stream_ref::none()}} {}
 
+  /// Value-initialised elements, or copies of `value`.
   explicit device_array(shape_type size, stream_ref stream = stream_ref::none(),
                         resource_ref resource = current_device_resource())
       : device_array{detail::memory_source{stream, resource.brief_share()}} {
@@ -52,6 +56,7 @@ class device_array : public detail::view_owner<device_array<T, Rank>, T, Rank> {
     requires std::same_as<Mutable, T>
   device_array(device_view<Mutable, Rank> const& source) : device_array{source.as_const()} {}
 
+  /// Copies from the host, which is done with on return.
   template <class Allocator = std::allocator<T>>
     requires(Rank == 1)
   device_array(std::vector<T, Allocator> const& source, stream_ref stream = stream_ref::none(),
@@ -68,10 +73,12 @@ class device_array : public detail::view_owner<device_array<T, Rank>, T, Rank> {
   device_array& operator=(device_array const&)
     requires std::is_copy_constructible_v<T>
   = default;
+  /// Leaves the source empty.
   device_array(device_array&&) noexcept = default;
   device_array& operator=(device_array&&) noexcept = default;
   ~device_array() = default;
 
+  /// As `copy_from`.
   template <class Element>
     requires std::same_as<Element const, T const>
   device_array& operator=(device_view<Element, Rank> const& source) {
@@ -85,7 +92,7 @@ class device_array : public detail::view_owner<device_array<T, Rank>, T, Rank> {
     return *this;
   }
 
-  /// These resize their destination. A view may be of this array.
+  /// Resizes this array to the view's extent. The view may be of this array.
   void copy_from(const_view_type const& source, stream_ref stream = stream_ref::none()) {
     storage_.assign(on_device(source), stream);
   }
@@ -100,6 +107,7 @@ class device_array : public detail::view_owner<device_array<T, Rank>, T, Rank> {
       }
     });
   }
+  /// Resizes `target`. A vector can be read on return.
   void copy_to(device_array& target, stream_ref stream = stream_ref::none()) const {
     target.copy_from(whole(), stream);
   }
@@ -117,11 +125,12 @@ class device_array : public detail::view_owner<device_array<T, Rank>, T, Rank> {
   void copy_to(T* target, stream_ref stream = stream_ref::none()) const {
     for_read(stream).copy_to(target);
   }
+  /// Packed, row after row. Waits for the stream.
   [[nodiscard]] std::vector<T> to_host(stream_ref stream = stream_ref::none()) const {
     return for_read(stream).to_host();
   }
 
-  /// New elements are value-initialised.
+  /// New elements are value-initialised, or copies of `value`.
   void resize(shape_type new_size, stream_ref stream = stream_ref::none()) {
     static_assert(std::is_default_constructible_v<T>);
     if constexpr (detail::is_initialised_by_fill<T>) {
@@ -135,16 +144,18 @@ class device_array : public detail::view_owner<device_array<T, Rank>, T, Rank> {
     static_assert(std::is_trivially_copyable_v<T> || std::is_copy_constructible_v<T>);
     storage_.resize(detail::to_box<Rank>(new_size), &value, stream);
   }
+  /// As a standard vector's, in each dimension.
   void reserve(shape_type new_capacity, stream_ref stream = stream_ref::none()) {
     storage_.reserve(detail::to_box<Rank>(new_capacity), stream);
   }
   void clear(stream_ref stream = stream_ref::none()) { storage_.clear(stream); }
   void shrink_to_fit(stream_ref stream = stream_ref::none()) { storage_.shrink_to_fit(stream); }
+  /// Assigns `value`, which may be a temporary, to every element.
   void fill(T const& value, stream_ref stream = stream_ref::none()) {
     for_change(stream).fill(value);
   }
 
-  /// These at least double the capacity when it is used up. A view may be of this array.
+  /// At least doubles the capacity when it is used up. A view may be of this array.
   void append(T const& value, stream_ref stream = stream_ref::none())
     requires(Rank == 1)
   {
@@ -162,6 +173,7 @@ class device_array : public detail::view_owner<device_array<T, Rank>, T, Rank> {
                   [&](T const* first) { storage_.append(on_host(first, source.size()), stream); });
   }
 
+  /// Device pointers, valid until the array reallocates.
   [[nodiscard]] T* data() noexcept { return whole().data(); }
   [[nodiscard]] T const* data() const noexcept { return whole().data(); }
   [[nodiscard]] auto begin() noexcept
@@ -185,11 +197,14 @@ class device_array : public detail::view_owner<device_array<T, Rank>, T, Rank> {
     return data() + size();
   }
 
+  /// Of the elements in all dimensions.
   [[nodiscard]] size_type size() const noexcept { return storage_.size().count(); }
   [[nodiscard]] bool empty() const noexcept { return size() == 0; }
+  /// The size in each dimension.
   [[nodiscard]] millpond::extent<Rank> extent() const noexcept {
     return detail::to_shape<Rank>(storage_.size());
   }
+  /// With several rows, its width is the pitch in elements.
   [[nodiscard]] shape_type capacity() const noexcept {
     return detail::to_shape<Rank>(storage_.capacity());
   }
@@ -201,10 +216,11 @@ class device_array : public detail::view_owner<device_array<T, Rank>, T, Rank> {
   [[nodiscard]] stream_ref stream() const noexcept { return storage_.buffer().stream(); }
   /// Moves the array to `stream`, after the work on the one before, as if it had been made there.
   void set_stream(stream_ref stream) { storage_.set_stream(stream); }
+  /// A share of the stack that it allocates from.
   [[nodiscard]] any_resource memory_resource() const { return storage_.buffer().memory_resource(); }
 
  private:
-  friend detail::view_owner<device_array, T, Rank>;
+  friend view_owner<device_array, T, Rank>;
 
   explicit device_array(detail::memory_source source) noexcept
       : storage_{detail::element_type_of<T>, Rank, std::move(source)} {}
@@ -237,6 +253,7 @@ class device_array : public detail::view_owner<device_array<T, Rank>, T, Rank> {
   detail::array_storage storage_;
 };
 
+/// An array with pitched rows.
 template <class T>
 using device_array_2d = device_array<T, 2>;
 template <class T>

@@ -59,8 +59,8 @@ class device_buffer {
   device_buffer& operator=(device_buffer&& other) noexcept;
   ~device_buffer() { reset(); }
 
-  /// These three make `stream` the buffer's, after the work queued on the one before. Growth
-  /// extends the block or moves its pages where the resource can, and copies where it cannot.
+  /// Makes `stream` the buffer's, after the work queued on the one before. Growth extends the
+  /// block or moves its pages where the resource can, and copies where it cannot.
   void reserve(std::size_t new_capacity, stream_ref stream = stream_ref::none());
   void resize(std::size_t new_size, stream_ref stream = stream_ref::none());
   void shrink_to_fit(stream_ref stream = stream_ref::none());
@@ -71,18 +71,22 @@ class device_buffer {
     size_ = 0;
   }
 
+  /// Null while the capacity is zero.
   [[nodiscard]] void* data() noexcept { return data_; }
   [[nodiscard]] void const* data() const noexcept { return data_; }
+  /// Sizes are in bytes.
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] std::int64_t ssize() const noexcept { return static_cast<std::int64_t>(size_); }
   [[nodiscard]] bool is_empty() const noexcept { return size_ == 0; }
   [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
+  /// Of every block that it allocates.
   [[nodiscard]] std::size_t alignment() const noexcept { return alignment_; }
 
   /// Where the memory will be freed. For another thread's per-thread stream, the legacy stream.
   [[nodiscard]] stream_ref stream() const noexcept { return source_.queue().stream(); }
   /// Orders nothing: the caller has put `stream` after every use.
   void set_stream(stream_ref stream) noexcept { source_.set_stream(stream); }
+  /// A share of the stack that it allocates from.
   [[nodiscard]] any_resource memory_resource() const { return any_resource{source_.resource()}; }
 
   /// For the other containers.

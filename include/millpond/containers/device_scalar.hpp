@@ -11,6 +11,7 @@ namespace millpond {
 template <class T>
 class device_scalar {
  public:
+  /// As a standard container's.
   using value_type = T;
   using size_type = std::size_t;
   using reference = T&;
@@ -21,6 +22,7 @@ class device_scalar {
   /// Uninitialised.
   explicit device_scalar(stream_ref stream, resource_ref resource = current_device_resource())
       : storage_{1, stream, resource} {}
+  /// Sets the value in order on `stream`. It may be a temporary.
   explicit device_scalar(T const& value, stream_ref stream,
                          resource_ref resource = current_device_resource())
       : device_scalar{stream, resource} {
@@ -39,17 +41,22 @@ class device_scalar {
   void set_value_async(T const& value, stream_ref stream = stream_ref::none()) {
     storage_.set_element_async(0, value, stream);
   }
+  /// Sets every byte to zero, in order on the stream.
   void set_value_to_zero_async(stream_ref stream = stream_ref::none()) {
     storage_.set_element_to_zero_async(0, stream);
   }
 
+  /// A device pointer.
   [[nodiscard]] T* data() noexcept { return storage_.data(); }
   [[nodiscard]] T const* data() const noexcept { return storage_.data(); }
+  /// Always one.
   [[nodiscard]] constexpr size_type size() const noexcept { return 1; }
 
+  /// Where the memory will be freed.
   [[nodiscard]] stream_ref stream() const noexcept { return storage_.stream(); }
   /// Orders nothing: the caller has put `stream` after every use.
   void set_stream(stream_ref stream) noexcept { storage_.set_stream(stream); }
+  /// A share of the stack that it allocated from.
   [[nodiscard]] any_resource memory_resource() const { return storage_.memory_resource(); }
 
  private:

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <millpond/containers/detail/reverse_pointer.hpp>
-#include <millpond/containers/detail/view_owner.hpp>
 #include <millpond/containers/device_buffer.hpp>
+#include <millpond/containers/view_owner.hpp>
 
 #include <bit>
 #include <cassert>
@@ -22,10 +22,11 @@ namespace millpond {
 /// move the vector to the one that they are given; with any other member the caller orders the
 /// two, as for a kernel.
 template <class T>
-class device_uvector : public detail::view_owner<device_uvector<T>, T, 1> {
+class device_uvector : public view_owner<device_uvector<T>, T, 1> {
   static_assert(std::is_trivially_copyable_v<T>, "device_array holds other types");
 
  public:
+  /// As a standard container's.
   using value_type = T;
   using size_type = std::size_t;
   using difference_type = std::ptrdiff_t;
@@ -42,7 +43,7 @@ class device_uvector : public detail::view_owner<device_uvector<T>, T, 1> {
   template <detail::default_stream Default = detail::compiled_default_stream>
   device_uvector() noexcept
       : storage_{detail::memory_source{detail::handle_of(Default)}, detail::alignment_for<T>} {}
-  /// On the current device's resource.
+  /// With no resource, on the current device's.
   explicit device_uvector(size_type size, stream_ref stream)
       : storage_{bytes_for(size), detail::alignment_for<T>, stream} {}
   explicit device_uvector(size_type size, stream_ref stream, resource_ref resource)
@@ -52,6 +53,7 @@ class device_uvector : public detail::view_owner<device_uvector<T>, T, 1> {
                           resource_ref resource = current_device_resource())
       : storage_{other.storage_, stream, resource} {}
 
+  /// A device pointer. `index` is checked only by `assert`.
   [[nodiscard]] T* element_ptr(size_type index) noexcept {
     assert(index < size());
     return data() + index;
@@ -61,7 +63,7 @@ class device_uvector : public detail::view_owner<device_uvector<T>, T, 1> {
     return data() + index;
   }
 
-  /// These wait for the stream. Here and in the setters, a bad index is an `std::out_of_range`.
+  /// Waits for the stream. A bad index, or an empty vector, is an `std::out_of_range`.
   [[nodiscard]] T element(size_type index, stream_ref stream = stream_ref::none()) const {
     detail::bytes_of<T> value;
     detail::download_value(queue(stream), &value, checked(index), sizeof(T));
@@ -74,23 +76,25 @@ class device_uvector : public detail::view_owner<device_uvector<T>, T, 1> {
     return element(empty() ? 0 : size() - 1, stream);
   }
 
-  /// `value` may be a temporary, in a capture too.
+  /// `value` may be a temporary, in a capture too. A bad index is an `std::out_of_range`.
   void set_element_async(size_type index, T const& value, stream_ref stream = stream_ref::none()) {
     detail::upload_value(queue(stream), checked(index), &value, sizeof(T));
   }
-  /// The same, and then waits for the stream unless that is capturing.
+  /// As `set_element_async`, and then waits for the stream unless that is capturing.
   void set_element(size_type index, T const& value, stream_ref stream = stream_ref::none()) {
     set_element_async(index, value, stream);
     if (!queue(stream).is_capturing()) queue(stream).synchronize();
   }
+  /// Sets every byte of the element to zero, in order on the stream.
   void set_element_to_zero_async(size_type index, stream_ref stream = stream_ref::none()) {
     detail::zero(queue(stream), detail::region::of(checked(index), sizeof(T)));
   }
 
-  /// From here to `to_host`, as `device_view`'s.
+  /// As `device_view`'s.
   void fill(T const& value, stream_ref stream = stream_ref::none()) { whole().fill(value, stream); }
   void zero(stream_ref stream = stream_ref::none()) { whole().zero(stream); }
 
+  /// As `device_view`'s: on return the source is done with, and the target can be read.
   void copy_from_host(T const* source, size_type count, stream_ref stream = stream_ref::none()) {
     whole().copy_from_host(source, count, stream);
   }
@@ -104,6 +108,7 @@ class device_uvector : public detail::view_owner<device_uvector<T>, T, 1> {
     whole().copy_to_host(target, stream);
   }
 
+  /// As `device_view`'s: the host memory is borrowed until the stream gets there.
   void copy_from_host_async(T const* source, size_type count,
                             stream_ref stream = stream_ref::none()) {
     whole().copy_from_host_async(source, count, stream);
@@ -121,11 +126,12 @@ class device_uvector : public detail::view_owner<device_uvector<T>, T, 1> {
     whole().copy_to_host_async(target, stream);
   }
 
+  /// Waits for the stream.
   [[nodiscard]] std::vector<T> to_host(stream_ref stream = stream_ref::none()) const {
     return whole().to_host(stream);
   }
 
-  /// From here to `reset`, as `device_buffer`'s.
+  /// As `device_buffer`'s, in elements.
   void reserve(size_type new_capacity, stream_ref stream = stream_ref::none()) {
     storage_.reserve(bytes_for(new_capacity), stream);
   }
@@ -137,6 +143,7 @@ class device_uvector : public detail::view_owner<device_uvector<T>, T, 1> {
   /// Hands over the storage, and leaves the vector as a move does.
   device_buffer release() noexcept { return std::move(storage_); }
 
+  /// A device pointer, null while the capacity is zero.
   [[nodiscard]] T* data() noexcept { return static_cast<T*>(storage_.data()); }
   [[nodiscard]] T const* data() const noexcept { return static_cast<T const*>(storage_.data()); }
   [[nodiscard]] T* get() noexcept { return data(); }
@@ -144,6 +151,7 @@ class device_uvector : public detail::view_owner<device_uvector<T>, T, 1> {
   /// Whether it holds memory.
   explicit operator bool() const noexcept { return data() != nullptr; }
 
+  /// For kernels and Thrust: the host must not dereference them.
   [[nodiscard]] iterator begin() noexcept { return data(); }
   [[nodiscard]] iterator end() noexcept { return data() + size(); }
   [[nodiscard]] const_iterator begin() const noexcept { return data(); }
@@ -161,6 +169,7 @@ class device_uvector : public detail::view_owner<device_uvector<T>, T, 1> {
     return const_reverse_iterator{begin()};
   }
 
+  /// Sizes are in elements, but for `size_bytes`.
   [[nodiscard]] size_type size() const noexcept { return storage_.size() / sizeof(T); }
   [[nodiscard]] std::int64_t ssize() const noexcept { return static_cast<std::int64_t>(size()); }
   [[nodiscard]] size_type size_bytes() const noexcept { return storage_.size(); }
@@ -168,13 +177,15 @@ class device_uvector : public detail::view_owner<device_uvector<T>, T, 1> {
   [[nodiscard]] bool is_empty() const noexcept { return storage_.is_empty(); }
   [[nodiscard]] bool empty() const noexcept { return storage_.is_empty(); }
 
+  /// Where the memory will be freed.
   [[nodiscard]] stream_ref stream() const noexcept { return storage_.stream(); }
   /// Orders nothing: the caller has put `stream` after every use.
   void set_stream(stream_ref stream) noexcept { storage_.set_stream(stream); }
+  /// A share of the stack that it allocates from.
   [[nodiscard]] any_resource memory_resource() const { return storage_.memory_resource(); }
 
  private:
-  friend detail::view_owner<device_uvector, T, 1>;
+  friend view_owner<device_uvector, T, 1>;
 
   [[nodiscard]] static size_type bytes_for(size_type count) {
     return detail::checked_product(count, sizeof(T));

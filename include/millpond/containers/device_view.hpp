@@ -34,10 +34,13 @@ concept strided_mdspan = requires(typename Mdspan::mapping_type mapping) {
 template <class T, std::size_t Rank = 1>
 class device_view {
  public:
+  /// As a standard span's.
   using element_type = T;
   using value_type = std::remove_const_t<T>;
   using size_type = std::size_t;
+  /// A size or an offset: a number with a rank of 1, else an `extent`.
   using shape_type = shape<Rank>;
+  /// A view of the same elements that only reads.
   using const_view = device_view<T const, Rank>;
 
   device_view() = default;
@@ -56,12 +59,14 @@ class device_view {
   explicit device_view(detail::region const& bytes, detail::work_queue const& queue) noexcept
       : bytes_{bytes}, queue_{queue} {}
 
+  /// The same elements, only to read.
   template <class Mutable>
     requires std::same_as<Mutable const, T>
   device_view(device_view<Mutable, Rank> const& other) noexcept
       : device_view{other.bytes(), other.queue()} {}
   [[nodiscard]] const_view as_const() const noexcept { return *this; }
 
+  /// To `cuda::std::mdspan` or `std::mdspan`, with `layout_stride`.
   template <detail::strided_mdspan<T, Rank> Mdspan>
   operator Mdspan() const {
     using mapping = typename Mdspan::mapping_type;
@@ -75,18 +80,23 @@ class device_view {
     return Mdspan{data(), mapping{typename Mdspan::extents_type{sizes}, strides}};
   }
 
+  /// A device pointer.
   [[nodiscard]] T* data() const noexcept { return reinterpret_cast<T*>(bytes_.data); }
+  /// Of the elements in all dimensions, without the padding of rows.
   [[nodiscard]] size_type size() const noexcept { return bytes_.bytes() / sizeof(T); }
   [[nodiscard]] size_type size_bytes() const noexcept { return bytes_.bytes(); }
   [[nodiscard]] bool empty() const noexcept { return size_bytes() == 0; }
+  /// The size in each dimension.
   [[nodiscard]] millpond::extent<Rank> extent() const noexcept {
     return detail::to_shape<Rank>(detail::extent_of(bytes_, sizeof(T)));
   }
   /// From one row to the next, and from one slice to the next.
   [[nodiscard]] size_type pitch_bytes() const noexcept { return bytes_.row_pitch; }
   [[nodiscard]] size_type slice_pitch_bytes() const noexcept { return bytes_.slice_pitch; }
+  /// The owner's.
   [[nodiscard]] stream_ref stream() const noexcept { return queue_.stream(); }
 
+  /// For kernels and Thrust: the host must not dereference them.
   [[nodiscard]] T* begin() const noexcept
     requires(Rank == 1)
   {
@@ -105,6 +115,7 @@ class device_view {
     return part(offset, &sizes);
   }
 
+  /// What a kernel takes. A checked one prints `name` with a bad index.
   template <bool Checked = detail::compiled_checks>
   [[nodiscard]] basic_viewer<T, Rank, Checked> viewer(char const* name = nullptr) const noexcept {
     return basic_viewer<T, Rank, Checked>{data(), extent(), bytes_.row_pitch, bytes_.slice_pitch}
@@ -116,6 +127,7 @@ class device_view {
     return viewer<Checked>(name);
   }
 
+  /// Assigns `value`, which may be a temporary, to every element.
   void fill(value_type const& value, stream_ref stream = stream_ref::none()) const {
     change(stream, [&](detail::work_queue const& queue) {
       detail::run(detail::assigned_type<value_type>(), queue,
@@ -148,7 +160,7 @@ class device_view {
     copy_to_host(target, size(), stream);
   }
 
-  /// These copy the first `count` elements, or as many as the span has; more than `size()` is an
+  /// Copies the first `count` elements, or as many as the span has; more than `size()` is an
   /// `std::out_of_range`, and so is fewer if there are several rows. On return the source is done
   /// with, and the target can be read.
   void copy_from_host(value_type const* source, size_type count,
@@ -170,8 +182,8 @@ class device_view {
     copy_to_host(target.data(), target.size(), stream);
   }
 
-  /// The same, but borrowing the host memory until the stream gets there, and in a graph on each
-  /// launch. They overlap with other work if that memory is pinned.
+  /// As the calls without `_async`, but borrows the host memory until the stream gets there, and
+  /// in a graph on each launch. The copy overlaps with other work if that memory is pinned.
   void copy_from_host_async(value_type const* source, size_type count,
                             stream_ref stream = stream_ref::none()) const {
     static_assert(std::is_trivially_copyable_v<T> && !std::is_const_v<T>);
@@ -195,6 +207,7 @@ class device_view {
   void copy_from_host_async(std::vector<value_type, Allocator>&&,
                             stream_ref = stream_ref::none()) const = delete;
 
+  /// Packed, row after row. Waits for the stream.
   [[nodiscard]] std::vector<value_type> to_host(stream_ref stream = stream_ref::none()) const {
     if constexpr (std::same_as<value_type, bool>) {
       auto const flags = device_view<unsigned char, Rank>{bytes_, queue_}.to_host(stream);
@@ -243,6 +256,7 @@ class device_view {
   detail::work_queue queue_{stream_ref::none(), any_device};
 };
 
+/// A view of pitched rows.
 template <class T>
 using device_view_2d = device_view<T, 2>;
 template <class T>

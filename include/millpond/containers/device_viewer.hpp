@@ -53,13 +53,16 @@ struct no_viewer_name {};
 template <class T, std::size_t Rank, bool Checked>
 class basic_viewer {
  public:
+  /// `T` without its const.
   using value_type = std::remove_const_t<T>;
 
   basic_viewer() = default;
+  /// The pitches are in bytes. A container's `viewer()` is the usual way to make one.
   MILLPOND_HOST_DEVICE basic_viewer(T* data, millpond::extent<Rank> sizes, std::size_t row_pitch,
                                     std::size_t slice_pitch) noexcept
       : data_{data}, extent_{sizes}, row_pitch_{row_pitch}, slice_pitch_{slice_pitch} {}
 
+  /// The same elements, only to read.
   template <class Mutable>
     requires std::same_as<Mutable const, T>
   MILLPOND_HOST_DEVICE basic_viewer(basic_viewer<Mutable, Rank, Checked> const& other) noexcept
@@ -106,6 +109,7 @@ class basic_viewer {
     return (*this)(index);
   }
 
+  /// As those of the view that it came from.
   [[nodiscard]] MILLPOND_HOST_DEVICE T* data() const noexcept { return data_; }
   [[nodiscard]] MILLPOND_HOST_DEVICE std::size_t size() const noexcept { return extent_.count(); }
   [[nodiscard]] MILLPOND_HOST_DEVICE millpond::extent<Rank> extent() const noexcept {

@@ -16,11 +16,13 @@ class extent {
 
  public:
   extent() = default;
+  /// One number for each dimension.
   template <std::integral... Sizes>
     requires(sizeof...(Sizes) == Rank)
   MILLPOND_HOST_DEVICE constexpr extent(Sizes... sizes) noexcept
       : sizes_{static_cast<std::size_t>(sizes)...} {}
 
+  /// Axis 0 is the outermost.
   MILLPOND_HOST_DEVICE constexpr std::size_t& operator[](std::size_t axis) { return sizes_[axis]; }
   MILLPOND_HOST_DEVICE constexpr std::size_t operator[](std::size_t axis) const {
     return sizes_[axis];
@@ -30,10 +32,12 @@ class extent {
   [[nodiscard]] MILLPOND_HOST_DEVICE constexpr std::size_t width() const { return inner<1>(); }
   [[nodiscard]] MILLPOND_HOST_DEVICE constexpr std::size_t height() const { return inner<2>(); }
   [[nodiscard]] MILLPOND_HOST_DEVICE constexpr std::size_t depth() const { return inner<3>(); }
+  /// The product of all dimensions.
   [[nodiscard]] MILLPOND_HOST_DEVICE constexpr std::size_t count() const {
     return width() * height() * depth();
   }
 
+  /// Dimension by dimension.
   friend bool operator==(extent const&, extent const&) = default;
 
  private:
@@ -49,6 +53,7 @@ class extent {
   std::size_t sizes_[Rank]{};
 };
 
+/// For arrays and views with pitched rows.
 using extent_2d = extent<2>;
 using extent_3d = extent<3>;
 

@@ -7,6 +7,7 @@
 
 namespace millpond {
 
+/// By default it draws on `default_pinned_resource()`.
 template <class T>
 using pinned_allocator = stream_allocator<T, memory_access::host_device>;
 
@@ -21,6 +22,7 @@ class pinned_vector : public std::vector<T, pinned_allocator<T>> {
   using base::operator=;
 
   pinned_vector() = default;
+  /// As a standard vector's, with the stream that it frees on. The host may write it at once.
   pinned_vector(std::size_t size, stream_ref stream,
                 host_device_resource_ref resource = default_pinned_resource())
       : base(size, pinned_allocator<T>{stream, resource}) {}
@@ -28,6 +30,7 @@ class pinned_vector : public std::vector<T, pinned_allocator<T>> {
                 host_device_resource_ref resource = default_pinned_resource())
       : base(size, value, pinned_allocator<T>{stream, resource}) {}
 
+  /// Its allocator's.
   [[nodiscard]] stream_ref stream() const noexcept { return this->get_allocator().stream(); }
   [[nodiscard]] any_host_device_resource memory_resource() const {
     return this->get_allocator().memory_resource();

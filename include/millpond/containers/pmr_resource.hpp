@@ -11,8 +11,10 @@ namespace millpond {
 /// alive. `std::pmr` has no streams: the device must be done with a block before it is freed.
 class pmr_resource final : public std::pmr::memory_resource {
  public:
+  /// It makes only synchronous calls on `stack`.
   explicit pmr_resource(host_resource_ref stack) : stack_{stack} {}
 
+  /// What it draws on.
   [[nodiscard]] any_host_resource const& stack() const noexcept { return stack_; }
 
  private:

@@ -31,23 +31,25 @@ template <memory_access Access>
 template <class T, memory_access Access = memory_access::device>
 class stream_allocator {
  public:
+  /// As the standard asks of an allocator.
   using value_type = T;
   using propagate_on_container_move_assignment = std::true_type;
   using propagate_on_container_swap = std::true_type;
   template <class Other>
   struct rebind {
-    using other = stream_allocator<Other, Access>;
+    using other = stream_allocator<Other, Access>;  ///< Keeps the access.
   };
 
+  /// On the default stream and the default resource, unless given others.
   template <detail::default_stream Default = detail::compiled_default_stream>
   stream_allocator() : stream_allocator{detail::handle_of(Default)} {}
   explicit stream_allocator(
       stream_ref stream, basic_resource_ref<Access> resource = detail::default_resource<Access>())
       : source_{stream, resource.brief_share()} {}
+  /// A copy has the same stream and stack. There is no move, as one that was moved from must work.
   template <class Other>
   stream_allocator(stream_allocator<Other, Access> const& other) noexcept
       : source_{other.source_} {}
-  // No move, as an allocator that was moved from must still work.
   stream_allocator(stream_allocator const&) noexcept = default;
   stream_allocator& operator=(stream_allocator const&) noexcept = default;
   ~stream_allocator() = default;
@@ -60,6 +62,7 @@ class stream_allocator {
     deallocate(block, count, stream());
   }
 
+  /// In order on `on`, in place of the allocator's stream.
   [[nodiscard]] T* allocate(std::size_t count, stream_ref on) const {
     return static_cast<T*>(
         source_.allocate(on, detail::checked_product(count, sizeof(T)), detail::alignment_for<T>));
@@ -68,11 +71,13 @@ class stream_allocator {
     source_.deallocate(on, block, count * sizeof(T), detail::alignment_for<T>);
   }
 
+  /// What it was made with.
   [[nodiscard]] stream_ref stream() const noexcept { return source_.queue().stream(); }
   [[nodiscard]] basic_any_resource<Access> memory_resource() const {
     return basic_any_resource<Access>{source_.resource()};
   }
 
+  /// Equal if their resources are, whatever their streams.
   template <class Other>
   [[nodiscard]] bool operator==(stream_allocator<Other, Access> const& other) const noexcept {
     return memory_resource() == other.memory_resource();

@@ -12,6 +12,7 @@ namespace millpond {
   return is_power_of_two(alignment) && alignment <= max_alignment;
 }
 
+/// `alignment` is a power of two.
 [[nodiscard]] inline bool is_pointer_aligned(void const* pointer,
                                              std::size_t alignment = default_alignment) noexcept {
   return is_aligned(reinterpret_cast<std::uintptr_t>(pointer), alignment);

@@ -25,13 +25,16 @@ class label {
  public:
   label() = default;
 
+  /// Valid until the process ends.
   [[nodiscard]] std::string_view text() const noexcept {
     return empty() ? std::string_view{} : entry_->text;
   }
   /// Zero for the empty label; the others count from one, in order of first use.
   [[nodiscard]] std::uint32_t id() const noexcept { return empty() ? 0 : entry_->id; }
+  /// True outside every `scoped_label`.
   [[nodiscard]] bool empty() const noexcept { return entry_ == nullptr; }
 
+  /// By text, in constant time.
   friend bool operator==(label, label) = default;
 
  private:

@@ -14,6 +14,7 @@ namespace millpond {
 /// Who can read and write a resource's memory.
 enum class memory_access : std::uint8_t { device = 1, host = 2, host_device = 3 };
 
+/// Whether memory with the access `offered` serves where `needed` is asked for.
 [[nodiscard]] constexpr bool provides(memory_access offered, memory_access needed) noexcept {
   return offered == needed || offered == memory_access::host_device;
 }
@@ -26,8 +27,8 @@ struct memory_usage {
   std::size_t live = 0;       ///< Requested and not yet freed.
   std::size_t reserved = 0;   ///< Taken from upstream, live or not.
   std::size_t peak_live = 0;  ///< From a pool, exact on one stream and an upper bound on several.
-  std::size_t peak_reserved = 0;
-  std::size_t largest_free_block = 0;
+  std::size_t peak_reserved = 0;       ///< The most that `reserved` has been.
+  std::size_t largest_free_block = 0;  ///< Within what is reserved.
 };
 
 namespace detail {

@@ -5,6 +5,7 @@
 
 namespace millpond {
 
+/// What a report is about.
 enum class report_kind {
   bad_free,      ///< A free that matches no live block and size. It was ignored.
   leak,          ///< Memory still allocated where none should be.
@@ -15,8 +16,8 @@ enum class report_kind {
 
 /// A fault found where nothing may throw. `message` lasts for the handler's call.
 struct report {
-  report_kind kind;
-  std::string_view message;
+  report_kind kind;          ///< For a handler to filter on.
+  std::string_view message;  ///< For people. It may have several lines.
 };
 
 /// Called on the thread that found the fault, with no lock held. What it throws is dropped.
@@ -25,6 +26,7 @@ using report_handler = std::function<void(report const&)>;
 /// Returns the handler before. An empty handler stands for the default, which logs to stderr.
 report_handler set_report_handler(report_handler handler);
 
+/// Calls the handler: how a resource of your own tells of a fault.
 void send_report(report const& fault) noexcept;
 
 }  // namespace millpond

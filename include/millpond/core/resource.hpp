@@ -30,6 +30,7 @@ template <class Resource>
   requires std::same_as<decltype(Resource::access), memory_access const>
 struct resource_access<Resource> : std::integral_constant<memory_access, Resource::access> {};
 
+/// Who can reach a resource's memory: the device, unless its type says otherwise.
 template <class Resource>
 inline constexpr memory_access access_of = resource_access<std::remove_cvref_t<Resource>>::value;
 
@@ -46,33 +47,39 @@ void check_alignment(std::size_t alignment);
 /// Throws for a bad alignment or an impossible size, and returns for zero bytes.
 void refuse_unless_empty(layer const& stack, std::size_t bytes, std::size_t alignment);
 
-/// The calls of every handle and reference. `Self` gives `share()`, and `call`, which applies a
-/// function to something with a layer's `allocate` and `deallocate`.
+template <class Resource>
+concept our_resource = requires { typename std::remove_cvref_t<Resource>::is_millpond_resource; };
+
+}  // namespace detail
+
+/// The calls of every resource and reference of ours. All are thread-safe.
 template <class Self>
 class resource_calls {
  public:
   using is_millpond_resource = void;
 
-  /// The memory may be used in order on `stream`. Zero bytes give null and reach no layer.
+  /// The memory may be used in order on `stream`. Zero bytes give null and reach no layer. Throws
+  /// `out_of_memory`, or `std::invalid_argument` for an alignment that is not supported.
   [[nodiscard]] void* allocate(stream_ref stream, std::size_t bytes,
                                std::size_t alignment = default_alignment) const {
-    if (!is_ordinary_request(bytes, alignment)) [[unlikely]] {
-      refuse_unless_empty(*self().share(), bytes, alignment);
+    if (!detail::is_ordinary_request(bytes, alignment)) [[unlikely]] {
+      detail::refuse_unless_empty(*self().share(), bytes, alignment);
       return nullptr;
     }
-    if (call_watcher* const watcher = active_call_watcher) [[unlikely]] {
+    if (detail::call_watcher* const watcher = detail::active_call_watcher) [[unlikely]] {
       return watcher->allocate(*self().share(), stream, bytes, alignment);
     }
     return self().call([&](auto& target) { return target.allocate(stream, bytes, alignment); });
   }
 
-  /// `stream` must be ordered after the allocation and every use, as for `cudaFreeAsync`.
+  /// `stream` must be ordered after the allocation and every use, as for `cudaFreeAsync`. A free
+  /// that matches no live block and size is reported and ignored.
   void deallocate(stream_ref stream, void* block, std::size_t bytes,
                   std::size_t alignment = default_alignment) const noexcept {
     if (block == nullptr && bytes == 0) [[unlikely]] {
       return;
     }
-    if (call_watcher* const watcher = active_call_watcher) [[unlikely]] {
+    if (detail::call_watcher* const watcher = detail::active_call_watcher) [[unlikely]] {
       watcher->deallocate(*self().share(), stream, block, bytes, alignment);
       return;
     }
@@ -99,22 +106,21 @@ class resource_calls {
 
   /// Gives idle memory back, in every layer. Waits for the work that freed memory is behind.
   void trim() const { self().share()->trim(); }
+  /// The figures of the outermost layer that keeps count.
   [[nodiscard]] memory_usage usage() const { return self().share()->usage(); }
   /// The stack as text, in the form that `make_resource` reads.
   [[nodiscard]] std::string describe() const { return self().share()->describe(); }
+  /// The device that it belongs to, or `any_device`.
   [[nodiscard]] int device() const { return self().share()->device(); }
 
  private:
   friend Self;
   resource_calls() = default;
 
+  // `Self` gives `share()`, and `call`, which applies a function to something with a layer's
+  // `allocate` and `deallocate`.
   [[nodiscard]] Self const& self() const noexcept { return static_cast<Self const&>(*this); }
 };
-
-template <class Resource>
-concept our_resource = requires { typename std::remove_cvref_t<Resource>::is_millpond_resource; };
-
-}  // namespace detail
 
 /// Equal resources can free each other's memory.
 template <detail::our_resource Left, detail::our_resource Right>

@@ -1,65 +1,38 @@
 #pragma once
 
+#include <millpond/core/find_layer.hpp>
 #include <millpond/core/layer.hpp>
 #include <millpond/core/resource.hpp>
+#include <millpond/core/resource_handle.hpp>
 #include <millpond/core/user_layer.hpp>
 
 #include <concepts>
 #include <cstddef>
-#include <optional>
 #include <type_traits>
 #include <utility>
 
 namespace millpond {
 
-/// The base of our resources: a cheap, copyable share of a `Layer`. It is never empty, so moving
-/// one copies it.
-template <memory_access Access, class Layer = detail::layer>
-class resource_handle : public detail::resource_calls<resource_handle<Access, Layer>> {
- public:
-  using layer_type = Layer;
-  static constexpr memory_access access = Access;
-
-  /// `share` points to a `Layer` that provides `Access`.
-  explicit resource_handle(detail::layer_share share) noexcept : share_{std::move(share)} {}
-  resource_handle(resource_handle const&) = default;
-  resource_handle& operator=(resource_handle const&) = default;
-  ~resource_handle() = default;
-
-  [[nodiscard]] detail::layer_share const& share() const noexcept { return share_; }
-  [[nodiscard]] void const* identity() const noexcept { return share_->identity(); }
-
- protected:
-  [[nodiscard]] Layer& state() const noexcept { return static_cast<Layer&>(*share_); }
-
- private:
-  friend detail::resource_calls<resource_handle>;
-
-  template <class Function>
-  decltype(auto) call(Function function) const {
-    return function(*share_);
-  }
-
-  detail::layer_share share_;
-};
-
 /// Refers to any resource whose memory provides `Access`. For one of ours it is valid while any
 /// share lives; a user's own object must outlive the reference and whatever is built on it.
 template <memory_access Access>
-class basic_resource_ref : public detail::resource_calls<basic_resource_ref<Access>> {
+class basic_resource_ref : public resource_calls<basic_resource_ref<Access>> {
  public:
-  static constexpr memory_access access = Access;
+  static constexpr memory_access access = Access;  ///< Who can reach the memory.
 
+  /// Takes no share, and copies nothing.
   template <memory_access Offered, class Layer>
     requires(provides(Offered, Access))
   basic_resource_ref(resource_handle<Offered, Layer> const& handle) noexcept
       : target_{handle.share().get(), nullptr} {}
 
+  /// From a reference that promises more.
   template <memory_access Offered>
     requires(Offered != Access && provides(Offered, Access))
   basic_resource_ref(basic_resource_ref<Offered> const& other) noexcept
       : target_{other.target_.object, other.target_.user} {}
 
+  /// Borrows a user's own resource.
   template <class Resource>
     requires(!detail::our_resource<Resource> && !std::is_const_v<Resource> && resource<Resource> &&
              provides(access_of<Resource>, Access))
@@ -77,12 +50,13 @@ class basic_resource_ref : public detail::resource_calls<basic_resource_ref<Acce
   [[nodiscard]] detail::layer_share brief_share() const {
     return target_.user != nullptr ? share() : detail::layer_share::brief(target_.ours());
   }
+  /// The same for resources that are equal.
   [[nodiscard]] void const* identity() const noexcept {
     return target_.user != nullptr ? target_.object : target_.ours().identity();
   }
 
  private:
-  friend detail::resource_calls<basic_resource_ref>;
+  friend resource_calls<basic_resource_ref>;
   template <memory_access>
   friend class basic_resource_ref;
 
@@ -113,6 +87,7 @@ class basic_resource_ref : public detail::resource_calls<basic_resource_ref<Acce
   target target_;
 };
 
+/// A reference to a resource whose memory the device, the host, or both can reach.
 using resource_ref = basic_resource_ref<memory_access::device>;
 using host_resource_ref = basic_resource_ref<memory_access::host>;
 using host_device_resource_ref = basic_resource_ref<memory_access::host_device>;
@@ -123,6 +98,7 @@ class basic_any_resource : public resource_handle<Access> {
  public:
   using resource_handle<Access>::resource_handle;
 
+  /// From whatever a reference can refer to.
   template <class Resource>
     requires(!std::same_as<std::remove_cvref_t<Resource>, basic_any_resource> &&
              std::convertible_to<Resource, basic_resource_ref<Access>>)
@@ -131,6 +107,7 @@ class basic_any_resource : public resource_handle<Access> {
   }
 };
 
+/// A share of a resource whose memory the device, the host, or both can reach.
 using any_resource = basic_any_resource<memory_access::device>;
 using any_host_resource = basic_any_resource<memory_access::host>;
 using any_host_device_resource = basic_any_resource<memory_access::host_device>;
@@ -141,6 +118,7 @@ class shared_resource : public resource_handle<access_of<Resource>, detail::user
  public:
   using resource_handle<access_of<Resource>, detail::user_layer<Resource>>::resource_handle;
 
+  /// The object that `share` made.
   Resource& operator*() const noexcept { return this->state().user(); }
   Resource* operator->() const noexcept { return &**this; }
 };
@@ -150,36 +128,6 @@ template <resource Resource, class... Args>
 [[nodiscard]] shared_resource<Resource> share(Args&&... args) {
   return shared_resource<Resource>{detail::layer_share::make<detail::user_layer<Resource>>(
       std::in_place, std::forward<Args>(args)...)};
-}
-
-namespace detail {
-
-template <class Handle>
-[[nodiscard]] layer* find_layer_in(layer& stack) {
-  if (dynamic_cast<typename Handle::layer_type*>(&stack) != nullptr &&
-      provides(stack.access(), Handle::access)) {
-    return &stack;
-  }
-  for (layer* const upstream : stack.upstreams()) {
-    if (layer* const found = find_layer_in<Handle>(*upstream)) return found;
-  }
-  return nullptr;
-}
-
-}  // namespace detail
-
-/// The outermost layer of a type in a stack: `find_layer<pool_resource<>>(stack)`.
-template <class Handle, detail::our_resource Stack>
-[[nodiscard]] std::optional<Handle> find_layer(Stack const& stack) {
-  detail::layer* const found = detail::find_layer_in<Handle>(*stack.share());
-  if (found == nullptr) return std::nullopt;
-  return Handle{detail::layer_share{*found}};
-}
-
-/// The same with the access deduced: `find_layer<pool_resource>(stack)`.
-template <template <memory_access> class Handle, detail::our_resource Stack>
-[[nodiscard]] std::optional<Handle<Stack::access>> find_layer(Stack const& stack) {
-  return find_layer<Handle<Stack::access>>(stack);
 }
 
 }  // namespace millpond

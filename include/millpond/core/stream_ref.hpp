@@ -70,16 +70,19 @@ class stream_ref {
  public:
   using is_millpond_stream = void;
 
+  /// From a raw stream, or from another library's that has `get()` or `value()`.
   template <detail::default_stream Default = detail::compiled_default_stream>
   stream_ref(cudaStream_t handle = nullptr) noexcept
       : handle_{handle != nullptr ? handle : detail::handle_of(Default)} {}
 
+  /// As from the handle that it holds.
   template <detail::foreign_stream Stream,
             detail::default_stream Default = detail::compiled_default_stream>
   stream_ref(Stream const& stream) noexcept : handle_{detail::handle_in(stream)} {
     if (handle_ == nullptr) handle_ = detail::handle_of(Default);
   }
 
+  /// That default stream, whatever the flags of the file.
   [[nodiscard]] static stream_ref legacy() noexcept {
     return {detail::handle_of(detail::default_stream::legacy), nullptr};
   }
@@ -89,6 +92,7 @@ class stream_ref {
   /// No stream: how `allocate_sync` and `deallocate_sync` travel down a stack.
   [[nodiscard]] static stream_ref none() noexcept { return {nullptr, nullptr}; }
 
+  /// The handle, for CUDA or for another library's view of a stream. Only `none()` has a null one.
   [[nodiscard]] cudaStream_t get() const noexcept { return handle_; }
   operator cudaStream_t() const noexcept { return handle_; }
   template <detail::foreign_stream_view View>
@@ -96,6 +100,7 @@ class stream_ref {
     return handle_;
   }
 
+  /// Whether it equals what the function of that name gives.
   [[nodiscard]] bool is_legacy() const noexcept { return handle_ == legacy().handle_; }
   [[nodiscard]] bool is_per_thread() const noexcept { return handle_ == per_thread().handle_; }
   [[nodiscard]] bool is_none() const noexcept { return handle_ == nullptr; }
@@ -108,6 +113,7 @@ class stream_ref {
   /// Null unless this came from a `millpond::stream`.
   [[nodiscard]] detail::known_stream* known() const noexcept { return known_; }
 
+  /// By handle.
   template <std::same_as<stream_ref> Other>
   [[nodiscard]] bool operator==(Other const& other) const noexcept {
     return handle_ == other.handle_;

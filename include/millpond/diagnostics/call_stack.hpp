@@ -9,10 +9,11 @@ namespace millpond {
 /// A deeper stack keeps its innermost frames.
 inline constexpr std::size_t max_call_stack_depth = 64;
 
+/// One call in a `call_stack`.
 struct stack_frame {
-  std::string function;  ///< Empty without symbols.
-  std::string file;      ///< Empty without debug information.
-  int line = 0;
+  std::string function;    ///< Empty without symbols.
+  std::string file;        ///< Empty without debug information.
+  int line = 0;            ///< Zero without debug information.
   std::string module;      ///< The program or shared library.
   std::size_t offset = 0;  ///< Within `module`, as `addr2line` takes it.
 };
@@ -41,8 +42,10 @@ class call_stack {
   /// frame with no `file`.
   [[nodiscard]] stack_frame origin() const;
 
+  /// True if none was kept.
   [[nodiscard]] bool empty() const noexcept { return stored_ == nullptr; }
 
+  /// In constant time.
   friend bool operator==(call_stack, call_stack) = default;
   template <class Hash>
   friend Hash AbslHashValue(Hash state, call_stack stack) {

@@ -12,20 +12,21 @@ namespace millpond {
 
 /// A block that has not been freed.
 struct tracked_allocation {
-  void* block = nullptr;
-  std::size_t bytes = 0;
+  void* block = nullptr;          ///< As `allocate` returned it.
+  std::size_t bytes = 0;          ///< As requested.
   cudaStream_t stream = nullptr;  ///< Null from `allocate_sync`. It may have been destroyed since.
-  millpond::label label;
-  call_stack stack;     ///< Empty unless stacks are kept.
-  bool exempt = false;  ///< Made in a `scoped_leak_exemption`.
+  millpond::label label;          ///< The allocating thread's at the time.
+  call_stack stack;               ///< Empty unless stacks are kept.
+  bool exempt = false;            ///< Made in a `scoped_leak_exemption`.
 };
 
 /// The blocks that came from one place.
 struct leak_site {
-  std::size_t bytes = 0;
-  std::size_t count = 0;
-  call_stack stack;
-  std::vector<cudaStream_t> streams;  ///< These two list the distinct ones, most bytes first.
+  std::size_t bytes = 0;  ///< As requested, in all.
+  std::size_t count = 0;  ///< Of blocks.
+  call_stack stack;       ///< Empty unless stacks are kept.
+  /// The distinct ones, most bytes first.
+  std::vector<cudaStream_t> streams;
   std::vector<label> labels;
 };
 
@@ -38,6 +39,7 @@ class leak_report {
 
   /// Most bytes first.
   [[nodiscard]] std::vector<leak_site> const& sites() const noexcept { return sites_; }
+  /// Over all sites.
   [[nodiscard]] std::size_t bytes() const noexcept { return bytes_; }
   [[nodiscard]] std::size_t count() const noexcept { return count_; }
   [[nodiscard]] bool empty() const noexcept { return sites_.empty(); }

@@ -14,25 +14,30 @@ void select_device(std::string_view description);
 
 /// Whether CUDA has a GPU to offer. Starts CUDA, but selects nothing.
 [[nodiscard]] bool gpu_is_available() noexcept;
+/// Whether the process runs on the simulated device.
 [[nodiscard]] bool device_is_simulated();
 
+/// Throws `cuda_error`, with the cause, if there is no usable GPU.
 [[nodiscard]] int device_count();
 /// The calling thread's, shared with `cudaGetDevice` and `cudaSetDevice`.
 [[nodiscard]] int current_device();
+/// For the calling thread. A number that names no device is an `std::invalid_argument`.
 void set_current_device(int device);
 
+/// In bytes, by the driver's count.
 struct device_memory {
-  std::size_t free = 0;
-  std::size_t total = 0;
+  std::size_t free = 0;   ///< What a pool holds idle is not free.
+  std::size_t total = 0;  ///< What a percentage is of.
 };
 
-/// In these, the device is the current one if left out.
+/// Of the current device, unless given another.
 [[nodiscard]] device_memory available_device_memory(std::optional<int> device = std::nullopt);
 [[nodiscard]] std::string device_name(std::optional<int> device = std::nullopt);
 
 /// Makes a device current for a scope.
 class scoped_device {
  public:
+  /// For the calling thread.
   explicit scoped_device(int device);
   scoped_device(scoped_device const&) = delete;
   scoped_device& operator=(scoped_device const&) = delete;

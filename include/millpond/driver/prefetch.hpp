@@ -5,8 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 
-// Hints for memory that migrates: managed memory, and system memory where the device reaches it.
-// On any other memory they do nothing.
+/// @file
+/// Hints for memory that migrates: managed memory, and system memory where the device reaches it.
+/// On any other memory they do nothing.
 
 namespace millpond {
 
@@ -32,6 +33,7 @@ enum class memory_advice : std::uint8_t {
   unset_accessed_by,
 };
 
+/// Takes effect at once, and stays with the pages after a free.
 void advise(void const* begin, std::size_t bytes, memory_advice advice, int location);
 
 }  // namespace millpond

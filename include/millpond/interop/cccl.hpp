@@ -15,20 +15,25 @@
 #include <string>
 #include <type_traits>
 
+/// @file
 /// With this header, our resources fit `cuda::mr::resource_ref` and `cuda::mr::any_resource`, and
 /// so RMM and cuDF; and their resources tell ours who can reach their memory.
+
 namespace millpond {
 
+/// Tells CCCL that the device can reach the memory.
 template <detail::our_resource Resource>
   requires(provides(Resource::access, memory_access::device))
 constexpr void get_property(Resource const& /*resource*/,
                             cuda::mr::device_accessible /*property*/) noexcept {}
 
+/// Tells CCCL that the host can reach the memory.
 template <detail::our_resource Resource>
   requires(provides(Resource::access, memory_access::host))
 constexpr void get_property(Resource const& /*resource*/,
                             cuda::mr::host_accessible /*property*/) noexcept {}
 
+/// The access that a CCCL resource states with its properties.
 template <class Resource>
   requires(!requires { Resource::access; } &&
            cuda::has_property<Resource, cuda::mr::host_accessible>)

@@ -13,20 +13,23 @@ template <class Par>
 using policy_on_stream =
     decltype(Par{}(std::declval<thrust_allocator<char>>()).on(std::declval<cudaStream_t>()));
 
+}  // namespace detail
+
+/// One of Thrust's CUDA policies, `Par`, with a stream and a resource for its temporaries.
 template <class Par>
-class basic_exec_policy : public policy_on_stream<Par> {
+class basic_exec_policy : public detail::policy_on_stream<Par> {
  public:
+  /// Keeps the resource and a `millpond::stream` alive.
   explicit basic_exec_policy(stream_ref stream = {},
                              resource_ref resource = current_device_resource())
-      : policy_on_stream<Par>{Par{}(thrust_allocator<char>{stream, resource}).on(stream.get())} {}
+      : detail::policy_on_stream<Par>{
+            Par{}(thrust_allocator<char>{stream, resource}).on(stream.get())} {}
 };
-
-}  // namespace detail
 
 /// Runs a Thrust algorithm on a stream, with its temporaries from a resource:
 /// `exec_policy{stream, resource}`.
-using exec_policy = detail::basic_exec_policy<decltype(thrust::cuda::par)>;
+using exec_policy = basic_exec_policy<decltype(thrust::cuda::par)>;
 /// The same, but it waits for the stream only where an algorithm returns a value to the host.
-using exec_policy_nosync = detail::basic_exec_policy<decltype(thrust::cuda::par_nosync)>;
+using exec_policy_nosync = basic_exec_policy<decltype(thrust::cuda::par_nosync)>;
 
 }  // namespace millpond

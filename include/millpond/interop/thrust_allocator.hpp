@@ -14,6 +14,7 @@ namespace millpond {
 template <class T>
 class thrust_allocator {
  public:
+  /// As Thrust asks of an allocator.
   using value_type = T;
   using pointer = thrust::device_ptr<T>;
   using const_pointer = thrust::device_ptr<T const>;
@@ -25,16 +26,19 @@ class thrust_allocator {
   using propagate_on_container_swap = std::true_type;
   template <class Other>
   struct rebind {
-    using other = thrust_allocator<Other>;
+    using other = thrust_allocator<Other>;  ///< For another element type.
   };
 
+  /// On the default stream and the current device's resource, unless given others.
   template <detail::default_stream Default = detail::compiled_default_stream>
   thrust_allocator() : thrust_allocator{detail::handle_of(Default)} {}
   explicit thrust_allocator(stream_ref stream, resource_ref resource = current_device_resource())
       : allocator_{stream, resource} {}
+  /// With the same stream and stack.
   template <class Other>
   thrust_allocator(thrust_allocator<Other> const& other) noexcept : allocator_{other.allocator_} {}
 
+  /// In order on the allocator's stream.
   [[nodiscard]] pointer allocate(size_type count) const {
     return pointer{allocator_.allocate(count)};
   }
@@ -42,9 +46,11 @@ class thrust_allocator {
     allocator_.deallocate(block.get(), count);
   }
 
+  /// What it was made with.
   [[nodiscard]] stream_ref stream() const noexcept { return allocator_.stream(); }
   [[nodiscard]] any_resource memory_resource() const { return allocator_.memory_resource(); }
 
+  /// Equal if their resources are, whatever their streams.
   template <class Other>
   [[nodiscard]] bool operator==(thrust_allocator<Other> const& other) const noexcept {
     return allocator_ == other.allocator_;

@@ -8,13 +8,15 @@
 
 namespace millpond {
 
+/// How a stream stands to the legacy stream.
 enum class stream_flags : std::uint8_t {
   blocking,      ///< Takes turns with the legacy stream, as `cudaStreamCreate`'s do.
   non_blocking,  ///< Independent of the legacy stream.
 };
 
+/// How a `stream` is made.
 struct stream_options {
-  stream_flags flags = stream_flags::blocking;
+  stream_flags flags = stream_flags::blocking;  ///< Blocking, as `cudaStreamCreate`'s are.
   int priority = 0;           ///< Lower runs first; CUDA clamps it to the device's range.
   std::optional<int> device;  ///< The current one if left out.
 };
@@ -56,9 +58,11 @@ class stream {
  public:
   using is_millpond_stream = void;
 
+  /// Creates one. Throws `cuda_error` if CUDA cannot.
   stream() : stream{stream_options{}} {}
   explicit stream(stream_flags flags, int priority = 0) : stream{{flags, priority, std::nullopt}} {}
   explicit stream(stream_options const& options);
+  /// Containers on the stream stay valid.
   stream(stream&&) noexcept = default;
   stream& operator=(stream&&) noexcept = default;
   ~stream() = default;
@@ -67,6 +71,7 @@ class stream {
   /// outlive the result and the containers made on that.
   [[nodiscard]] static stream vouch_for(cudaStream_t handle);
 
+  /// Pass a `stream_ref` where you can: from the bare handle, pools see a raw stream.
   operator stream_ref() const noexcept { return share_.ref(); }
   operator cudaStream_t() const noexcept { return get(); }
   template <detail::foreign_stream_view View>
@@ -76,6 +81,7 @@ class stream {
   [[nodiscard]] stream_ref ref() const noexcept { return share_.ref(); }
   [[nodiscard]] cudaStream_t get() const noexcept { return share_.ref().get(); }
 
+  /// Waits on the host for all the work queued so far.
   void synchronize() const { share_.ref().synchronize(); }
 
  private:

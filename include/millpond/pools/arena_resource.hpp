@@ -8,6 +8,7 @@
 
 namespace millpond {
 
+/// How an `arena_resource` gets memory back from raw streams.
 struct arena_options {
   /// As in `pool_options`.
   bool device_fence = true;
@@ -31,6 +32,7 @@ class arena_resource : public resource_handle<Access, detail::arena_layer> {
  public:
   using resource_handle<Access, detail::arena_layer>::resource_handle;
 
+  /// Takes `size` from `upstream` at once, or throws `out_of_memory`.
   arena_resource(basic_resource_ref<Access> upstream, memory_amount size,
                  arena_options const& options = {})
       : arena_resource{detail::make_arena(upstream.share(), size, options)} {}

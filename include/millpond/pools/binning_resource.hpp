@@ -11,8 +11,8 @@ namespace millpond {
 
 /// There is a `fixed_size_resource` for each power of two in this range: none if the most is zero.
 struct binning_options {
-  std::size_t min_size = 256;
-  std::size_t max_size = 1_MiB;
+  std::size_t min_size = 256;    ///< In bytes.
+  std::size_t max_size = 1_MiB;  ///< In bytes.
 };
 
 namespace detail {
@@ -38,8 +38,8 @@ class binning_resource : public resource_handle<Access, detail::binning_layer> {
 
   /// Takes the place of a power of two of the same size.
   struct bin {
-    std::size_t up_to;
-    basic_resource_ref<Access> resource;
+    std::size_t up_to;                    ///< The largest request that it takes.
+    basic_resource_ref<Access> resource;  ///< Kept alive, if it is one of ours.
   };
 
   /// The bins never change, so that a block is always freed where it was allocated.

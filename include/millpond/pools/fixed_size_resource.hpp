@@ -7,8 +7,9 @@
 
 namespace millpond {
 
+/// The blocks and chunks of a `fixed_size_resource`.
 struct fixed_size_options {
-  std::size_t block_size = 1_MiB;
+  std::size_t block_size = 1_MiB;  ///< The largest request that it serves.
   /// Taken from upstream at a time. Zero is 16 blocks, or as near as 2 to 32 MiB allows.
   std::size_t blocks_per_chunk = 0;
 };
@@ -32,11 +33,13 @@ class fixed_size_resource : public resource_handle<Access, detail::fixed_size_la
  public:
   using resource_handle<Access, detail::fixed_size_layer>::resource_handle;
 
+  /// Throws `std::invalid_argument` for a block size of zero.
   fixed_size_resource(basic_resource_ref<Access> upstream, fixed_size_options const& options)
       : fixed_size_resource{detail::fixed_size_layer::make(upstream.share(), options)} {}
   fixed_size_resource(basic_resource_ref<Access> upstream, std::size_t block_size)
       : fixed_size_resource{upstream, fixed_size_options{.block_size = block_size}} {}
 
+  /// In bytes.
   [[nodiscard]] std::size_t block_size() const {
     return dynamic_cast<detail::fixed_size_layer const&>(*this->share()).block_size;
   }

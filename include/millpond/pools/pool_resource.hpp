@@ -8,6 +8,7 @@
 
 namespace millpond {
 
+/// The size of a `pool_resource`, and how it gets memory back from raw streams.
 struct pool_options {
   /// Reserved at construction. The pool needs none: it grows on demand.
   memory_amount initial_size;
@@ -46,6 +47,7 @@ class pool_resource : public resource_handle<Access, detail::pool_layer> {
     requires(Access == memory_access::device)
       : pool_resource{detail::make_pool({}, options)} {}
 
+  /// Throws `out_of_memory` if `upstream` cannot give the initial size.
   explicit pool_resource(basic_resource_ref<Access> upstream, pool_options const& options = {})
       : pool_resource{detail::make_pool(upstream.share(), options)} {}
 

@@ -75,6 +75,7 @@ class leak_checked : public Base {
   leak_check check_{&detail::fail_google_test};
 };
 
+/// That fixture, for tests with no parameter.
 using leak_checked_test = leak_checked<>;
 
 }  // namespace testing

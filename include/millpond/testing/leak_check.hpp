@@ -13,15 +13,17 @@
 /// installed or not, on any device. They change no stack and start no device.
 namespace millpond::testing {
 
+/// What `verify` throws. Its message is the report.
 class check_failed : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
+/// A fault that a `leak_check` found.
 struct failure {
-  std::string message;
-  std::string file;  ///< With `line`, the user's code that is most to blame. Empty if unknown.
-  int line = 0;
+  std::string message;  ///< The report, with call stacks.
+  std::string file;     ///< With `line`, the user's code that is most to blame. Empty if unknown.
+  int line = 0;         ///< Zero if unknown.
 };
 
 /// Fails for each block allocated in its scope and not freed by the end. It also stands in for the
@@ -51,12 +53,14 @@ class leak_check {
 /// scope. It fails if they pass the limit, and shows who held them at that moment.
 class peak_check {
  public:
+  /// In requested bytes. With no limit it only measures.
   explicit peak_check(std::size_t limit = std::numeric_limits<std::size_t>::max());
   peak_check(peak_check const&) = delete;
   peak_check& operator=(peak_check const&) = delete;
   /// Sends the report handler a failure that `verify` has not thrown.
   ~peak_check();
 
+  /// So far.
   [[nodiscard]] std::size_t peak() const;
   /// Throws `check_failed`.
   void verify();

@@ -14,11 +14,13 @@ namespace millpond {
 /// As `cudaMemAllocationHandleType`.
 enum class export_handle : std::uint8_t { none = 0, file_descriptor = 1, fabric = 8 };
 
+/// The driver's pool behind an `async_resource`.
 struct async_options {
   /// Taken from the device at once.
   memory_amount initial_size;
   /// What the pool may keep when a stream is synchronised: everything, if left out.
   std::optional<memory_amount> release_threshold;
+  /// How another process may be given the pool.
   export_handle export_as = export_handle::none;
   std::optional<int> device;  ///< The current one if left out.
 };
@@ -60,9 +62,11 @@ class basic_async_resource : public resource_handle<Access, detail::async_layer>
   explicit basic_async_resource(cudaMemPool_t pool, std::optional<int> device = std::nullopt)
       : base{detail::async_layer::borrow(pool, device, Access)} {}
 
+  /// For CUDA's own calls, such as `cudaMemPoolExportToShareableHandle`.
   [[nodiscard]] cudaMemPool_t pool_handle() const noexcept { return this->state().pool(); }
 };
 
+/// A pool of device memory.
 using async_resource = basic_async_resource<memory_access::device>;
 /// A pool of managed memory. It needs a driver for CUDA 13.
 using async_managed_resource = basic_async_resource<memory_access::host_device>;

@@ -34,6 +34,7 @@ class callback_resource : public resource_handle<Access, detail::callback_layer>
  public:
   using base::base;
 
+  /// With `any_device`, it may be installed for any.
   callback_resource(allocate_function allocate, deallocate_function deallocate,
                     int device = any_device)
       : base{detail::callback_layer::make(std::move(allocate), std::move(deallocate), device,

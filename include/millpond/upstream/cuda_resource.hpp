@@ -15,7 +15,7 @@ class cuda_layer : public layer {
 }  // namespace detail
 
 /// `cudaMalloc` and `cudaFree` for each block. A free on a stream waits on the host for that
-/// stream.
+/// stream. All those of one device are equal: any can free another's block.
 class cuda_resource : public resource_handle<memory_access::device, detail::cuda_layer> {
  public:
   using resource_handle::resource_handle;

@@ -13,7 +13,7 @@ class host_layer : public layer {
 }  // namespace detail
 
 /// Pageable host memory, tied to no device. A free on a stream waits on the host for that stream;
-/// the synchronous calls need no GPU.
+/// the synchronous calls need no GPU. All are equal.
 class host_resource : public resource_handle<memory_access::host, detail::host_layer> {
  public:
   using resource_handle::resource_handle;

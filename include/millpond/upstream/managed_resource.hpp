@@ -15,7 +15,7 @@ class managed_layer : public layer {
 }  // namespace detail
 
 /// `cudaMallocManaged` for each block: memory that migrates, and may exceed the device. A free on a
-/// stream waits on the host for that stream.
+/// stream waits on the host for that stream. All those of one device are equal.
 class managed_resource : public resource_handle<memory_access::host_device, detail::managed_layer> {
  public:
   using resource_handle::resource_handle;

@@ -6,8 +6,9 @@
 
 #include <cstddef>
 
-// A block passes between two processes over a connected Unix socket, which they make. A failure of
-// the socket is an `std::system_error`.
+/// @file
+/// A block passes between two processes over a connected Unix socket, which they make. A failure
+/// of the socket is an `std::system_error`.
 
 namespace millpond {
 
@@ -22,10 +23,12 @@ class shared_block {
   /// Waits for a `send_block` at the other end, and opens the block to the stream's device.
   [[nodiscard]] static shared_block receive(int socket, stream_ref stream);
 
+  /// Leaves `other` empty.
   shared_block(shared_block&& other) noexcept = default;
   shared_block& operator=(shared_block other) noexcept;
   ~shared_block();
 
+  /// The block that was sent, at an address of this process.
   [[nodiscard]] void* data() const noexcept { return mapper_ ? data_ : nullptr; }
   [[nodiscard]] std::size_t size() const noexcept { return mapper_ ? size_ : 0; }
 

@@ -14,6 +14,7 @@ class system_layer : public layer {
 
 }  // namespace detail
 
+/// Where a `system_resource` prefers its memory to be.
 struct system_options {
   /// Device memory to leave for other allocators: the part of a block that would eat into it is
   /// advised to stay on the host. If left out, no advice is given.
@@ -28,6 +29,7 @@ class system_resource : public resource_handle<memory_access::host_device, detai
   using resource_handle::resource_handle;
 
   system_resource() : system_resource{system_options{}} {}
+  /// Those with the same options and device are equal.
   explicit system_resource(system_options const& options);
 };
 

@@ -4,16 +4,18 @@
 
 #include <cstddef>
 
-namespace millpond::detail {
+namespace millpond {
 
 /// The views and viewers of a container. `Self` gives `whole()`, a mutable view of all of it.
 template <class Self, class T, std::size_t Rank>
 class view_owner {
  public:
+  /// The second only reads.
   using view_type = device_view<T, Rank>;
   using const_view_type = device_view<T const, Rank>;
 
-  /// A bad range, an offset past the end included, is an `std::out_of_range`.
+  /// All of the container, or a part. A bad range, an offset past the end included, is an
+  /// `std::out_of_range`.
   [[nodiscard]] view_type view() noexcept { return all(); }
   [[nodiscard]] view_type view(shape<Rank> offset) { return all().subview(offset); }
   [[nodiscard]] view_type view(shape<Rank> offset, shape<Rank> count) {
@@ -25,27 +27,30 @@ class view_owner {
     return all().subview(offset, count);
   }
 
+  /// As `view()`.
   operator view_type() noexcept { return all(); }
   operator const_view_type() const noexcept { return all(); }
-  template <strided_mdspan<T, Rank> Mdspan>
+  /// To `cuda::std::mdspan` or `std::mdspan`, with `layout_stride`.
+  template <detail::strided_mdspan<T, Rank> Mdspan>
   operator Mdspan() {
     return view();
   }
-  template <strided_mdspan<T const, Rank> Mdspan>
+  template <detail::strided_mdspan<T const, Rank> Mdspan>
   operator Mdspan() const {
     return view();
   }
 
-  template <bool Checked = compiled_checks>
+  /// What a kernel takes. A checked one prints `name` with a bad index.
+  template <bool Checked = detail::compiled_checks>
   [[nodiscard]] basic_viewer<T, Rank, Checked> viewer(char const* name = nullptr) noexcept {
     return all().template viewer<Checked>(name);
   }
-  template <bool Checked = compiled_checks>
+  template <bool Checked = detail::compiled_checks>
   [[nodiscard]] basic_viewer<T const, Rank, Checked> viewer(
       char const* name = nullptr) const noexcept {
     return cviewer<Checked>(name);
   }
-  template <bool Checked = compiled_checks>
+  template <bool Checked = detail::compiled_checks>
   [[nodiscard]] basic_viewer<T const, Rank, Checked> cviewer(
       char const* name = nullptr) const noexcept {
     return all().template cviewer<Checked>(name);
@@ -58,4 +63,4 @@ class view_owner {
   [[nodiscard]] view_type all() const noexcept { return static_cast<Self const&>(*this).whole(); }
 };
 
-}  // namespace millpond::detail
+}  // namespace millpond
