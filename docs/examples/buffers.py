@@ -18,3 +18,11 @@ assert np.array_equal(np.frombuffer(buffer.tobytes()), values)
 del buffer
 stack.trim()
 assert stack.usage().reserved == 0
+
+millpond.set_current_device_resource("limiting(8GiB) | pool(initial=1GiB)")
+
+limited = millpond.LimitingAdaptor(millpond.PoolResource(initial="1GiB"), "8GiB")
+with millpond.scoped_resource(limited):
+    buffer = millpond.DeviceBuffer(1000)
+
+assert limited.used == buffer.size

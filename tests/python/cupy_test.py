@@ -29,11 +29,50 @@ def installed():
 
 def test_arrays_come_from_the_devices_resource(pool):
     values = cupy.arange(1000, dtype="f8")
-    assert pool.usage().live == values.nbytes
+    assert pool.usage().live == values.data.mem.size == 8192
     assert float(values.sum()) == 499500
     assert cupy.empty(0).size == 0
     del values
     assert pool.usage().live == cupy.get_default_memory_pool().total_bytes() == 0
+
+
+def test_any_array_can_back_a_texture(pool):
+    texture, runtime = cupy.cuda.texture, cupy.cuda.runtime
+    floats = texture.ChannelFormatDescriptor(
+        32, 0, 0, 0, runtime.cudaChannelFormatKindFloat
+    )
+    arrays = [cupy.zeros(8, "f4") for _ in range(4)]
+    for array in arrays:
+        assert array.data.ptr % 512 == 0
+        source = texture.ResourceDescriptor(
+            runtime.cudaResourceTypeLinear, arr=array, chDesc=floats, sizeInBytes=32
+        )
+        assert texture.TextureObject(source, texture.TextureDescriptor()).ptr
+
+
+def test_a_resource_that_returns_null_is_out_of_memory():
+    empty = mp.CallbackResource(lambda *request: 0, lambda *block: None)
+    with mp.scoped_resource(empty), pytest.raises(cupy.cuda.memory.OutOfMemoryError):
+        cupy.empty(1)
+
+
+@pytest.mark.filterwarnings("ignore:ExternalStream")
+def test_an_array_may_outlive_an_external_stream():
+    runtime = cupy.cuda.runtime
+    result = cupy.zeros(48 * MiB, "u1")
+    cupy.cuda.Device().synchronize()
+    with mp.scoped_resource("arena(64MiB)"):
+        handle = runtime.streamCreateWithFlags(runtime.streamNonBlocking)
+        with cupy.cuda.ExternalStream(handle):
+            source = cupy.full(result.size, 1, "u1")
+            stall((1,), (1,), ())
+            result[:] = source
+        runtime.streamDestroy(handle)
+        with cupy.cuda.Stream(non_blocking=True):  # likely to get the same handle
+            del source
+            cupy.full(result.size, 2, "u1")
+        cupy.cuda.Device().synchronize()
+    assert (result == 1).all()
 
 
 def test_allocates_and_frees_on_the_stream_of_the_array(pool):

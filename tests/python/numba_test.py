@@ -57,6 +57,28 @@ def test_cleanup_can_be_deferred(pool):
     assert pool.usage().live == 0
 
 
+def test_an_array_dropped_in_a_capture_leaves_it_whole(pool):
+    driver, stream, graph = ctypes.CDLL("libcuda.so.1"), mp.Stream(), ctypes.c_void_p()
+    handle, global_mode = ctypes.c_void_p(stream.handle), 0
+    array = cuda.device_array(100, "u1")
+    assert driver.cuStreamBeginCapture_v2(handle, global_mode) == 0
+    del array
+    assert driver.cuStreamEndCapture(handle, ctypes.byref(graph)) == 0
+    driver.cuGraphDestroy(graph)
+    cuda.device_array(1, "u1")
+    assert pool.usage().live == 0
+
+
+def test_resetting_the_context_frees_its_arrays_once(pool, reports):
+    array = cuda.device_array(100, "u1")
+    cuda.current_context().reset()
+    assert pool.usage().live == 0
+    later = cuda.device_array(100, "u1")
+    del array
+    assert pool.usage().live == later.size
+    assert not reports
+
+
 def test_out_of_memory_is_numbas_own():
     with mp.scoped_resource("pool(max=64MiB)"):
         with pytest.raises(cuda.cudadrv.driver.CudaAPIError, match="64MiB") as caught:

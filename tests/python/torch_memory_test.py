@@ -137,6 +137,38 @@ def test_goes_on_after_running_out_of_memory(size):
     assert holds(kept + 1, 6)
 
 
+def test_pytorchs_own_settings_and_hooks_apply(python, monkeypatch):
+    monkeypatch.setenv("PYTORCH_ALLOC_CONF", "per_process_memory_fraction:0.01")
+    python("""
+        import pytest, torch, millpond.torch
+        from torch.cuda import _gpu_trace
+        millpond.torch.install()
+        torch._C._activate_gpu_trace()
+        made, freed, limits = [], [], []
+        _gpu_trace.register_callback_for_memory_allocation(made.append)
+        _gpu_trace.register_callback_for_memory_deallocation(freed.append)
+        address = torch.empty(1, device="cuda").data_ptr()
+        assert made == freed == [address]
+
+        allowed = int(0.01 * torch.cuda.mem_get_info()[1])
+        torch._C._cuda_attach_out_of_memory_observer(lambda *facts: limits.append(facts[2]))
+        with pytest.raises(torch.OutOfMemoryError):
+            torch.empty(2 * allowed, dtype=torch.uint8, device="cuda")
+        assert limits == [allowed]
+    """)
+
+
+def test_a_sent_tensor_is_collected_before_the_pool_grows():
+    before = torch.cuda.memory_allocated()
+    _, _, _, _, counter, offset, _, _ = filled(8 * MiB).untyped_storage()._share_cuda_()
+    assert torch.cuda.memory_allocated() == before + 8 * MiB
+    torch.UntypedStorage._release_ipc_counter_cuda(
+        counter, offset
+    )  # as a receiver does
+    filled(8 * MiB)
+    assert torch.cuda.memory_allocated() == before
+
+
 @pytest.mark.parametrize("room", [None, 96 * MiB])
 def test_cudnn_benchmark_finds_a_plan(cap, room):
     convolution = torch.nn.Conv2d(32, 32, 3 if room else 5).double()

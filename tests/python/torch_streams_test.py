@@ -1,9 +1,20 @@
 """Tensors that several streams or threads use."""
 
+import gc
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from torch_support import MiB, filled, holds, reserved_when_emptied, stall, torch
+from torch_support import (
+    EXAMPLES,
+    MiB,
+    filled,
+    holds,
+    output_of,
+    reserved_when_emptied,
+    stall,
+    start_python,
+    torch,
+)
 
 import millpond
 
@@ -39,6 +50,20 @@ def test_record_stream_holds_a_block_back(recorded):
     filled(SIZE, 2)
     torch.cuda.synchronize()
     assert holds(copy, 1 if recorded else 2)
+
+
+def test_record_stream_covers_an_external_streams_work_up_to_the_free():
+    owner = millpond.Stream(non_blocking=True)
+    side = torch.cuda.ExternalStream(owner.handle)
+    tensor = filled(SIZE, 1)
+    tensor.record_stream(side)
+    copy = copy_late(tensor, side)
+    del tensor
+    fresh = [filled(SIZE, 2) for _ in range(4)]
+    torch.cuda.synchronize()
+    assert holds(copy, 1)
+    del copy, fresh
+    assert reserved_when_emptied() == 0
 
 
 def test_a_block_is_held_for_the_stream_that_is_current_when_it_is_freed():
@@ -101,6 +126,27 @@ def test_threads_keep_their_own_contents():
     assert torch.cuda.memory_allocated() == before
 
 
+def test_threads_finish_while_a_callback_collects_garbage():
+    collected = []
+
+    def collect(size):
+        collected.append(gc.collect())
+        return True
+
+    def make_garbage(number):
+        for _ in range(4):
+            cycle = [filled(8 * MiB, number)]
+            cycle.append(cycle)
+
+    pool = millpond.PoolResource(max=96 * MiB)
+    millpond.set_current_device_resource(millpond.FailureCallbackAdaptor(pool, collect))
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(make_garbage, range(8), timeout=20))
+    assert collected
+    gc.collect()
+    assert pool.usage().live == 0
+
+
 def test_takes_turns_with_cupy_in_one_pool():
     cupy = pytest.importorskip("cupy")
     millpond.cupy.install()
@@ -109,3 +155,9 @@ def test_takes_turns_with_cupy_in_one_pool():
         assert filled(800 * MiB, turn)[-1].item() == turn
         assert cupy.full(800 * MiB, turn + 1, cupy.uint8)[-1].item() == turn + 1
     assert 800 * MiB <= torch.cuda.max_memory_reserved() <= 1024 * MiB
+
+
+def test_the_example_in_the_manual_runs():
+    pytest.importorskip("cupy")
+    pytest.importorskip("numba.cuda")
+    output_of(start_python(EXAMPLES / "frameworks.py"))

@@ -20,6 +20,7 @@ import millpond.torch
 millpond.torch.install()
 
 MiB = 1 << 20
+EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 PROGRAMS = Path(__file__).parent / "torch_programs"
 
 

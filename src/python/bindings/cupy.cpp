@@ -9,20 +9,28 @@
 #include <millpond/core/errors.hpp>
 #include <millpond/driver/device.hpp>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
+#include <memory>
 #include <optional>
+#include <utility>
 
 namespace millpond::python {
 namespace {
+
+/// As in CuPy's own pool. Textures need this alignment.
+constexpr std::size_t block_step = 512;
 
 class cupy_block {
  public:
   cupy_block(cupy_streams& streams, std::size_t size)
       : streams_{&streams}, device_{current_device()}, stream_{streams.current(device_)} {
     stream_ref const stream = cupy_streams::ref_of(stream_);
+    streams.flush_frees();
     released_gil const released;
-    bytes_.emplace(size, stream);
+    // A size that would wrap round goes as it is, to be refused.
+    bytes_.emplace(std::max(size, align_up(size, block_step)), block_step, stream);
   }
   cupy_block(cupy_block const&) = delete;
   cupy_block& operator=(cupy_block const&) = delete;
@@ -31,6 +39,10 @@ class cupy_block {
   /// array that the current stream is still using. They must here too.
   ~cupy_block() {
     nb::object const current = current_stream_if_any();
+    if (!current.is(stream_) && cupy_streams::may_dangle(stream_)) [[unlikely]] {
+      detail::report_if_throws("freeing a CuPy array", [&] { free_behind_all_work(); });
+      return;
+    }
     bool const elsewhere = current.is_valid() && !current.is(stream_);
     stream_ref const user = elsewhere ? cupy_streams::ref_of(current) : stream_ref::none();
     released_gil const released;
@@ -41,9 +53,20 @@ class cupy_block {
   }
 
   [[nodiscard]] detail::address address() const { return detail::address_of(bytes_->data()); }
+  [[nodiscard]] std::size_t size() const { return bytes_->size(); }
   [[nodiscard]] int device() const noexcept { return device_; }
 
  private:
+  void free_behind_all_work() {
+    bytes_->set_stream(stream_ref::legacy());  // in case this fails
+    free_queue& queue = streams_->free_queue_of(device_);
+    released_gil const released;
+    queue.add([bytes = std::make_shared<device_buffer>(std::move(*bytes_))](stream_ref stream) {
+      bytes->set_stream(stream);
+      bytes->reset();
+    });
+  }
+
   [[nodiscard]] nb::object current_stream_if_any() const noexcept {
     nb::object current;
     if (Py_IsInitialized() == 0) return current;
@@ -116,7 +139,7 @@ class cupy_allocator {
     memory_object& memory = memory_in(object);
     cupy_block const& block = fill(*new (&memory.block) std::optional<cupy_block>, size);
     memory.base.ptr = block.address();
-    memory.base.size = size;
+    memory.base.size = block.size();
     memory.base.device_id = block.device();
     nb::object const arguments = checked(PyTuple_Pack(2, object.ptr(), no_offset_.ptr()));
     return checked(PyObject_Call(pointer_type_.ptr(), arguments.ptr(), nullptr));

@@ -19,11 +19,23 @@ nb::object cupy_streams::current(int device) {
 nb::object cupy_streams::adopt(nb::object const& theirs) {
   if (adopted_.size() >= sweep_at_) sweep();
   stream_ref const raw = stream_at(nb::cast<std::uintptr_t>(glue_.attr("handle_of")(theirs)));
-  nb::object const ours =
-      nb::cast(!raw.is_default() && nb::cast<bool>(glue_.attr("owns_handle")(theirs))
-                   ? held_stream{without_gil([&] { return stream::vouch_for(raw); }), theirs}
-                   : held_stream{raw, theirs});
+  nb::object const ours = nb::cast(
+      !raw.is_default() && nb::cast<bool>(glue_.attr("owns_handle")(theirs))
+          ? held_stream{without_gil([&] { return stream::vouch_for(raw); }), theirs}
+          : held_stream{raw, theirs,
+                        !raw.is_default() && nb::isinstance(theirs, glue_.attr("ExternalStream"))});
   return adopted_.try_emplace(theirs.ptr(), ours).first->second;
+}
+
+free_queue& cupy_streams::free_queue_of(int device) {
+  return free_queues_.try_emplace(device, device).first->second;
+}
+
+void cupy_streams::flush_frees() {
+  for (auto& [device, queue] : free_queues_) {
+    released_gil const released;
+    queue.flush();
+  }
 }
 
 /// Forgets the streams that only we refer to. They are dropped last, as that lets other threads

@@ -15,6 +15,7 @@ class _Glue:
     """What the allocator, which is in C++, needs of CuPy."""
 
     get_current_stream = cupy.cuda.get_current_stream
+    ExternalStream = cupy.cuda.ExternalStream
     BaseMemory = cupy.cuda.BaseMemory
     MemoryPointer = cupy.cuda.MemoryPointer
 

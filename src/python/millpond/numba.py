@@ -24,6 +24,7 @@ class MemoryManager(cuda.HostOnlyCUDAMemoryManager):  # type: ignore[misc]
 
     def __init__(self, *, context: Any) -> None:
         super().__init__(context=context)
+        self._blocks: dict[object, _core.NumbaBlock] = {}
         self._deferred: list[_core.NumbaBlock] = []
         self._deferrals = 0
 
@@ -40,17 +41,26 @@ class MemoryManager(cuda.HostOnlyCUDAMemoryManager):  # type: ignore[misc]
         except _core.OutOfMemoryError as error:
             code = driver.binding.CUresult(_CUDA_ERROR_OUT_OF_MEMORY)
             raise driver.CudaAPIError(code, str(error)) from error
+        key = object()
+        self._blocks[key] = block
         return cuda.MemoryPointer(
             weakref.proxy(self.context),
             ctypes.c_void_p(block.ptr),
             size,
-            finalizer=partial(self._release, [block]),
+            finalizer=partial(self._release, key),
         )
 
-    def _release(self, owner: list[_core.NumbaBlock]) -> None:
-        if self._deferrals:
-            self._deferred += owner
-        owner.clear()
+    def _release(self, key: object) -> None:
+        block = self._blocks.pop(key, None)
+        if block is not None and self._deferrals:
+            self._deferred.append(block)
+
+    def reset(self) -> None:
+        """Frees all of Numba's arrays, as its context may be about to end."""
+        self._blocks.clear()
+        self._deferred.clear()
+        vars(self).pop("_queue", None)
+        super().reset()
 
     @contextmanager
     def defer_cleanup(self) -> Iterator[None]:

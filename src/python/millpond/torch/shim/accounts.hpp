@@ -8,6 +8,7 @@
 #include <millpond/pools/pool_resource.hpp>
 
 #include <c10/core/CachingDeviceAllocator.h>
+#include <c10/core/impl/GPUTrace.h>
 
 #include <algorithm>
 #include <atomic>
@@ -27,6 +28,9 @@ class accounts {
     bytes_.add(added.memory.size);
     requested_.add(added.requested);
     tell_profiler(added, 1);
+    if (auto const* const tracer = c10::impl::GPUTrace::get_trace()) [[unlikely]] {
+      (*tracer)->trace_gpu_memory_allocation(c10::kCUDA, address_of(added));
+    }
   }
 
   void note_freed(block const& freed) {
@@ -34,6 +38,9 @@ class accounts {
     bytes_.remove(freed.memory.size);
     requested_.remove(freed.requested);
     tell_profiler(freed, -1);
+    if (auto const* const tracer = c10::impl::GPUTrace::get_trace()) [[unlikely]] {
+      (*tracer)->trace_gpu_memory_deallocation(c10::kCUDA, address_of(freed));
+    }
   }
 
   void note_out_of_memory(std::size_t requested) {
@@ -80,6 +87,10 @@ class accounts {
   }
 
  private:
+  static std::uintptr_t address_of(block const& traced) noexcept {
+    return reinterpret_cast<std::uintptr_t>(traced.memory.data);
+  }
+
   void tell_profiler(block const& changed, std::int64_t sign) const {
     if (!c10::memoryProfilingEnabled()) [[likely]] {
       return;

@@ -212,6 +212,10 @@ class allocator final : public refusing_allocator {
   void* allocate_on(torch_stream stream, std::size_t bytes) {
     if (bytes == 0) return nullptr;
     device_state& own = on(stream.device_index());
+    // PyTorch's own allocator looks whenever it would grow.
+    if (server_.has_offers() && bytes >= 1_MiB) [[unlikely]] {
+      collect_sent_tensors();
+    }
     for (;;) {
       try {
         return enter(own.allocate(bytes, stream));
@@ -239,8 +243,8 @@ class allocator final : public refusing_allocator {
     std::vector const observers = observers_;
     lock.unlock();
     for (auto const& observer : observers) {
-      device_memory const memory = available_device_memory(device);
-      observer(device, bytes, memory.total, memory.free);
+      observer(device, bytes, on(device).fraction.allowed_bytes(),
+               available_device_memory(device).free);
     }
     // Libraries that retry with a smaller batch look for the first words.
     C10_THROW_ERROR(

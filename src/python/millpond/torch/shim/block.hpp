@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 namespace millpond::torch_shim {
 
@@ -33,8 +34,9 @@ struct block {
   allocation memory;
   std::size_t requested = 0;
   std::shared_ptr<private_pool> pool{};
-  bool has_other_streams = false;  ///< Kept only for a block of a private pool.
-  std::uint64_t share_token = 0;   ///< Not zero once it is offered to other processes.
+  std::vector<torch_stream> external_users{};  ///< Those given to `record_stream`.
+  bool has_other_streams = false;              ///< Kept only for a block of a private pool.
+  std::uint64_t share_token = 0;               ///< Not zero once it is offered to other processes.
 };
 
 /// The live blocks by address, which is all that PyTorch passes to a free. Threads seldom meet in

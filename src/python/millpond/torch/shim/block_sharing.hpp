@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <chrono>
 #include <cstdint>
@@ -78,6 +79,7 @@ class block_server {
       allocation const& memory = offered.memory;
       offered.share_token = random_number();
       offers_[offered.share_token] = {memory.data, memory.size, memory.stream.device_index()};
+      has_offers_ = true;
     }
     return {.server = name_, .token = offered.share_token};
   }
@@ -85,7 +87,10 @@ class block_server {
   void withdraw(block const& freed) {
     std::scoped_lock const lock{mutex_};
     offers_.erase(freed.share_token);
+    has_offers_ = !offers_.empty();
   }
+
+  [[nodiscard]] bool has_offers() const noexcept { return has_offers_; }
 
  private:
   struct offered_memory {
@@ -144,6 +149,7 @@ class block_server {
   std::mutex mutex_;
   std::uint64_t name_ = 0;
   std::map<std::uint64_t, offered_memory> offers_;
+  std::atomic<bool> has_offers_{false};
 };
 
 /// Maps another process's block on the current device.

@@ -4,6 +4,7 @@
 #include "block.hpp"
 #include "memory_fraction.hpp"
 #include "private_pools.hpp"
+#include "reporting.hpp"
 #include "stranded_blocks.hpp"
 #include "streams.hpp"
 
@@ -16,6 +17,7 @@
 #include <atomic>
 #include <exception>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -64,6 +66,11 @@ class device_state {
 
   void deallocate(block& freed) {
     books.note_freed(freed);
+    // PyTorch waits for a stream's work up to the free, and a resource for a raw one's up to the
+    // call.
+    for (torch_stream const user : freed.external_users) {
+      report_if_throws("ordering a freed tensor", [&] { record_stream(freed, user); });
+    }
     std::optional<torch_stream> const current = current_stream_if_any(device_);
     if (pools.has_routes()) [[unlikely]] {
       if (current) follow(*current);
@@ -81,6 +88,9 @@ class device_state {
     if (pools.has_routes()) follow(stream);
     std::byte* const data = used.pool ? pools.note_other_stream(used) : used.memory.data;
     used.memory.resource.record_use(data, ref_of(stream));
+    if (!is_external(stream)) return;
+    std::scoped_lock const lock{external_users_mutex_};
+    if (std::ranges::count(used.external_users, stream) == 0) used.external_users.push_back(stream);
   }
 
   void release_pool(pool_id id) {
@@ -149,6 +159,7 @@ class device_state {
   c10::DeviceIndex device_;
   std::atomic<bool> is_used_{false};
   stranded_blocks stranded_;
+  std::mutex external_users_mutex_;
 };
 
 }  // namespace millpond::torch_shim

@@ -4,6 +4,7 @@
 #include <millpond/driver/device.hpp>
 #include <millpond/pools/pool_resource.hpp>
 
+#include <c10/cuda/CUDAAllocatorConfig.h>
 #include <c10/util/Exception.h>
 
 #include <algorithm>
@@ -35,11 +36,13 @@ class memory_fraction {
     }
   }
 
+  [[nodiscard]] std::size_t allowed_bytes() const { return bytes_of(fraction_); }
+
   /// The most that one more request could get.
   [[nodiscard]] std::size_t attainable_bytes() const {
     memory_usage const usage = per_device_resource(device_).usage();
     std::size_t const most =
-        std::min(bytes_of(fraction_), usage.reserved + available_device_memory(device_).free);
+        std::min(allowed_bytes(), usage.reserved + available_device_memory(device_).free);
     return most - std::min(most, usage.live);
   }
 
@@ -63,7 +66,8 @@ class memory_fraction {
   }
 
   int device_;
-  std::atomic<double> fraction_{1};
+  std::atomic<double> fraction_{
+      c10::cuda::CUDACachingAllocator::CUDAAllocatorConfig::per_process_memory_fraction()};
   std::atomic<void const*> capped_identity_{nullptr};
   std::mutex mutex_;
   std::optional<any_resource> capped_;  // so that no new resource can take its identity
