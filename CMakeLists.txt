@@ -7,6 +7,7 @@ option(MILLPOND_BUILD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_
 option(MILLPOND_BUILD_BENCH "Build the benchmarks" OFF)
 
 include(GNUInstallDirs)
+include(tools/cmake/cuda_standard.cmake)
 include(tools/cmake/targets.cmake)
 
 find_package(CUDAToolkit 12.5 REQUIRED)
@@ -20,6 +21,7 @@ add_library(millpond SHARED ${sources})
 add_library(millpond::millpond ALIAS millpond)
 millpond_configure(millpond)
 target_compile_features(millpond PUBLIC cxx_std_20)
+millpond_require_cuda_20(millpond)
 target_include_directories(millpond
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>

@@ -10,3 +10,12 @@ foreach(way install archive)
     ${CMAKE_CURRENT_SOURCE_DIR}/check.sh ${way})
   set_tests_properties(simulated.install_by_${way} PROPERTIES RESOURCE_LOCK install_manifest)
 endforeach()
+
+string(REPLACE ";" "$<SEMICOLON>" architectures "${CMAKE_CUDA_ARCHITECTURES}")
+set(kmeans ${CMAKE_COMMAND} -E env
+  CXX=${CMAKE_CXX_COMPILER} CUDACXX=${CMAKE_CUDA_COMPILER} CUDAARCHS=${architectures}
+  CMAKE_GENERATOR=${CMAKE_GENERATOR} ${CMAKE_CURRENT_SOURCE_DIR}/kmeans.sh ${PROJECT_BINARY_DIR})
+millpond_add_simulated_test(install_for_kmeans ${kmeans})
+millpond_add_gpu_test(install_for_kmeans with_gpu ${kmeans})
+set_property(TEST simulated.install_for_kmeans gpu.install_for_kmeans
+  APPEND PROPERTY RESOURCE_LOCK install_manifest)

@@ -8,7 +8,8 @@ install(FILES LICENSE TYPE DOC)
 install(EXPORT millpond-targets NAMESPACE millpond:: DESTINATION ${millpond_package_dir})
 
 write_basic_package_version_file(millpond-config-version.cmake COMPATIBILITY SameMinorVersion)
-install(FILES tools/cmake/millpond-config.cmake ${PROJECT_BINARY_DIR}/millpond-config-version.cmake
+install(FILES tools/cmake/millpond-config.cmake tools/cmake/cuda_standard.cmake
+  ${PROJECT_BINARY_DIR}/millpond-config-version.cmake
   DESTINATION ${millpond_package_dir})
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -1,3 +1,5 @@
 include(CMakeFindDependencyMacro)
 find_dependency(CUDAToolkit)
 include("${CMAKE_CURRENT_LIST_DIR}/millpond-targets.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/cuda_standard.cmake")
+millpond_require_cuda_20(millpond::millpond)
