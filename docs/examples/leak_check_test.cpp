@@ -5,6 +5,7 @@
 #include <millpond/testing/gtest.hpp>
 
 #include <memory>
+#include <tuple>
 #include <vector>
 
 MILLPOND_CHECK_EVERY_TEST();
@@ -20,6 +21,10 @@ class batch_queue {
     }
   }
   void drop_newest() { batches_.pop_back(); }
+  void lose_newest() {
+    std::ignore = batches_.back().release();  // the bug
+    batches_.pop_back();
+  }
   [[nodiscard]] std::size_t size() const { return batches_.size(); }
 
  private:
@@ -27,7 +32,7 @@ class batch_queue {
 };
 
 millpond::device_buffer const& lookup_table() {
-  millpond::scoped_leak_exemption const deliberate;
+  millpond::scoped_leak_exemption const deliberate;  // for this thread, to the end of the scope
   static millpond::device_buffer const table{1_MiB, millpond::stream_ref{}};
   return table;
 }
@@ -37,6 +42,14 @@ TEST(batch_queue, drops_batches) {
   queue.load(3, {});
   queue.drop_newest();
   queue.drop_newest();
+  EXPECT_EQ(queue.size(), 1);
+}
+
+TEST(batch_queue, DISABLED_loses_batches) {
+  batch_queue queue;
+  queue.load(3, {});
+  queue.lose_newest();
+  queue.lose_newest();
   EXPECT_EQ(queue.size(), 1);
 }
 

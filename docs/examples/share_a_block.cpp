@@ -18,6 +18,7 @@ int own(int socket, pid_t borrower) {
   millpond::stream const stream;
   millpond::device_uvector<int> values{1000, stream};
   values.fill(1);
+  // The owner
   stream.synchronize();  // streams order nothing between processes
   millpond::send_block(socket, values.data(), values.size() * sizeof(int));
 
@@ -30,6 +31,7 @@ int own(int socket, pid_t borrower) {
 
 int borrow(int socket) {
   millpond::stream const stream;
+  // The other process
   auto const block = millpond::shared_block::receive(socket, stream);
   millpond::device_view<int> const values{static_cast<int*>(block.data()),
                                           block.size() / sizeof(int)};

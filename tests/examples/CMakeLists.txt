@@ -2,7 +2,8 @@
 #   NAME.cpp       runs on the simulated device and on the GPU
 #   NAME.cu        runs on the GPU alone
 #   NAME_test.*    is a GoogleTest program, linked with millpond::testing
-#   rmm_NAME.*     is built only where RMM is installed
+#   rmm_NAME.*     is built only where RMM is installed, and runs on the GPU alone
+# tests/python runs the .py files, and tests/install builds kmeans/.
 
 add_executable(with_gpu with_gpu.cpp)
 millpond_configure(with_gpu)
@@ -24,9 +25,10 @@ function(millpond_add_example source)
   endif()
   if(name MATCHES "_test$")
     target_link_libraries(${program} PRIVATE millpond::testing GTest::gtest_main)
+    target_compile_options(${program} PRIVATE -g1)  # for the lines in its reports
   endif()
 
-  if(source MATCHES "\\.cpp$")
+  if(source MATCHES "\\.cpp$" AND NOT name MATCHES "^rmm_")
     millpond_add_simulated_test(${program} ${program})
   endif()
   millpond_add_gpu_test(${program} with_gpu $<TARGET_FILE:${program}>)
@@ -37,3 +39,9 @@ file(GLOB examples CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.cu)
 foreach(source IN LISTS examples)
   millpond_add_example(${source})
 endforeach()
+
+if(TARGET millpond_command)
+  find_package(Python3 3.8 REQUIRED COMPONENTS Interpreter)
+  millpond_add_simulated_test(docs
+    Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/check_docs.py ${PROJECT_BINARY_DIR})
+endif()

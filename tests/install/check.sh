@@ -41,7 +41,7 @@ use_from_cpp() {
   cp -r "$project" "$here/user"
   cmake -S "$here/user" -B "$here/user/build" -DCMAKE_BUILD_TYPE=Release "$@"
   cmake --build "$here/user/build" --parallel "$(nproc)"
-  (cd "$here" && user/build/user)
+  (cd "$here" && user/build/app)
 }
 
 use_prefix() {

@@ -6,8 +6,9 @@ if(MILLPOND_GIT_URL)
   FetchContent_Declare(millpond GIT_REPOSITORY ${MILLPOND_GIT_URL} GIT_TAG main)
   FetchContent_MakeAvailable(millpond)
 else()
-  find_package(millpond 0.1 REQUIRED)
+  find_package(millpond REQUIRED)
 endif()
 
-add_executable(user user.cpp)
-target_link_libraries(user PRIVATE millpond::millpond millpond::testing)
+add_executable(app user.cpp)
+target_link_libraries(app PRIVATE millpond::millpond)
+target_link_libraries(app PRIVATE millpond::testing)  # for leak checks
