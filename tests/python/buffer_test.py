@@ -94,6 +94,24 @@ def test_cuda_array_interface():
     }
 
 
+@pytest.mark.parametrize("protocol", [None, "__cuda_array_interface__", "__dlpack__"])
+def test_only_a_shared_buffer_is_freed_behind_other_streams(pool, protocol):
+    freed_on = []
+
+    def deallocate(ptr, size, stream, alignment):
+        freed_on.append(stream.handle)
+        pool.deallocate(ptr, size, stream, alignment)
+
+    own = mp.Stream()
+    buffer = mp.DeviceBuffer(10, own, mp.CallbackResource(pool.allocate, deallocate))
+    if protocol == "__dlpack__":
+        buffer.__dlpack__()
+    elif protocol:
+        getattr(buffer, protocol)
+    del buffer
+    assert [handle == own.handle for handle in freed_on] == [protocol is None]
+
+
 def address_in(capsule):
     pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
         ("PyCapsule_GetPointer", ctypes.pythonapi)

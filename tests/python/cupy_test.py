@@ -202,15 +202,18 @@ def test_a_device_buffer_is_shared_in_order(view_of):
         buffer.record_use(consumer)
 
 
-def test_a_dlpack_view_on_the_default_stream_holds_the_memory_back():
+@pytest.mark.parametrize("view_of", [cupy.asarray, cupy.from_dlpack])
+@pytest.mark.parametrize("on_the_default_stream", [True, False])
+def test_a_view_on_any_stream_holds_the_memory_back(view_of, on_the_default_stream):
     arena, owner = mp.ArenaResource(size=4 * MiB), mp.Stream(non_blocking=True)
-    result = cupy.zeros(3 * MiB, "u1")
-    view = cupy.from_dlpack(mp.DeviceBuffer.from_host(b"1" * result.size, owner, arena))
-    stall((1,), (1,), ())
-    result[:] = view
-    del view
-    mp.DeviceBuffer.from_host(b"2" * result.size, owner, arena)
-    assert (result == ord("1")).all()
+    with cupy.cuda.Stream(null=on_the_default_stream, non_blocking=True):
+        result = cupy.zeros(3 * MiB, "u1")
+        view = view_of(mp.DeviceBuffer.from_host(b"1" * result.size, owner, arena))
+        stall((1,), (1,), ())
+        result[:] = view
+        del view
+        mp.DeviceBuffer.from_host(b"2" * result.size, owner, arena)
+        assert (result == ord("1")).all()
 
 
 def test_too_late_says_what_to_do():

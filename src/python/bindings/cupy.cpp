@@ -2,6 +2,7 @@
 
 #include "bindings/bindings.hpp"
 #include "bindings/cupy_streams.hpp"
+#include "bindings/free_queue.hpp"
 #include "core/address.hpp"
 #include "core/reporting.hpp"
 
@@ -12,7 +13,6 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
-#include <memory>
 #include <optional>
 #include <utility>
 
@@ -27,8 +27,8 @@ class cupy_block {
   cupy_block(cupy_streams& streams, std::size_t size)
       : streams_{&streams}, device_{current_device()}, stream_{streams.current(device_)} {
     stream_ref const stream = cupy_streams::ref_of(stream_);
-    streams.flush_frees();
     released_gil const released;
+    flush_free_queues();
     // A size that would wrap round goes as it is, to be refused.
     bytes_.emplace(std::max(size, align_up(size, block_step)), block_step, stream);
   }
@@ -40,7 +40,7 @@ class cupy_block {
   ~cupy_block() {
     nb::object const current = current_stream_if_any();
     if (!current.is(stream_) && cupy_streams::may_dangle(stream_)) [[unlikely]] {
-      detail::report_if_throws("freeing a CuPy array", [&] { free_behind_all_work(); });
+      without_gil([&] { free_behind_all_work(std::move(*bytes_)); });
       return;
     }
     bool const elsewhere = current.is_valid() && !current.is(stream_);
@@ -57,16 +57,6 @@ class cupy_block {
   [[nodiscard]] int device() const noexcept { return device_; }
 
  private:
-  void free_behind_all_work() {
-    bytes_->set_stream(stream_ref::legacy());  // in case this fails
-    free_queue& queue = streams_->free_queue_of(device_);
-    released_gil const released;
-    queue.add([bytes = std::make_shared<device_buffer>(std::move(*bytes_))](stream_ref stream) {
-      bytes->set_stream(stream);
-      bytes->reset();
-    });
-  }
-
   [[nodiscard]] nb::object current_stream_if_any() const noexcept {
     nb::object current;
     if (Py_IsInitialized() == 0) return current;

@@ -27,17 +27,6 @@ nb::object cupy_streams::adopt(nb::object const& theirs) {
   return adopted_.try_emplace(theirs.ptr(), ours).first->second;
 }
 
-free_queue& cupy_streams::free_queue_of(int device) {
-  return free_queues_.try_emplace(device, device).first->second;
-}
-
-void cupy_streams::flush_frees() {
-  for (auto& [device, queue] : free_queues_) {
-    released_gil const released;
-    queue.flush();
-  }
-}
-
 /// Forgets the streams that only we refer to. They are dropped last, as that lets other threads
 /// run.
 void cupy_streams::sweep() {

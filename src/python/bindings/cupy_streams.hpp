@@ -1,12 +1,10 @@
 #pragma once
 
-#include "bindings/free_queue.hpp"
 #include "bindings/stream.hpp"
 
 #include <absl/container/flat_hash_map.h>
 
 #include <cstddef>
-#include <map>
 
 namespace millpond::python {
 
@@ -31,10 +29,6 @@ class cupy_streams {
     return nb::inst_ptr<held_stream>(ours)->may_dangle();
   }
 
-  /// Stands in for a stream that may have been destroyed.
-  [[nodiscard]] free_queue& free_queue_of(int device);
-  void flush_frees();
-
  private:
   static constexpr std::size_t least_sweep = 8;
 
@@ -44,7 +38,6 @@ class cupy_streams {
   nb::object glue_;
   nb::object get_current_;
   absl::flat_hash_map<PyObject*, nb::object> adopted_;
-  std::map<int, free_queue> free_queues_;
   std::size_t sweep_at_ = least_sweep;
 };
 

@@ -2,6 +2,7 @@
 
 #include "ordering/fence.hpp"
 
+#include <millpond/containers/device_buffer.hpp>
 #include <millpond/ordering/stream.hpp>
 
 #include <array>
@@ -37,5 +38,10 @@ class free_queue {
   std::array<detail::fence, 10> recent_;
   std::size_t fences_ = 0;
 };
+
+/// Through the process's own queue for the buffer's device. The buffer's stream may be gone.
+void free_behind_all_work(device_buffer bytes) noexcept;
+/// Flushes those queues. It costs one load unless they have been used.
+void flush_free_queues();
 
 }  // namespace millpond::python

@@ -59,7 +59,7 @@ class MemoryManager(cuda.HostOnlyCUDAMemoryManager):  # type: ignore[misc]
         """Frees all of Numba's arrays, as its context may be about to end."""
         self._blocks.clear()
         self._deferred.clear()
-        vars(self).pop("_queue", None)
+        self.__dict__.pop("_queue", None)
         super().reset()
 
     @contextmanager
