@@ -19,6 +19,13 @@ inline constexpr std::size_t granule = default_alignment;
 using holder_tag = std::uint32_t;
 inline constexpr holder_tag no_holder = 0;
 
+struct stretch {
+  [[nodiscard]] std::size_t bytes() const noexcept { return end - begin; }
+
+  address begin;
+  address end;
+};
+
 /// A stretch of addresses, live or free, chained to its neighbours.
 ///
 /// Neighbours may have different owners, each under its own lock. An owner writes its ranges, and

@@ -9,14 +9,11 @@ std::optional<site> site_finder::at(range& from, address begin, std::size_t size
   address const end = begin + size;
   site found{nullptr, begin, 0};
   for (range* each = &from;; each = each->after) {
-    bool const is_hole = holes != nullptr && holes->holds(*each);
+    bool const is_hole = holes.ranges != nullptr && holes.ranges->holds(*each);
     if (!is_hole && !own.holds(*each) && !common.holds(*each)) return std::nullopt;
     if (each->end() <= begin) continue;
     if (found.first == nullptr) found.first = each;
-    if (is_hole) {
-      found.missing += align_up(std::min(end, each->end()), page_size) -
-                       align_down(std::max(begin, each->begin), page_size);
-    }
+    if (is_hole) found.missing += holes.part_for(*each, begin, end).bytes();
     if (each->end() >= end) return found;
   }
 }
@@ -26,7 +23,7 @@ std::optional<site> site_finder::best(block_shape const& shape,
   std::optional<site> result;
   std::size_t tried = 0;
   // A run worth finding has a hole in it or, with no holes, a common range.
-  free_ranges const& seeds = holes != nullptr ? *holes : common;
+  free_ranges const& seeds = holes.ranges != nullptr ? *holes.ranges : common;
   seeds.in_zone(shape.zone).visit_largest_first([&](range& seed) {
     range* start = &seed;
     while (own.holds_before(*start) || common.holds_before(*start)) start = start->before;

@@ -3,6 +3,7 @@
 #include "placement/free_ranges.hpp"
 #include "placement/range.hpp"
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 
@@ -12,16 +13,28 @@ namespace millpond::detail {
 struct site {
   range* first;  ///< Contains `begin`.
   address begin;
-  std::size_t missing;  ///< The bytes of whole pages that must be mapped there.
+  std::size_t missing;  ///< The bytes that must be mapped there.
+};
+
+/// Addresses with no page behind them, and the units in which they are filled.
+struct hole_set {
+  /// What to map of `hole` for a block from `begin` to `end`.
+  [[nodiscard]] stretch part_for(range const& hole, address begin, address end) const noexcept {
+    address const from = align_down(std::max(begin, hole.begin), grain);
+    return {from, std::min(hole.end(), from + align_up(end - from, step))};
+  }
+
+  free_ranges* ranges = nullptr;
+  std::size_t grain = granule;  ///< Holes begin and end on multiples of this.
+  std::size_t step = granule;   ///< Where the hole has room, a multiple of this is mapped.
 };
 
 /// Looks for sites across one owner's free ranges, those that anyone may take, and, if given, the
-/// holes: addresses with no page behind them. The caller may use all three.
+/// holes. The caller may use all three.
 struct site_finder {
   free_ranges const& own;
   free_ranges const& common;
-  free_ranges const* holes = nullptr;
-  std::size_t page_size = granule;
+  hole_set holes{};
 
   /// The site of `size` bytes at `begin`, which lies at or after `from`, if there is one.
   [[nodiscard]] std::optional<site> at(range& from, address begin, std::size_t size) const noexcept;

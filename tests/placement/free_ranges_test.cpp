@@ -103,9 +103,12 @@ TEST_F(placement, neighbours_with_different_owners_do_not_merge_but_make_a_site)
   site_finder finder{free_, common};
   EXPECT_EQ(finder.best({2_MiB, granule, small_zone}, 8).value_or(site{}).begin, base);
   EXPECT_FALSE(finder.best({3_MiB, granule, small_zone}, 8));
-  finder.holes = &holes;
-  finder.page_size = 2_MiB;
+  finder.holes = {&holes, 2_MiB, 2_MiB};
   EXPECT_EQ(finder.best({5_MiB, granule, small_zone}, 8).value_or(site{}).missing, 4_MiB);
+  finder.holes.step = 6_MiB;
+  EXPECT_EQ(finder.best({5_MiB, granule, small_zone}, 8).value_or(site{}).missing, 6_MiB);
+  finder.holes.step = 2 * total;
+  EXPECT_EQ(finder.best({5_MiB, granule, small_zone}, 8).value_or(site{}).missing, total - 2_MiB);
 }
 
 TEST_F(placement, the_validators_notice_damage) {

@@ -165,7 +165,7 @@ TEST(pool, what_consumers_free_goes_back_to_the_producers) {
   EXPECT_LE(pool.usage().peak_reserved, 256_MiB);
 }
 
-TEST(pool, a_cap_set_while_it_is_empty_chooses_the_page_size) {
+TEST(pool, the_cap_chooses_the_size_of_new_pages) {
   pool_resource const pool;
   stream const on;
   auto const page_size = [&] {
@@ -182,8 +182,28 @@ TEST(pool, a_cap_set_while_it_is_empty_chooses_the_page_size) {
 
   void* const kept = pool.allocate(on, 4_MiB);
   pool.set_cap(8_GiB);
-  EXPECT_EQ(page_size(), 8_MiB) << "two pages of the old size";
+  EXPECT_EQ(page_size(), 4_MiB + 16_MiB);
   pool.deallocate(on, kept, 4_MiB);
+}
+
+TEST(pool, a_large_idle_page_is_broken_up_to_fill_a_small_gap) {
+  pool_resource const pool;
+  stream const on;
+  void* const early = pool.allocate(on, 3_MiB);
+  std::size_t const large_page = pool.usage().reserved;
+  ASSERT_GT(large_page, 8_MiB);
+  pool.set_cap(large_page + 4_MiB);
+  void* const filler = pool.allocate(on, large_page - 3_MiB);
+  void* const kept = pool.allocate(on, 4_MiB);
+  write(on, kept, 4_MiB, 1);
+  pool.deallocate(on, early, 3_MiB);
+  pool.deallocate(on, filler, large_page - 3_MiB);
+
+  ASSERT_EQ(pool.share()->grow(on, kept, 4_MiB, 4_MiB + large_page - 2_MiB, default_alignment), kept);
+  check(on, kept, 4_MiB, 1);
+  write(on, kept, large_page + 2_MiB, 2);
+  validate_pools(pool);
+  pool.deallocate(on, kept, large_page + 2_MiB);
 }
 
 TEST(pool, a_small_block_does_not_pin_a_large_ones_space) {

@@ -5,10 +5,10 @@
 #include "placement/free_ranges.hpp"
 #include "pools/engine/pool_state.hpp"
 
-#include <array>
 #include <cstddef>
 #include <list>
 #include <map>
+#include <ranges>
 #include <vector>
 
 namespace millpond::detail {
@@ -21,6 +21,7 @@ class address_space {
  public:
   struct mapping {
     page_handle handle;
+    std::size_t size;
     bool is_current = true;  ///< False once retired.
   };
   using page_table = std::map<address, mapping>;
@@ -36,14 +37,30 @@ class address_space {
   address_space& operator=(address_space const&) = delete;
   ~address_space();
 
-  [[nodiscard]] std::size_t page_size(unsigned zone) const noexcept { return page_sizes_[zone]; }
-  /// Chooses the size of the large pages for the pool's cap, unless some are mapped.
-  void fit_pages_to_cap();
+  /// Every page's size and address is a multiple of this.
+  [[nodiscard]] std::size_t grain() const noexcept { return grain_; }
   [[nodiscard]] free_ranges& holes() noexcept { return holes_; }
   /// Reserves more addresses, enough for `shape`. Returns false if there are none.
   [[nodiscard]] bool add_region(block_shape const& shape);
 
-  [[nodiscard]] page_handle page_at(address at) const { return pages_.at(at).handle; }
+  using page_run = std::ranges::subrange<page_table::const_iterator>;
+  /// The pages that lie wholly inside a mapped range.
+  [[nodiscard]] page_run pages_in(range const& around) const noexcept;
+  /// Calls `visit(range&, address, mapping)` on the whole pages in a zone of `set` until it returns
+  /// false: the smallest range first, and each from its end. It may cut that page out of the range.
+  template <class Visit>
+  void visit_idle_pages(free_ranges const& set, unsigned zone, Visit visit) {
+    for (range* const idle : ranges_with_pages(set, zone)) {
+      page_run const inside = pages_in(*idle);
+      if (inside.empty()) continue;
+      // By address, since a visit may erase its page.
+      address const lowest = inside.front().first;
+      for (address at = inside.back().first;; at = std::prev(pages_.lower_bound(at))->first) {
+        if (!visit(*idle, at, mapping{pages_.at(at)})) return;
+        if (at == lowest) break;
+      }
+    }
+  }
   /// Empties `added`.
   void add_pages(page_table& added) noexcept { pages_.merge(added); }
 
@@ -54,9 +71,8 @@ class address_space {
   /// Unmaps the retired ranges whose fences have passed.
   void collect_retired();
 
-  /// Gives the last page of `idle`, a common range with a whole page in it, back to the device.
-  /// Returns what is left below that page, if anything is.
-  range* release_last_page(range& idle);
+  /// Gives the page at `at`, inside the common range `idle`, back to the device.
+  void release_page(range& idle, address at);
 
   void validate() const;
 
@@ -66,29 +82,16 @@ class address_space {
     std::size_t size;
   };
 
+  /// Those that are large enough to have one, smallest first.
+  [[nodiscard]] std::vector<range*> ranges_with_pages(free_ranges const& set, unsigned zone) const;
+
   pool_state* pool_;
   std::size_t limit_;
-  std::array<std::size_t, zone_count> page_sizes_{};
+  std::size_t grain_;
   free_ranges holes_;
   std::vector<region> regions_;
   page_table pages_;
   std::list<retirement> retired_;
 };
-
-/// The whole pages inside a range.
-struct page_span {
-  page_span(range const& around, std::size_t page_size) noexcept
-      : begin{align_up(around.begin, page_size)},
-        end{std::max(begin, align_down(around.end(), page_size))} {}
-
-  [[nodiscard]] std::size_t bytes() const noexcept { return end - begin; }
-
-  address begin;
-  address end;
-};
-
-/// The ranges of a set that have whole pages in them, smallest first, until they add up to `bytes`.
-[[nodiscard]] std::vector<range*> ranges_with_pages(free_ranges const& set, unsigned zone,
-                                                    std::size_t page_size, std::size_t bytes);
 
 }  // namespace millpond::detail

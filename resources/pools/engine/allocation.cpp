@@ -123,8 +123,7 @@ range* pool_engine::enlarge(slow_call& call, range& block, block_shape const& sh
     return &block;
   }
   // While the device has room for a second copy and more, let the caller make one.
-  bool const has_whole_page = block.size >= 2 * backing_->growth_step();
-  if (block.size < smallest_block_to_move || !has_whole_page ||
+  if (block.size < smallest_block_to_move ||
       backing_->headroom() / 2 >= shape.size || !call.waitable_stream()) {
     return nullptr;
   }

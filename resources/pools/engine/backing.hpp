@@ -63,8 +63,6 @@ class backing {
   /// Gives back what it can of the common ranges.
   virtual void release_idle(slow_call& call) = 0;
 
-  virtual void note_new_cap() {}
-
   /// Why `supply` last failed, if the pool's figures do not tell.
   [[nodiscard]] virtual std::string last_refusal() const { return {}; }
   /// Throws `std::logic_error` unless the regions are whole chains that hold the reserved bytes.

@@ -99,12 +99,9 @@ void pool_engine::trim() {
 void pool_engine::set_cap(std::optional<std::size_t> cap) {
   std::unique_lock lock{state_.mutex};
   state_.cap = cap ? std::min(*cap, max_size_.value_or(max_request)) : max_size_;
-  if (state_.room_under_cap() == 0) {
-    lock.unlock();
-    trim();
-    lock.lock();
-  }
-  backing_->note_new_cap();
+  bool const is_full = state_.room_under_cap() == 0;
+  lock.unlock();
+  if (is_full) trim();
 }
 
 void pool_engine::retire() noexcept {

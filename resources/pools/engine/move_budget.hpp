@@ -15,16 +15,18 @@ namespace millpond::detail {
 /// earns credit, and so do calls, slowly enough that moves stay a small part of their time.
 class move_budget {
  public:
-  /// How many of `pages` to move, for a request of `bytes`.
-  [[nodiscard]] std::size_t allowance(pool_state const& pool, std::size_t bytes, std::size_t pages,
-                                      std::size_t page_size) noexcept {
+  struct allowance {
+    std::size_t pages_to_move;
+    std::size_t bytes_to_create;  ///< So much is better created, whatever may be moved.
+  };
+
+  /// For a request that adds `bytes` to what is live.
+  [[nodiscard]] allowance allow(pool_state const& pool, std::size_t bytes) noexcept {
     std::size_t const earned = pool.sum(&lane::frees) / frees_per_move;
     credit_ += earned - std::exchange(earned_by_calls_, earned);
     peak_demand_ = std::max(peak_demand_, pool.sum(&lane::live_bytes) + bytes);
     std::size_t const tolerated = peak_demand_ + (peak_demand_ / tolerated_waste_divisor);
-    std::size_t const free_to_create =
-        (std::max<std::size_t>(tolerated, pool.reserved) - pool.reserved) / page_size;
-    return std::min(credit_, pages - std::min(pages, free_to_create));
+    return {credit_, std::max<std::size_t>(tolerated, pool.reserved) - pool.reserved};
   }
 
   void settle(std::size_t created, std::size_t moved) noexcept {

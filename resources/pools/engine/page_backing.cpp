@@ -5,11 +5,13 @@
 #include "pools/engine/address_space.hpp"
 #include "pools/engine/move_budget.hpp"
 #include "pools/engine/page_haul.hpp"
+#include "pools/engine/page_sizes.hpp"
 #include "pools/engine/site_claim.hpp"
 
 #include <absl/cleanup/cleanup.h>
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <utility>
 
@@ -29,10 +31,10 @@ class page_backing final : public backing {
         space_{pool, limit_} {}
 
   [[nodiscard]] std::size_t large_block_size() const noexcept override {
-    return space_.page_size(small_zone);
+    return space_.grain();
   }
   [[nodiscard]] std::size_t growth_step() const noexcept override {
-    return space_.page_size(large_zone);
+    return space_.grain();
   }
   [[nodiscard]] std::size_t headroom() const override {
     std::size_t const room = pool_->room_under_cap();
@@ -41,21 +43,21 @@ class page_backing final : public backing {
   [[nodiscard]] bool can_move_pages() const noexcept override { return true; }
   [[nodiscard]] bool can_extend(slow_call& call, demand const& wanted) override {
     space_.collect_retired();
-    return find_site(call, wanted, pressure::relaxed).has_value();
+    return find_site(call, wanted, holes_in(space_.grain()), pressure::relaxed).has_value();
   }
-  void note_new_cap() override { space_.fit_pages_to_cap(); }
   void validate() const override { space_.validate(); }
 
   range* supply(slow_call& call, demand const& wanted, pressure level) override {
     if (wanted.shape.size > limit_) return nullptr;
     space_.collect_retired();
-    if (range* const built = build(call, wanted, level)) return built;
-    // The last few pages under the cap may be too few for a large one.
-    if (level == pressure::relaxed || wanted.shape.zone == small_zone ||
-        wanted.follows != nullptr || wanted.carries != nullptr) {
-      return nullptr;
-    }
-    return build(call, {{wanted.shape.size, wanted.shape.alignment, small_zone}}, level);
+    if (wanted.carries != nullptr && space_.pages_in(*wanted.carries).empty()) return nullptr;
+    std::size_t const grain = space_.grain();
+    std::size_t const limit = std::min(limit_, pool_->cap.value_or(limit_));
+    page_sizes const sizes = page_sizes::choose(wanted.shape, grain, limit, limit - std::min<std::size_t>(limit, pool_->reserved));
+    if (range* const built = build(call, wanted, sizes, level)) return built;
+    // What is left may be too little for a whole step.
+    if (level == pressure::relaxed || sizes.step == grain) return nullptr;
+    return build(call, wanted, {grain, sizes.largest}, level);
   }
 
   void release_idle(slow_call& /*call*/) override {
@@ -64,15 +66,16 @@ class page_backing final : public backing {
   }
 
  private:
-  std::optional<site> find_site(slow_call& call, demand const& wanted, pressure level) {
+  hole_set holes_in(std::size_t step) noexcept { return {&space_.holes(), space_.grain(), step}; }
+
+  std::optional<site> find_site(slow_call& call, demand const& wanted, hole_set const& holes, pressure level) {
     block_shape shape = wanted.shape;
-    std::size_t const page = space_.page_size(shape.zone);
-    site_finder const finder{call.own(), pool_->common, &space_.holes(), page};
+    site_finder const finder{call.own(), pool_->common, holes};
     if (wanted.follows != nullptr) {
       return finder.at(*wanted.follows->after, wanted.follows->end(), shape.size);
     }
-    // A carried block keeps its place within a page, and goes where there is nothing but a hole.
-    std::size_t const offset = wanted.carries != nullptr ? wanted.carries->begin % page : 0;
+    // A carried block keeps its place within a grain, and goes where there is nothing but a hole.
+    std::size_t const offset = wanted.carries != nullptr ? wanted.carries->begin % holes.grain : 0;
     auto const search = [&]() -> std::optional<site> {
       if (wanted.carries == nullptr) return finder.best(shape, patience_under(level));
       range* const hole = space_.holes().find(shape, unlimited);
@@ -103,24 +106,24 @@ class page_backing final : public backing {
       });
       address const start = hole->begin + (hole->begin == taker.growth_point ? 0 : hole->size / 2);
       std::optional<site> const apart = finder.at(
-          *hole, align_up(start, std::max(shape.alignment, finder.page_size)), shape.size);
+          *hole, align_up(start, std::max(shape.alignment, space_.grain())), shape.size);
       if (apart && apart->missing <= chosen.missing) chosen = *apart;
     }
-    taker.growth_point = align_up(chosen.begin + shape.size, finder.page_size);
+    taker.growth_point = align_up(chosen.begin + shape.size, space_.grain());
   }
 
-  range* build(slow_call& call, demand const& wanted, pressure level) {
-    std::optional<site> const where = find_site(call, wanted, level);
+  range* build(slow_call& call, demand const& wanted, page_sizes const& sizes, pressure level) {
+    hole_set const holes = holes_in(sizes.step);
+    std::optional<site> const where = find_site(call, wanted, holes, level);
     if (!where) return nullptr;
-    unsigned const zone = wanted.shape.zone;
-    std::size_t const page = space_.page_size(zone);
-    std::size_t const carried =
-        wanted.carries != nullptr ? page_span{*wanted.carries, page}.bytes() : 0;
 
-    site_claim claim{call, *where, wanted.shape.size, &space_.holes(), page};
-    page_haul haul{call, space_, zone, (where->missing - carried) / page};
-    level == pressure::relaxed ? gather_within_budget(haul, wanted)
-                               : gather_at_any_cost(haul, zone);
+    site_claim claim{call, *where, wanted.shape.size, holes};
+    page_haul haul{call, space_, claim};
+    if (wanted.carries != nullptr) {
+      haul.carry(space_.pages_in(*wanted.carries), where->begin - wanted.carries->begin);
+    }
+    level == pressure::relaxed ? gather_within_budget(haul, wanted, sizes)
+                               : gather_at_any_cost(haul, wanted.shape.zone, sizes);
     if (haul.lacking() != 0) return nullptr;
 
     bool const is_behind_stream = haul.is_behind_stream() || wanted.carries != nullptr;
@@ -129,9 +132,9 @@ class page_backing final : public backing {
     if (!last_use) return nullptr;
     budget_.settle(haul.created(), level == pressure::relaxed ? haul.moved() : 0);
     if (wanted.carries != nullptr) {
-      carry(call, *wanted.carries, where->begin, claim, haul, *last_use);
+      carry(call, *wanted.carries, where->begin, haul, *last_use);
     } else {
-      haul.map(claim);
+      haul.map();
       haul.commit(*last_use);
     }
     range& block = claim.commit(is_behind_stream ? call.own() : pool_->common);
@@ -139,50 +142,49 @@ class page_backing final : public backing {
     return &block;
   }
 
-  void gather_within_budget(page_haul& haul, demand const& wanted) {
-    std::size_t const page = space_.page_size(wanted.shape.zone);
-    haul.take_idle(budget_.allowance(*pool_, wanted.new_bytes(), haul.lacking(), page));
-    std::size_t const bytes = haul.lacking() * page;
+  void gather_within_budget(page_haul& haul, demand const& wanted, page_sizes const& sizes) {
+    auto const [pages_to_move, bytes_to_create] = budget_.allow(*pool_, wanted.new_bytes());
+    haul.take_idle(wanted.shape.zone, pages_to_move, bytes_to_create);
+    std::size_t const bytes = haul.lacking();
     std::size_t const room =
         bytes >= worth_asking_the_device ? headroom() : pool_->room_under_cap();
-    if (bytes <= room) haul.create(unlimited);
+    if (bytes <= room) haul.create(bytes, sizes.largest);
   }
 
-  void gather_at_any_cost(page_haul& haul, unsigned zone) {
-    std::size_t const page = space_.page_size(zone);
-    haul.create(headroom() / page);
-    haul.take_idle(unlimited);
+  void gather_at_any_cost(page_haul& haul, unsigned zone, page_sizes const& sizes) {
+    haul.create(align_down(headroom(), sizes.step), sizes.largest);
+    std::array const zones{zone, zone_count - 1 - zone};
+    for (unsigned const each : zones) haul.take_idle(each, unlimited, 0);
+    // The idle pages that remain are too large for the gaps.
+    auto const release = [&](unsigned each) { return release_pages(each, haul.lacking()) != 0; };
     while (haul.lacking() != 0) {
-      // A page of the other zone has the wrong size to move.
-      std::size_t const released = release_pages(zone_count - 1 - zone, 1);
-      haul.create(headroom() / page);
-      if (released == 0) return;
+      haul.create(headroom(), sizes.largest);
+      if (haul.lacking() == 0 || std::ranges::none_of(zones, release)) return;
     }
   }
 
-  /// Gives up to `most` whole pages of the common ranges back to the device. Returns how many.
-  std::size_t release_pages(unsigned zone, std::size_t most) {
-    std::size_t const page = space_.page_size(zone);
+  /// Gives whole pages of the common ranges back to the device, until they add up to `wanted`
+  /// bytes. Returns how many bytes they were.
+  std::size_t release_pages(unsigned zone, std::size_t wanted) {
     std::size_t released = 0;
-    std::size_t const bytes = std::min(most, unlimited / page) * page;
-    for (range* idle : ranges_with_pages(pool_->common, zone, page, bytes)) {
-      for (; released < most && idle != nullptr && page_span{*idle, page}.bytes() != 0;
-           ++released) {
-        idle = space_.release_last_page(*idle);
-      }
-    }
+    space_.visit_idle_pages(pool_->common, zone, [&](range& idle, address at, address_space::mapping page) {
+      space_.release_page(idle, at);
+      released += page.size;
+      return released < wanted;
+    });
     return released;
   }
 
   /// Maps the whole pages of `old` at `to` and copies its ends, which share their pages with other
   /// blocks. Then the pages' old addresses retire, and the ends are freed.
-  void carry(slow_call& call, range& old, address to, site_claim const& claim, page_haul& haul,
+  void carry(slow_call& call, range& old, address to, page_haul& haul,
              fence const& last_use) {
     lane& owner = *call.own_lane();
     device_stream const stream = owner.stream().stream();
-    page_span const whole{old, space_.page_size(old.zone)};
+    address_space::page_run const pages = space_.pages_in(old);
+    stretch const whole{pages.front().first, pages.back().first + pages.back().second.size};
     call.restock();
-    haul.map(claim, &whole, to + (whole.begin - old.begin));
+    haul.map();
 
     absl::Cleanup wait_before_unmapping = [&] {
       succeeds([&] { fence::after(stream).wait_on_host(); });

@@ -3,24 +3,24 @@
 #include "core/reporting.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace millpond::detail {
 
-page_haul::page_haul(slow_call& call, address_space& space, unsigned zone, std::size_t needed)
-    : call_{&call},
-      space_{&space},
-      zone_{zone},
-      page_size_{space.page_size(zone)},
-      needed_{needed} {
-  pages_.reserve(needed);
-  created_.reserve(needed);
+page_haul::page_haul(slow_call& call, address_space& space, site_claim const& claim)
+    : call_{&call}, space_{&space}, claim_{&claim} {
+  for (auto const& [part, origin] : claim.pieces()) {
+    if (origin != &space.holes()) continue;
+    gaps_.push_back({part->begin, part->end()});
+    lacking_ += part->size;
+  }
 }
 
 page_haul::~page_haul() {
   int const device = call_->pool().device;
   for (auto const& each : mapped_) {
-    succeeds([&] { active_driver().unmap(device, each.first, page_size_); });
+    succeeds([&] { active_driver().unmap(device, each.first, each.second.size); });
   }
   for (page_handle const page : created_) {
     succeeds([&] { active_driver().release_page(device, page); });
@@ -28,58 +28,66 @@ page_haul::~page_haul() {
   for (auto const& [part, origin] : donors_) origin->add(*part);
 }
 
-void page_haul::create(std::size_t most) {
+void page_haul::place(stretch& gap, address_space::mapping page) {
+  placed_.emplace(gap.begin, page);
+  gap.begin += page.size;
+  lacking_ -= page.size;
+}
+
+void page_haul::carry(address_space::page_run pages, address shift) {
+  address const first = pages.front().first + shift;
+  gaps_.push_back({first, std::exchange(gaps_.front().end, first)});
+  for (auto const& each : pages) place(gaps_.back(), each.second);
+}
+
+void page_haul::create(std::size_t most_bytes, std::size_t largest) {
   pool_state const& pool = call_->pool();
-  most = std::min({most, lacking(), (pool.room_under_cap() / page_size_) - created()});
-  for (; most > 0; --most) {
-    auto const page = active_driver().create_page(pool.device, page_size_);
-    if (!page) return;
-    created_.push_back(*page);
-    pages_.push_back(*page);
+  most_bytes = align_down(std::min(most_bytes, pool.room_under_cap() - created_bytes_), space_->grain());
+  for (stretch& gap : gaps_) {
+    while (std::size_t const size = std::bit_floor(std::min({gap.bytes(), most_bytes, largest}))) {
+      if (created_.size() == created_.capacity()) created_.reserve((2 * created_.size()) + 1);
+      auto const page = active_driver().create_page(pool.device, size);
+      if (!page) return;
+      created_.push_back(*page);
+      created_bytes_ += size;
+      most_bytes -= size;
+      place(gap, {*page, size});
+    }
   }
 }
 
-void page_haul::take_idle(std::size_t most) {
-  most = std::min(most, lacking());
-  take_idle_from(call_->pool().common, most);
+void page_haul::take_idle(unsigned zone, std::size_t most_pages, std::size_t left) {
+  auto const is_done = [&] { return moved() >= most_pages || lacking_ <= left; };
+  if (!is_done()) take_idle_from(call_->pool().common, zone, most_pages, left);
   // A graph's nodes name the addresses in its branches, so those pages stay where they are.
-  if (most == 0 || call_->own_lane() == nullptr) return;
+  if (is_done() || call_->own_lane() == nullptr) return;
   if (call_->own_lane()->stream().has_stream() && !call_->waitable_stream()) return;
-  std::size_t const before = most;
-  take_idle_from(call_->own(), most);
-  is_behind_stream_ = is_behind_stream_ || most != before;
+  std::size_t const before = moved();
+  take_idle_from(call_->own(), zone, most_pages, left);
+  is_behind_stream_ = is_behind_stream_ || moved() != before;
 }
 
-void page_haul::take_idle_from(free_ranges& set, std::size_t& most) {
-  std::vector<range*> const sources = ranges_with_pages(set, zone_, page_size_, most * page_size_);
-  donors_.reserve(donors_.size() + sources.size());
-  for (range* const source : sources) {
-    page_span const whole{*source, page_size_};
-    std::size_t const bytes = std::min(whole.bytes(), most * page_size_);
+void page_haul::take_idle_from(free_ranges& set, unsigned zone, std::size_t most_pages, std::size_t left) {
+  space_->visit_idle_pages(set, zone, [&](range& idle, address at, address_space::mapping page) {
+    auto const gap = std::ranges::find_if(gaps_, [&](stretch each) { return each.bytes() >= page.size; });
+    if (gap == gaps_.end()) return true;
     call_->restock();
-    donors_.push_back({&set.carve(*source, whole.end - bytes, bytes), &set});
-    for (address at = whole.end - bytes; at < whole.end; at += page_size_) {
-      pages_.push_back(space_->page_at(at));
-    }
-    most -= bytes / page_size_;
-  }
+    place(*gap, page);
+    site_claim::piece& donor = donors_.emplace_back();  // first, as it may throw
+    donor = {&set.carve(idle, at, page.size), &set};
+    return moved() < most_pages && lacking_ > left;
+  });
 }
 
-void page_haul::map(site_claim const& claim, page_span const* carried, address carried_to) {
-  driver& device = active_driver();
-  std::size_t const carried_bytes = carried != nullptr ? carried->bytes() : 0;
-  auto next_page = pages_.begin();
-  for (auto const& [part, origin] : claim.pieces()) {
-    if (origin != &space_->holes()) continue;
-    for (address at = part->begin; at < part->end(); at += page_size_) {
-      page_handle const page = at - carried_to < carried_bytes
-                                   ? space_->page_at(carried->begin + (at - carried_to))
-                                   : *next_page++;
-      address_space::page_table entry{{at, {page}}};
-      device.map(call_->pool().device, at, page_size_, page);
-      mapped_.merge(entry);
-    }
-    device.grant_access(call_->pool().device, part->begin, part->size);
+void page_haul::map() {
+  int const device = call_->pool().device;
+  while (!placed_.empty()) {
+    auto const& [at, page] = *placed_.begin();
+    active_driver().map(device, at, page.size, page.handle);
+    mapped_.insert(placed_.extract(placed_.begin()));
+  }
+  for (auto const& [part, origin] : claim_->pieces()) {
+    if (origin == &space_->holes()) active_driver().grant_access(device, part->begin, part->size);
   }
 }
 
@@ -87,7 +95,7 @@ address_space::retirement& page_haul::commit(fence last_use) {
   address_space::retirement& old = space_->open_retirement(std::move(last_use));
   space_->add_pages(mapped_);
   for (site_claim::piece const& donor : donors_) space_->retire(*donor.part, old);
-  call_->pool().add_reserved(created() * page_size_);
+  call_->pool().add_reserved(created_bytes_);
   created_.clear();
   donors_.clear();
   return old;

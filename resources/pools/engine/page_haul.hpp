@@ -14,38 +14,47 @@ namespace millpond::detail {
 /// is undone: the mappings, the new pages, and the taking of the idle ones.
 class page_haul {
  public:
-  page_haul(slow_call& call, address_space& space, unsigned zone, std::size_t needed);
+  /// Its job is to fill the holes of `claim`.
+  page_haul(slow_call& call, address_space& space, site_claim const& claim);
   page_haul(page_haul const&) = delete;
   page_haul& operator=(page_haul const&) = delete;
   ~page_haul();
 
-  [[nodiscard]] std::size_t lacking() const noexcept { return needed_ - pages_.size(); }
+  /// In bytes.
+  [[nodiscard]] std::size_t lacking() const noexcept { return lacking_; }
+  /// These two count pages.
   [[nodiscard]] std::size_t created() const noexcept { return created_.size(); }
-  [[nodiscard]] std::size_t moved() const noexcept { return pages_.size() - created_.size(); }
+  [[nodiscard]] std::size_t moved() const noexcept { return donors_.size(); }
   /// Whether some page may still be in use by earlier work on the caller's stream.
   [[nodiscard]] bool is_behind_stream() const noexcept { return is_behind_stream_; }
 
-  /// Each of these adds what it can of what is lacking, up to `most` pages.
-  void create(std::size_t most);
-  void take_idle(std::size_t most);
+  /// Before all else: a live block's pages go `shift` further on.
+  void carry(address_space::page_run pages, address shift);
+  /// Makes pages of up to `largest` bytes, and up to `most_bytes` in all.
+  void create(std::size_t most_bytes, std::size_t largest);
+  /// Takes those idle pages of a zone that fit, until only `left` bytes are lacking or it has `most_pages`.
+  void take_idle(unsigned zone, std::size_t most_pages, std::size_t left);
 
-  /// Maps the site's holes. The pages of `carried`, if any, go at `carried_to`, beyond the count.
-  void map(site_claim const& claim, page_span const* carried = nullptr, address carried_to = 0);
+  /// Nothing is lacking.
+  void map();
   /// After `map`. Returns the retirement of the old addresses, which is behind `last_use`.
   address_space::retirement& commit(fence last_use);
 
  private:
-  void take_idle_from(free_ranges& set, std::size_t& most);
+  void take_idle_from(free_ranges& set, unsigned zone, std::size_t most_pages, std::size_t left);
+  /// Puts a page at the start of `gap`.
+  void place(stretch& gap, address_space::mapping page);
 
   slow_call* call_;
   address_space* space_;
-  unsigned zone_;
-  std::size_t page_size_;
-  std::size_t needed_;
+  site_claim const* claim_;
   bool is_behind_stream_ = false;
-  std::vector<page_handle> pages_;
+  std::vector<stretch> gaps_;
+  std::size_t lacking_ = 0;
+  std::size_t created_bytes_ = 0;
   std::vector<page_handle> created_;
   std::vector<site_claim::piece> donors_;
+  address_space::page_table placed_;
   address_space::page_table mapped_;
 };
 

@@ -5,8 +5,7 @@
 
 namespace millpond::detail {
 
-site_claim::site_claim(slow_call& call, site const& where, std::size_t size, free_ranges* holes,
-                       std::size_t page_size)
+site_claim::site_claim(slow_call& call, site const& where, std::size_t size, hole_set const& holes)
     : store_{&call.pool().records}, begin_{where.begin}, size_{size} {
   address const end = begin_ + size;
   std::size_t count = 0;
@@ -21,14 +20,12 @@ site_claim::site_claim(slow_call& call, site const& where, std::size_t size, fre
   for_commit_.put(store_->take());
   for (range* each = where.first; pieces_.size() < count; each = pieces_.back().part->after) {
     free_ranges* origin = call.own().holds(*each) ? &call.own() : &call.pool().common;
-    address from = std::max(begin_, each->begin);
-    address to = std::min(end, each->end());
-    if (holes != nullptr && holes->holds(*each)) {
-      origin = holes;
-      from = align_down(from, page_size);
-      to = align_up(to, page_size);
+    stretch part{std::max(begin_, each->begin), std::min(end, each->end())};
+    if (holes.ranges != nullptr && holes.ranges->holds(*each)) {
+      origin = holes.ranges;
+      part = holes.part_for(*each, begin_, end);
     }
-    pieces_.push_back({&origin->carve(*each, from, to - from), origin});
+    pieces_.push_back({&origin->carve(*each, part.begin, part.bytes()), origin});
   }
 }
 

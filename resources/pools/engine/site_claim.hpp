@@ -18,9 +18,7 @@ class site_claim {
     free_ranges* origin;
   };
 
-  /// `holes` is null if the site has none. Holes are taken in whole pages.
-  site_claim(slow_call& call, site const& where, std::size_t size, free_ranges* holes = nullptr,
-             std::size_t page_size = granule);
+  site_claim(slow_call& call, site const& where, std::size_t size, hole_set const& holes = {});
   site_claim(site_claim const&) = delete;
   site_claim& operator=(site_claim const&) = delete;
   ~site_claim();
