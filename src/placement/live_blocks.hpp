@@ -25,6 +25,8 @@ class live_blocks {
     while (*link != nullptr && (*link)->begin != begin) link = &(*link)->next;
     return *link;
   }
+  /// Starts to fetch what `find` or `add` will read.
+  void prefetch(address begin) const noexcept { __builtin_prefetch(&buckets_[bucket_of(begin)]); }
   /// Takes what `find` returned.
   range& remove(range*& found) noexcept {
     ++room_;

@@ -41,6 +41,7 @@ struct alignas(cache_line) range {
   union {
     range** link = nullptr;  ///< While free: what points to it in its bin.
     std::size_t requested;   ///< While live.
+    range* next_spare;  ///< While spare.
   };
   relaxed<holder_tag> holder;
   relaxed<holder_tag>
@@ -48,6 +49,7 @@ struct alignas(cache_line) range {
   std::uint16_t bin = 0;
   std::uint8_t zone = 0;
   bool has_claims = false;  ///< While live: whether its owner keeps more about it elsewhere.
+  bool is_spare = false;  ///< Freed, but still in the table of live blocks: see `quick_lists`.
 
   void set_holder(holder_tag tag) noexcept {
     holder = tag;

@@ -105,8 +105,8 @@ TEST_F(placement, neighbours_with_different_owners_do_not_merge_but_make_a_site)
   EXPECT_FALSE(finder.best({3_MiB, granule, small_zone}, 8));
   finder.holes = {&holes, 2_MiB, 2_MiB};
   EXPECT_EQ(finder.best({5_MiB, granule, small_zone}, 8).value_or(site{}).missing, 4_MiB);
-  finder.holes.step = 6_MiB;
-  EXPECT_EQ(finder.best({5_MiB, granule, small_zone}, 8).value_or(site{}).missing, 6_MiB);
+  finder.holes.step = 8_MiB;
+  EXPECT_EQ(finder.best({5_MiB, granule, small_zone}, 8).value_or(site{}).missing, 8_MiB);
   finder.holes.step = 2 * total;
   EXPECT_EQ(finder.best({5_MiB, granule, small_zone}, 8).value_or(site{}).missing, total - 2_MiB);
 }

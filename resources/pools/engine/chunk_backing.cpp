@@ -126,7 +126,7 @@ class chunk_backing final : public backing {
       call_upstream(call, size, [&] {
         fresh.memory = upstream_->allocate(stream_ref::none(), size, fresh.alignment);
       });
-    } catch (std::bad_alloc const& error) {  // another library's resource throws its own kind
+    } catch (out_of_memory const& error) {
       refusal_ = std::string{"upstream: "} + error.what();
       return nullptr;
     }

@@ -120,10 +120,10 @@ void pool_engine::record_use(void* block, stream_ref stream) {
     note_devices(state_, examined);
     for (auto const& each : state_.lanes.all()) {
       std::scoped_lock const lane_lock{each->lock};
-      range* const found = each->live.find(address_of(block));
+      range* const* const found = each->find_live(address_of(block));
       if (found == nullptr) continue;
-      claims& uses = state_.notes[found->begin].uses;
-      found->has_claims = true;
+      claims& uses = state_.notes[address_of(block)].uses;
+      (*found)->has_claims = true;
       uses.add(examined);
       return;
     }

@@ -22,12 +22,7 @@ void pool_engine::deallocate(stream_ref stream, void* block, std::size_t bytes,
   stream_id const id = identify_(stream);
   if (lane& own = state_.lanes.guess(id); own.id == id) [[likely]] {
     std::scoped_lock const lock{own.lock};
-    range*& found = own.live.find(address_of(block));
-    if (own.id == id && found != nullptr && found->requested == bytes && !found->has_claims)
-        [[likely]] {
-      own.take_freed(own.forget(found));
-      return;
-    }
+    if (own.id == id && own.try_free(address_of(block), bytes)) [[likely]] return;
   }
   deallocate_slowly(stream, id, block, bytes);
 }

@@ -12,7 +12,10 @@ memory_usage pool_engine::usage() {
   all_lanes_lock const all{state_.lanes, nullptr};
   state_.add_up_peaks();
   std::size_t largest = state_.common.largest();
-  for (auto const& each : state_.lanes.all()) largest = std::max(largest, each->idle.largest());
+  for (auto const& each : state_.lanes.all()) {
+    each->merge_spares();
+    largest = std::max(largest, each->idle.largest());
+  }
   return {.live = state_.sum(&lane::live_bytes),
           .reserved = state_.reserved,
           .peak_live = state_.peak_live,
@@ -39,11 +42,12 @@ void pool_engine::validate() {
   std::size_t accounted = state_.common.bytes() + state_.branches.bytes() + waiting.fenced +
                           waiting.unfenced + waiting.in_graphs + state_.abandoned.bytes();
   for (auto const& each : state_.lanes.all()) {
+    each->merge_spares();
     each->idle.validate();
     accounted += each->idle.bytes();
     std::size_t requested = 0;
     each->live.visit([&](range const& block) {
-      require(block.holder == no_holder, "a live block is in no free set");
+      require(block.holder == no_holder && !block.is_spare, "a live block is in no free set");
       require(block.size == shape_of(block.requested, granule).size, "a live block has its size");
       require(block.has_claims == state_.notes.contains(block.begin), "notes match their flags");
       requested += block.requested;

@@ -7,6 +7,7 @@
 #include "ordering/unfenced_frees.hpp"
 #include "placement/free_ranges.hpp"
 #include "placement/live_blocks.hpp"
+#include "placement/quick_lists.hpp"
 #include "placement/records.hpp"
 
 #include <millpond/core/share_count.hpp>
@@ -31,6 +32,10 @@ class alignas(cache_line) lane {
 
   /// Null if the lane cannot serve it alone.
   [[nodiscard]] range* try_allocate(block_shape const& shape, std::size_t requested) noexcept {
+    if (range* const spare = quick_.take(shape.size, shape.alignment)) {
+      count_as_live(*spare, requested);
+      return spare;
+    }
     range* const found = idle.find_quickly(shape);
     if (found == nullptr || spares.count() < free_ranges::records_per_carve || live.is_crowded())
         [[unlikely]] {
@@ -41,13 +46,35 @@ class alignas(cache_line) lane {
     return &block;
   }
 
-  void remember(range& block, std::size_t requested) noexcept {
-    block.requested = requested;
-    live.add(block);
-    live_bytes += requested;
-    peak_live_bytes = std::max<std::size_t>(peak_live_bytes, live_bytes);
+  /// Frees a block inside a call on the lane's stream. Returns false, and does nothing, unless it is
+  /// live here with that size and no claims.
+  [[nodiscard]] bool try_free(address begin, std::size_t requested) noexcept {
+    range*& found = live.find(begin);
+    if (found == nullptr || found->requested != requested || found->has_claims || found->is_spare) [[unlikely]] {
+      return false;
+    }
+    range& block = *found;
+    live_bytes -= requested;
+    count_free(block);
+    if (!quick_.keep(block)) idle.add(live.remove(found));
+    return true;
   }
-  /// Takes what `live.find` returned.
+
+  /// What points to the live block at `begin`, or null.
+  [[nodiscard]] range** find_live(address begin) noexcept {
+    range*& found = live.find(begin);
+    return found == nullptr || found->is_spare ? nullptr : &found;
+  }
+  /// Makes `idle` hold all that the lane has free, and `live` only what is live.
+  void merge_spares() noexcept {
+    quick_.take_all([this](range& spare) { idle.add(live.remove(live.find(spare.begin))); });
+  }
+
+  void remember(range& block, std::size_t requested) noexcept {
+    live.add(block);
+    count_as_live(block, requested);
+  }
+  /// Takes what `find_live` points to.
   range& forget(range*& found) noexcept {
     live_bytes -= found->requested;
     return live.remove(found);
@@ -55,12 +82,8 @@ class alignas(cache_line) lane {
 
   /// Takes a block that was just freed on the lane's stream, inside that call.
   void take_freed(range& block) noexcept {
-    bool const fence_is_due = is_raw_ && unfenced_.add(block.begin, block.size);
-    frees += 1;
+    count_free(block);
     idle.add(block);
-    if (fence_is_due) [[unlikely]] {
-      fence_or_mark_all();
-    }
   }
 
   [[nodiscard]] bool frees_for_others() const noexcept {
@@ -105,12 +128,24 @@ class alignas(cache_line) lane {
   std::size_t bytes_drawn = 0;      ///< From the pool, since it was last made to surrender.
 
  private:
+  void count_as_live(range& block, std::size_t requested) noexcept {
+    block.requested = requested;
+    live_bytes += requested;
+    peak_live_bytes = std::max<std::size_t>(peak_live_bytes, live_bytes);
+  }
+  void count_free(range const& block) noexcept {
+    frees += 1;
+    if (is_raw_ && unfenced_.add(block.begin, block.size)) [[unlikely]] {
+      fence_or_mark_all();
+    }
+  }
   void fence_or_mark_all() noexcept;
 
   relaxed<std::size_t> const* pool_reserved_;
   timeline stream_;
   fence last_fence_;  // of a raw stream: covers what is idle and not in `unfenced_`
   bool is_raw_ = false;
+  quick_lists quick_;
   unfenced_frees unfenced_;
 };
 

@@ -57,10 +57,10 @@ lane_table::search lane_table::detach(address begin, std::size_t requested,
   auto const has_it = [&](lane& candidate) {
     if (candidate.live_bytes == 0) return false;
     std::scoped_lock const lock{candidate.lock};
-    range*& found = candidate.live.find(begin);
+    range** const found = candidate.find_live(begin);
     if (found == nullptr) return false;
-    result.live_bytes = found->requested;
-    if (found->requested == requested) result.block = &candidate.forget(found);
+    result.live_bytes = (*found)->requested;
+    if (result.live_bytes == requested) result.block = &candidate.forget(*found);
     return true;
   };
   if (has_it(*asker.last_source.load(std::memory_order_acquire))) return result;

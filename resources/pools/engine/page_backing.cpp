@@ -55,9 +55,14 @@ class page_backing final : public backing {
     std::size_t const limit = std::min(limit_, pool_->cap.value_or(limit_));
     page_sizes const sizes = page_sizes::choose(wanted.shape, grain, limit, limit - std::min<std::size_t>(limit, pool_->reserved));
     if (range* const built = build(call, wanted, sizes, level)) return built;
-    // What is left may be too little for a whole step.
-    if (level == pressure::relaxed || sizes.step == grain) return nullptr;
-    return build(call, wanted, {grain, sizes.largest}, level);
+    if (level == pressure::relaxed || wanted.shape.zone == small_zone) return nullptr;
+    // What is left may be too little for a whole step, or lie beside the small blocks.
+    page_sizes const exact{grain, sizes.largest};
+    if (range* const built = sizes.step != grain ? build(call, wanted, exact, level) : nullptr) {
+      return built;
+    }
+    if (wanted.follows != nullptr || wanted.carries != nullptr) return nullptr;
+    return build(call, {{wanted.shape.size, wanted.shape.alignment, small_zone}}, {grain, grain}, level);
   }
 
   void release_idle(slow_call& /*call*/) override {

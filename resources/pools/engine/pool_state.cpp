@@ -48,6 +48,7 @@ lane& pool_state::lane_for(stream_ref stream, stream_id id) {
 }
 
 void pool_state::drain(lane& source, std::optional<unsigned> zone) {
+  source.merge_spares();
   if (source.idle.bytes() == 0) return;
   backlog::batch& given = open_behind(source, waiting);
   given.behind.work.front().end = source.surrender(zone, given.ranges, records);

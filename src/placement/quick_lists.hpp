@@ -1,0 +1,66 @@
+#pragma once
+
+#include "placement/range.hpp"
+
+#include <millpond/core/units.hpp>
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+namespace millpond::detail {
+
+/// Tiny blocks that were just freed, by exact size. They keep their place among the live ones, so
+/// that freeing and reusing one reads no other record: among very many blocks, each such read is a
+/// cache miss.
+class quick_lists {
+ public:
+  static constexpr std::size_t largest_block = 8_KiB;
+
+  /// Returns false if the block is too large, or enough of its size are kept.
+  [[nodiscard]] bool keep(range& freed) noexcept {
+    if (freed.size > largest_block) return false;
+    std::size_t const list = list_of(freed.size);
+    if (bytes_[list] >= most_bytes_per_list) return false;
+    bytes_[list] += freed.size;
+    lists_used_ |= std::uint32_t{1} << list;
+    freed.is_spare = true;
+    freed.next_spare = std::exchange(tops_[list], &freed);
+    return true;
+  }
+
+  /// Null if none has that size and is sure to have that alignment.
+  [[nodiscard]] range* take(std::size_t size, std::size_t alignment) noexcept {
+    if (size > largest_block || alignment > granule) return nullptr;
+    std::size_t const list = list_of(size);
+    range* const top = tops_[list];
+    if (top == nullptr) return nullptr;
+    bytes_[list] -= size;
+    tops_[list] = top->next_spare;
+    top->is_spare = false;
+    return top;
+  }
+
+  /// Passes each to `give(range&)`.
+  template <class Give>
+  void take_all(Give give) noexcept {
+    for (; lists_used_ != 0; lists_used_ &= lists_used_ - 1) {
+      std::size_t const size = (static_cast<std::size_t>(std::countr_zero(lists_used_)) + 1) * granule;
+      while (range* const each = take(size, granule)) give(*each);
+    }
+  }
+
+ private:
+  static constexpr std::size_t list_count = largest_block / granule;
+  static constexpr std::size_t most_bytes_per_list = 128_KiB;
+
+  [[nodiscard]] static std::size_t list_of(std::size_t size) noexcept { return (size / granule) - 1; }
+
+  std::uint32_t lists_used_ = 0;  // some may have emptied since
+  std::array<std::uint32_t, list_count> bytes_{};
+  std::array<range*, list_count> tops_{};
+};
+
+}  // namespace millpond::detail
