@@ -19,7 +19,7 @@ void stream_state::remove_owner() noexcept {
   std::shared_ptr<stream_state> const self = std::move(self_);
   std::unique_lock lock{mutex_};
   // Without this fence, what the watchers hold waits for one on the whole device.
-  if (self.use_count() > 1) succeeds([this] { last_fence_ = record(); });
+  if (self.use_count() > 1) succeeds([this] { last_fence_ = record({}); });
   device_stream const stream{device, std::exchange(handle_, nullptr)};
   lock.unlock();
   if (destroys_) {
@@ -27,9 +27,9 @@ void stream_state::remove_owner() noexcept {
   }
 }
 
-std::optional<fence> stream_state::fence_now() {
+std::optional<fence> stream_state::fence_now(fence spare) {
   std::scoped_lock const lock{mutex_};
-  return handle_ != nullptr ? record() : last_fence_;
+  return handle_ != nullptr ? record(std::move(spare)) : last_fence_;
 }
 
 bool stream_state::is_capturing() {
@@ -41,12 +41,12 @@ bool stream_state::handle_is_capturing() const {
   return active_driver().capture_of({device, handle_}).status != capture_status::none;
 }
 
-std::optional<fence> stream_state::record() const {
+std::optional<fence> stream_state::record(fence spare) const {
   // Another thread may begin a capture at any moment, and an event caught in one must not be used.
   if (handle_is_capturing()) return std::nullopt;
-  fence recorded = fence::after({device, handle_});
+  spare.renew({device, handle_});
   if (handle_is_capturing()) return std::nullopt;
-  return recorded;
+  return spare;
 }
 
 }  // namespace millpond::detail

@@ -29,8 +29,8 @@ class stream_state : public known_stream {
   }
 
   /// After all the stream's work so far, from any thread. Empty while the stream is capturing, and
-  /// for good if it was capturing when its last owner went.
-  [[nodiscard]] std::optional<fence> fence_now();
+  /// for good if it was capturing when its last owner went. It may use the event of `spare`.
+  [[nodiscard]] std::optional<fence> fence_now(fence spare = {});
 
   [[nodiscard]] bool is_capturing();
 
@@ -40,7 +40,7 @@ class stream_state : public known_stream {
 
   // These two need the mutex and a handle.
   [[nodiscard]] bool handle_is_capturing() const;
-  [[nodiscard]] std::optional<fence> record() const;
+  [[nodiscard]] std::optional<fence> record(fence spare) const;
 
   std::atomic<std::size_t> owners_{0};
   std::shared_ptr<stream_state> self_;  // set while there are owners

@@ -2,6 +2,8 @@
 
 #include "ordering/identity.hpp"
 
+#include <utility>
+
 namespace millpond::detail {
 
 timeline::timeline(stream_ref stream, stream_id id, int default_device)
@@ -19,9 +21,9 @@ bool timeline::has_ended(timeline const& current) const noexcept {
          stream_.handle != stream_ref::per_thread().get() && id_ != current.id_;
 }
 
-std::optional<fence> timeline::fence_from_outside(bool may_add_waits) const {
+std::optional<fence> timeline::fence_from_outside(bool may_add_waits, fence spare) const {
   if (!has_stream()) return fence{};
-  if (state_) return state_->fence_now();
+  if (state_) return state_->fence_now(std::move(spare));
   if (is_raw()) return std::nullopt;
 
   driver& device = active_driver();

@@ -29,7 +29,8 @@ class timeline {
 
   /// From any thread. Empty for a raw or capturing stream. An event on the legacy stream makes the
   /// blocking streams wait for each other, so a busy one gives a fence only if `may_add_waits`.
-  [[nodiscard]] std::optional<fence> fence_from_outside(bool may_add_waits) const;
+  /// It may use the event of `spare`.
+  [[nodiscard]] std::optional<fence> fence_from_outside(bool may_add_waits, fence spare = {}) const;
 
  private:
   stream_id id_ = 0;

@@ -48,6 +48,7 @@ class unfenced_frees {
   /// Memory is short: this one fences at its next free.
   void revoke_allowance() noexcept { allowance_ = 0; }
 
+  [[nodiscard]] bool empty() const noexcept { return count_ == 0; }
   /// Sorted and disjoint.
   [[nodiscard]] std::span<interval const> intervals() noexcept;
 

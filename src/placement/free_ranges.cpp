@@ -14,10 +14,10 @@ range_list free_ranges::remove_all(std::optional<unsigned> zone) noexcept {
   range_list removed;
   for (unsigned each = 0; each < zone_count; ++each) {
     if (each != zone.value_or(each)) continue;
-    while (range* const held = zones_[each].first_from(0)) {
-      remove(*held);
-      removed.push(*held);
-    }
+    zones_[each].remove_all([&](range& held) {
+      held.set_holder(no_holder);
+      removed.push(held);
+    });
   }
   return removed;
 }

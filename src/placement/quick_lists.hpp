@@ -47,7 +47,8 @@ class quick_lists {
   template <class Give>
   void take_all(Give give) noexcept {
     for (; lists_used_ != 0; lists_used_ &= lists_used_ - 1) {
-      std::size_t const size = (static_cast<std::size_t>(std::countr_zero(lists_used_)) + 1) * granule;
+      std::size_t const size =
+          (static_cast<std::size_t>(std::countr_zero(lists_used_)) + 1) * granule;
       while (range* const each = take(size, granule)) give(*each);
     }
   }
@@ -56,7 +57,9 @@ class quick_lists {
   static constexpr std::size_t list_count = largest_block / granule;
   static constexpr std::size_t most_bytes_per_list = 128_KiB;
 
-  [[nodiscard]] static std::size_t list_of(std::size_t size) noexcept { return (size / granule) - 1; }
+  [[nodiscard]] static std::size_t list_of(std::size_t size) noexcept {
+    return (size / granule) - 1;
+  }
 
   std::uint32_t lists_used_ = 0;  // some may have emptied since
   std::array<std::uint32_t, list_count> bytes_{};

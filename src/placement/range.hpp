@@ -41,7 +41,7 @@ struct alignas(cache_line) range {
   union {
     range** link = nullptr;  ///< While free: what points to it in its bin.
     std::size_t requested;   ///< While live.
-    range* next_spare;  ///< While spare.
+    range* next_spare;       ///< While spare.
   };
   relaxed<holder_tag> holder;
   relaxed<holder_tag>
@@ -49,7 +49,7 @@ struct alignas(cache_line) range {
   std::uint16_t bin = 0;
   std::uint8_t zone = 0;
   bool has_claims = false;  ///< While live: whether its owner keeps more about it elsewhere.
-  bool is_spare = false;  ///< Freed, but still in the table of live blocks: see `quick_lists`.
+  bool is_spare = false;    ///< Freed, but still in the table of live blocks: see `quick_lists`.
 
   void set_holder(holder_tag tag) noexcept {
     holder = tag;
@@ -90,10 +90,13 @@ class range_list {
  public:
   range_list() = default;
   range_list(range_list&& other) noexcept
-      : first_{std::exchange(other.first_, nullptr)}, bytes_{std::exchange(other.bytes_, 0)} {}
+      : first_{std::exchange(other.first_, nullptr)},
+        bytes_{std::exchange(other.bytes_, 0)},
+        count_{std::exchange(other.count_, 0)} {}
   range_list& operator=(range_list&& other) noexcept {
     std::swap(first_, other.first_);
     std::swap(bytes_, other.bytes_);
+    std::swap(count_, other.count_);
     return *this;
   }
   ~range_list() = default;
@@ -101,24 +104,29 @@ class range_list {
   void push(range& added) noexcept {
     added.next = std::exchange(first_, &added);
     bytes_ += added.size;
+    ++count_;
   }
   /// Null when empty.
   [[nodiscard]] range* pop() noexcept {
     if (first_ == nullptr) return nullptr;
     bytes_ -= first_->size;
+    --count_;
     return std::exchange(first_, first_->next);
   }
-  void take_all(range_list& other) noexcept {
+  void add_all(range_list& other) noexcept {
+    if (empty()) std::swap(*this, other);
     while (range* const each = other.pop()) push(*each);
   }
 
   [[nodiscard]] range const* first() const noexcept { return first_; }
   [[nodiscard]] bool empty() const noexcept { return first_ == nullptr; }
   [[nodiscard]] std::size_t bytes() const noexcept { return bytes_; }
+  [[nodiscard]] std::size_t count() const noexcept { return count_; }
 
  private:
   range* first_ = nullptr;
   std::size_t bytes_ = 0;
+  std::size_t count_ = 0;
 };
 
 }  // namespace millpond::detail

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 namespace millpond::detail {
 
@@ -53,6 +54,20 @@ class size_bins {
     std::uint64_t& word = bins_used_[bin / word_bits];
     word ^= static_cast<std::uint64_t>(firsts_[bin] == nullptr) << (bin % word_bits);
     words_used_ ^= static_cast<std::uint64_t>(word == 0) << (bin / word_bits);
+  }
+
+  /// Empties the bins, and passes each range to `take(range&)`, which may relink it.
+  template <class Take>
+  void remove_all(Take take) noexcept {
+    for (; words_used_ != 0; words_used_ &= words_used_ - 1) {
+      unsigned const word = lowest_bit(words_used_);
+      for (std::uint64_t& bits = bins_used_[word]; bits != 0; bits &= bits - 1) {
+        range* each = std::exchange(firsts_[(word * word_bits) + lowest_bit(bits)], nullptr);
+        while (each != nullptr) take(*std::exchange(each, each->next));
+      }
+    }
+    bytes_ = 0;
+    count_ = 0;
   }
 
   /// These two need no lock.

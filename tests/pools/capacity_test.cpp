@@ -199,7 +199,8 @@ TEST(pool, a_large_idle_page_is_broken_up_to_fill_a_small_gap) {
   pool.deallocate(on, early, 3_MiB);
   pool.deallocate(on, filler, large_page - 3_MiB);
 
-  ASSERT_EQ(pool.share()->grow(on, kept, 4_MiB, 4_MiB + large_page - 2_MiB, default_alignment), kept);
+  ASSERT_EQ(pool.share()->grow(on, kept, 4_MiB, 4_MiB + large_page - 2_MiB, default_alignment),
+            kept);
   check(on, kept, 4_MiB, 1);
   write(on, kept, large_page + 2_MiB, 2);
   validate_pools(pool);

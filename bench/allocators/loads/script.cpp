@@ -1,5 +1,6 @@
 #include "allocators/loads/script.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <span>
 #include <utility>
@@ -37,7 +38,11 @@ class player final : public worker {
   }
 
   void make_calls(resource_ref resource, std::span<call const> calls) {
-    for (call const& next : calls) {
+    constexpr std::size_t ahead = 8;
+    for (std::size_t i = 0; i < calls.size(); ++i) {
+      // Among many blocks, the player's own cache misses would count as the allocator's.
+      __builtin_prefetch(&blocks_[calls[std::min(i + ahead, calls.size() - 1)].slot]);
+      call const& next = calls[i];
       block& held = blocks_[next.slot];
       stream_ref const stream = streams_[next.stream].ref;
       if (next.bytes != 0) {

@@ -17,9 +17,9 @@ double time_first_pass(subject const& allocator, log_load const& log, double cap
   return trial{allocator, log, bytes}.time_one_batch();
 }
 
-/// By bisection, in steps of 0.002.
+/// By bisection, in steps of 0.001.
 double least_cap(subject const& allocator, log_load const& log) {
-  auto const cap_at = [](int steps) { return 1 + (steps * 0.002); };
+  auto const cap_at = [](int steps) { return 1 + (steps * 0.001); };
   auto const finishes = [&](int steps) {
     try {
       time_first_pass(allocator, log, cap_at(steps));
@@ -30,7 +30,7 @@ double least_cap(subject const& allocator, log_load const& log) {
   };
 
   int too_low = 0;
-  int enough = 8;
+  int enough = 16;
   while (!finishes(enough)) {
     if (cap_at(enough) > 8) throw std::runtime_error{"it finishes under no cap"};
     too_low = enough;

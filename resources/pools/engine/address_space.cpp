@@ -16,7 +16,10 @@ constexpr std::size_t addresses_per_byte = 2;
 }  // namespace
 
 address_space::address_space(pool_state& pool, std::size_t limit)
-    : pool_{&pool}, limit_{limit}, grain_{active_driver().properties(pool.device).page_granularity}, holes_{pool_state::hole_tag, pool.records} {}
+    : pool_{&pool},
+      limit_{limit},
+      grain_{active_driver().properties(pool.device).page_granularity},
+      holes_{pool_state::hole_tag, pool.records} {}
 
 address_space::~address_space() {
   driver& device = active_driver();
@@ -73,7 +76,8 @@ std::vector<range*> address_space::ranges_with_pages(free_ranges const& set, uns
 }
 
 void address_space::retire(range& old, retirement& with) noexcept {
-  for (auto page = pages_.find(old.begin); page != pages_.end() && page->first < old.end(); ++page) {
+  for (auto page = pages_.find(old.begin); page != pages_.end() && page->first < old.end();
+       ++page) {
     page->second.is_current = false;
   }
   with.ranges.push(old);
@@ -84,8 +88,8 @@ void address_space::collect_retired() {
     if (!each.last_use.has_passed()) return false;
     while (range const* const old = each.ranges.first()) {
       // Some may be gone, by a call that failed later.
-      for (auto page = pages_.lower_bound(old->begin); page != pages_.end() && page->first < old->end();
-           page = pages_.erase(page)) {
+      for (auto page = pages_.lower_bound(old->begin);
+           page != pages_.end() && page->first < old->end(); page = pages_.erase(page)) {
         active_driver().unmap(pool_->device, page->first, page->second.size);
       }
       holes_.add(*each.ranges.pop());
@@ -115,7 +119,8 @@ void address_space::validate() const {
     for (range const* part = each.first; part->after != nullptr; part = part->after) {
       if (!holes_.holds(*part)) continue;
       require(is_aligned(part->begin | part->size, grain_), "a hole is whole grains");
-      require(pages_.lower_bound(part->begin) == pages_.lower_bound(part->end()), "a hole has no page");
+      require(pages_.lower_bound(part->begin) == pages_.lower_bound(part->end()),
+              "a hole has no page");
     }
   }
   for (auto const& [at, page] : pages_) current += page.is_current ? page.size : 0;

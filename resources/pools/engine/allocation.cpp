@@ -123,8 +123,8 @@ range* pool_engine::enlarge(slow_call& call, range& block, block_shape const& sh
     return &block;
   }
   // While the device has room for a second copy and more, let the caller make one.
-  if (block.size < smallest_block_to_move ||
-      backing_->headroom() / 2 >= shape.size || !call.waitable_stream()) {
+  if (block.size < smallest_block_to_move || backing_->headroom() / 2 >= shape.size ||
+      !call.waitable_stream()) {
     return nullptr;
   }
   return refill{call, *backing_, sharing_, {.shape = shape, .carries = &block}}.run();

@@ -11,7 +11,8 @@ namespace {
 /// of that stream's need no query.
 class fence_poll {
  public:
-  explicit fence_poll(bool may_add_waits) noexcept : may_add_waits_{may_add_waits} {}
+  fence_poll(bool may_add_waits, fence& spare) noexcept
+      : may_add_waits_{may_add_waits}, spare_{&spare} {}
 
   bool all_passed(claims& behind) {
     bool passed = !behind.has_unknown_work;
@@ -21,7 +22,11 @@ class fence_poll {
 
  private:
   bool has_passed(prior_work& work) {
-    if (!work.try_fence(may_add_waits_)) return false;
+    if (!work.end) {
+      work.end = work.source.fence_from_outside(may_add_waits_, std::exchange(*spare_, {}));
+      if (!work.end) return false;
+      *spare_ = *work.end;
+    }
     if (work.end->was_seen_to_pass()) return true;
     if (std::ranges::find(busy_, work.source.id()) != busy_.end()) return false;
     if (work.end->has_passed()) return true;
@@ -30,12 +35,13 @@ class fence_poll {
   }
 
   bool may_add_waits_;
+  fence* spare_;
   absl::InlinedVector<stream_id, 16> busy_;
 };
 
 /// Moves the ranges of the batches that `chosen` picks to `to`. Returns whether there were any.
-template <class Choose>
-bool move_batches(std::list<backlog::batch>& batches, free_ranges& to, Choose chosen) {
+template <class Set, class Choose>
+bool move_batches(std::list<backlog::batch>& batches, Set& to, Choose chosen) {
   bool moved = false;
   for (auto each = batches.begin(); each != batches.end();) {
     if (!each->ranges.empty() && !chosen(*each)) {
@@ -74,10 +80,10 @@ void backlog::note_released_graphs() noexcept {
   }
 }
 
-void backlog::collect(free_ranges& common, bool may_add_waits) {
+void backlog::collect(range_list& safe, bool may_add_waits) {
   note_released_graphs();
-  fence_poll poll{may_add_waits};
-  move_batches(pending_, common, [&](batch& each) { return poll.all_passed(each.behind); });
+  fence_poll poll{may_add_waits, spare_};
+  move_batches(pending_, safe, [&](batch& each) { return poll.all_passed(each.behind); });
 }
 
 bool backlog::take_back(stream_id stream, free_ranges& to) noexcept {
@@ -90,7 +96,7 @@ bool backlog::take_back(stream_id stream, free_ranges& to) noexcept {
 }
 
 bool backlog::take_for_group(capture const& taker, free_ranges& to) {
-  fence_poll poll{false};
+  fence_poll poll{false, spare_};
   return move_batches(in_graphs_, to, [&](batch& each) {
     return taker.id > each.behind.shareable_after && each.behind.graphs.size() == 1 &&
            each.behind.graphs.front() == taker.hold && poll.all_passed(each.behind);
@@ -125,10 +131,10 @@ void backlog::cover_unfenced(std::vector<fence> const& fences) {
   claims everything;
   for (fence const& each : fences) everything.add(prior_work{{}, each});
   range_list& covered = open(std::move(everything)).ranges;
-  covered.take_all(stranded_);
+  covered.add_all(stranded_);
   pending_.remove_if([&](batch& each) {
     if (!each.behind.lacks_fence()) return false;
-    covered.take_all(each.ranges);
+    covered.add_all(each.ranges);
     return true;
   });
 }

@@ -27,8 +27,8 @@ class backlog {
   /// For when not even a batch can be made: it waits for a fence on the whole device.
   void strand(range& freed) noexcept { stranded_.push(freed); }
 
-  /// Records the fences that are missing and can be had, and moves what is safe to `common`.
-  void collect(free_ranges& common, bool may_add_waits);
+  /// Records the fences that are missing and can be had, and moves what is safe for all to `safe`.
+  void collect(range_list& safe, bool may_add_waits);
 
   /// Moves to `to` what is behind nothing but the work of `stream`. Returns whether anything moved.
   bool take_back(stream_id stream, free_ranges& to) noexcept;
@@ -60,6 +60,7 @@ class backlog {
   std::list<batch> pending_;    // oldest first
   std::list<batch> in_graphs_;  // looked at only after some graph is released
   range_list stranded_;
+  fence spare_;  // the last one recorded here, whose event can serve again
   std::uint64_t releases_seen_ = 0;
 };
 

@@ -22,7 +22,8 @@ void pool_engine::deallocate(stream_ref stream, void* block, std::size_t bytes,
   stream_id const id = identify_(stream);
   if (lane& own = state_.lanes.guess(id); own.id == id) [[likely]] {
     std::scoped_lock const lock{own.lock};
-    if (own.id == id && own.try_free(address_of(block), bytes)) [[likely]] return;
+    if (own.id == id && own.try_free(address_of(block), bytes)) [[likely]]
+      return;
   }
   deallocate_slowly(stream, id, block, bytes);
 }

@@ -35,11 +35,18 @@ void divide(range& whole, std::span<unfenced_frees::interval const> unfenced, ra
 
 }  // namespace
 
+bool lane::can_bequeath() const {
+  if (idle.bytes() > usual_allowance) return false;
+  if (is_raw_) return unfenced_.empty() && last_fence_.has_passed();
+  std::optional<fence> const end = stream_.fence_from_outside(false);
+  return end && end->has_passed();
+}
+
 void lane::bind(timeline stream) noexcept {
   stream_ = std::move(stream);
   id = stream_.id();
   is_raw_ = stream_.is_raw();
-  last_fence_ = {};
+  if (!last_fence_.was_seen_to_pass()) last_fence_ = {};  // else its event is used again
   unfenced_.reset();
   bytes_drawn = 0;
   most_live_bytes = 0;

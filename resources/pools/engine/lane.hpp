@@ -46,11 +46,12 @@ class alignas(cache_line) lane {
     return &block;
   }
 
-  /// Frees a block inside a call on the lane's stream. Returns false, and does nothing, unless it is
-  /// live here with that size and no claims.
+  /// Frees a block inside a call on the lane's stream. Returns false, and does nothing, unless it
+  /// is live here with that size and no claims.
   [[nodiscard]] bool try_free(address begin, std::size_t requested) noexcept {
     range*& found = live.find(begin);
-    if (found == nullptr || found->requested != requested || found->has_claims || found->is_spare) [[unlikely]] {
+    if (found == nullptr || found->requested != requested || found->has_claims || found->is_spare)
+        [[unlikely]] {
       return false;
     }
     range& block = *found;
@@ -90,8 +91,11 @@ class alignas(cache_line) lane {
     return last_source.load(std::memory_order_relaxed) != this;
   }
 
-  /// Gives the lane, with nothing idle, to a stream; or tells it that its raw stream is a known
-  /// one.
+  /// Whether what is idle may pass to another stream with the lane: it is little, and no work is
+  /// pending on it.
+  [[nodiscard]] bool can_bequeath() const;
+  /// Gives the lane to a stream, once it is drained or `can_bequeath`; or tells it that its raw
+  /// stream is a known one.
   void bind(timeline stream) noexcept;
   [[nodiscard]] timeline const& stream() const noexcept { return stream_; }
 

@@ -30,12 +30,8 @@ class page_backing final : public backing {
             std::min(pool.room_under_cap(), active_driver().properties(pool.device).total_memory)},
         space_{pool, limit_} {}
 
-  [[nodiscard]] std::size_t large_block_size() const noexcept override {
-    return space_.grain();
-  }
-  [[nodiscard]] std::size_t growth_step() const noexcept override {
-    return space_.grain();
-  }
+  [[nodiscard]] std::size_t large_block_size() const noexcept override { return space_.grain(); }
+  [[nodiscard]] std::size_t growth_step() const noexcept override { return space_.grain(); }
   [[nodiscard]] std::size_t headroom() const override {
     std::size_t const room = pool_->room_under_cap();
     return std::min(room, active_driver().free_memory(pool_->device));
@@ -53,7 +49,8 @@ class page_backing final : public backing {
     if (wanted.carries != nullptr && space_.pages_in(*wanted.carries).empty()) return nullptr;
     std::size_t const grain = space_.grain();
     std::size_t const limit = std::min(limit_, pool_->cap.value_or(limit_));
-    page_sizes const sizes = page_sizes::choose(wanted.shape, grain, limit, limit - std::min<std::size_t>(limit, pool_->reserved));
+    page_sizes const sizes = page_sizes::choose(
+        wanted.shape, grain, limit, limit - std::min<std::size_t>(limit, pool_->reserved));
     if (range* const built = build(call, wanted, sizes, level)) return built;
     if (level == pressure::relaxed || wanted.shape.zone == small_zone) return nullptr;
     // What is left may be too little for a whole step, or lie beside the small blocks.
@@ -62,7 +59,8 @@ class page_backing final : public backing {
       return built;
     }
     if (wanted.follows != nullptr || wanted.carries != nullptr) return nullptr;
-    return build(call, {{wanted.shape.size, wanted.shape.alignment, small_zone}}, {grain, grain}, level);
+    return build(call, {{wanted.shape.size, wanted.shape.alignment, small_zone}}, {grain, grain},
+                 level);
   }
 
   void release_idle(slow_call& /*call*/) override {
@@ -73,7 +71,8 @@ class page_backing final : public backing {
  private:
   hole_set holes_in(std::size_t step) noexcept { return {&space_.holes(), space_.grain(), step}; }
 
-  std::optional<site> find_site(slow_call& call, demand const& wanted, hole_set const& holes, pressure level) {
+  std::optional<site> find_site(slow_call& call, demand const& wanted, hole_set const& holes,
+                                pressure level) {
     block_shape shape = wanted.shape;
     site_finder const finder{call.own(), pool_->common, holes};
     if (wanted.follows != nullptr) {
@@ -110,8 +109,8 @@ class page_backing final : public backing {
         return each.begin != taker.growth_point && --patience != 0;
       });
       address const start = hole->begin + (hole->begin == taker.growth_point ? 0 : hole->size / 2);
-      std::optional<site> const apart = finder.at(
-          *hole, align_up(start, std::max(shape.alignment, space_.grain())), shape.size);
+      std::optional<site> const apart =
+          finder.at(*hole, align_up(start, std::max(shape.alignment, space_.grain())), shape.size);
       if (apart && apart->missing <= chosen.missing) chosen = *apart;
     }
     taker.growth_point = align_up(chosen.begin + shape.size, space_.grain());
@@ -172,18 +171,18 @@ class page_backing final : public backing {
   /// bytes. Returns how many bytes they were.
   std::size_t release_pages(unsigned zone, std::size_t wanted) {
     std::size_t released = 0;
-    space_.visit_idle_pages(pool_->common, zone, [&](range& idle, address at, address_space::mapping page) {
-      space_.release_page(idle, at);
-      released += page.size;
-      return released < wanted;
-    });
+    space_.visit_idle_pages(pool_->common, zone,
+                            [&](range& idle, address at, address_space::mapping page) {
+                              space_.release_page(idle, at);
+                              released += page.size;
+                              return released < wanted;
+                            });
     return released;
   }
 
   /// Maps the whole pages of `old` at `to` and copies its ends, which share their pages with other
   /// blocks. Then the pages' old addresses retire, and the ends are freed.
-  void carry(slow_call& call, range& old, address to, page_haul& haul,
-             fence const& last_use) {
+  void carry(slow_call& call, range& old, address to, page_haul& haul, fence const& last_use) {
     lane& owner = *call.own_lane();
     device_stream const stream = owner.stream().stream();
     address_space::page_run const pages = space_.pages_in(old);

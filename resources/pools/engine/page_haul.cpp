@@ -42,7 +42,8 @@ void page_haul::carry(address_space::page_run pages, address shift) {
 
 void page_haul::create(std::size_t most_bytes, std::size_t largest) {
   pool_state const& pool = call_->pool();
-  most_bytes = align_down(std::min(most_bytes, pool.room_under_cap() - created_bytes_), space_->grain());
+  most_bytes =
+      align_down(std::min(most_bytes, pool.room_under_cap() - created_bytes_), space_->grain());
   for (stretch& gap : gaps_) {
     while (std::size_t const size = std::bit_floor(std::min({gap.bytes(), most_bytes, largest}))) {
       if (created_.size() == created_.capacity()) created_.reserve((2 * created_.size()) + 1);
@@ -67,9 +68,11 @@ void page_haul::take_idle(unsigned zone, std::size_t most_pages, std::size_t lef
   is_behind_stream_ = is_behind_stream_ || moved() != before;
 }
 
-void page_haul::take_idle_from(free_ranges& set, unsigned zone, std::size_t most_pages, std::size_t left) {
+void page_haul::take_idle_from(free_ranges& set, unsigned zone, std::size_t most_pages,
+                               std::size_t left) {
   space_->visit_idle_pages(set, zone, [&](range& idle, address at, address_space::mapping page) {
-    auto const gap = std::ranges::find_if(gaps_, [&](stretch each) { return each.bytes() >= page.size; });
+    auto const gap =
+        std::ranges::find_if(gaps_, [&](stretch each) { return each.bytes() >= page.size; });
     if (gap == gaps_.end()) return true;
     call_->restock();
     place(*gap, page);

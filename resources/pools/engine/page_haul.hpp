@@ -32,7 +32,8 @@ class page_haul {
   void carry(address_space::page_run pages, address shift);
   /// Makes pages of up to `largest` bytes, and up to `most_bytes` in all.
   void create(std::size_t most_bytes, std::size_t largest);
-  /// Takes those idle pages of a zone that fit, until only `left` bytes are lacking or it has `most_pages`.
+  /// Takes those idle pages of a zone that fit, until only `left` bytes are lacking or it has
+  /// `most_pages`.
   void take_idle(unsigned zone, std::size_t most_pages, std::size_t left);
 
   /// Nothing is lacking.

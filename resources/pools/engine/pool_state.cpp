@@ -2,6 +2,8 @@
 
 #include "ordering/identity.hpp"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
 #include <limits>
 #include <memory>
@@ -36,7 +38,7 @@ lane& pool_state::lane_for(stream_ref stream, stream_id id) {
     found = lanes.find_spare(line);
     if (found == nullptr) found = &lanes.add(std::make_unique<lane>(next_tag++, reserved));
     std::scoped_lock const lock{found->lock};
-    drain_unfenced_too(*found);
+    if (!found->can_bequeath()) drain_unfenced_too(*found);
     found->bind(std::move(line));
   } else if (stream.known() != nullptr && found->stream().is_raw()) {
     timeline line{stream, id, device};
@@ -63,7 +65,9 @@ void pool_state::drain_unfenced_too(lane& source) {
 
 void pool_state::collect(bool may_add_waits) {
   branches.collect(common);
-  waiting.collect(common, may_add_waits);
+  range_list safe;
+  absl::Cleanup const keep = [&] { common.add_all(safe); };
+  waiting.collect(safe, may_add_waits);
 }
 
 std::optional<int> pool_state::capturing_device() const {

@@ -2,6 +2,8 @@
 
 #include "pools/engine/site_claim.hpp"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
 
 namespace millpond::detail {
@@ -30,8 +32,7 @@ range* refill::without_waiting() {
   if (range* const block = retry(take_back_own())) return block;
 
   if (sharing_->drain_worthwhile_lanes(*call_, wanted_.shape.zone)) {
-    pool_->collect(false);
-    if (sharing_->note_turn(!pool_->waiting.is_empty())) take_over_common();
+    collect_drained();
     if (range* const block = retry(true)) return block;
   }
   return source_->supply(*call_, wanted_, pressure::relaxed);
@@ -69,15 +70,22 @@ range* refill::in_shortage() {
 /// When streams take turns, the one whose turn it is places best with every idle range in view.
 /// When they overlap, what it took and did not use would be stuck behind its work.
 /// Crumbs stay common, and so does far more than it has ever needed: others run beside it.
-void refill::take_over_common() noexcept {
+void refill::collect_drained() {
   constexpr std::size_t most_ranges = 256;
   constexpr std::size_t most_times_its_need = 16;
+  range_list safe;
+  absl::Cleanup const keep = [&] { pool_->common.add_all(safe); };
+  pool_->waiting.collect(safe, false);
+  if (!sharing_->note_turn(!pool_->waiting.is_empty())) return;
+
   lane const* const own_lane = call_->own_lane();
-  size_bins const& offered = pool_->common.in_zone(wanted_.shape.zone);
   if (own_lane == nullptr || own_lane->frees == 0) return;  // a producer has no turn to take
-  if (offered.count() <= most_ranges &&
-      offered.bytes() / most_times_its_need <= own_lane->most_live_bytes + wanted_.shape.size) {
+  size_bins const& common = pool_->common.in_zone(wanted_.shape.zone);
+  if (common.count() + safe.count() <= most_ranges &&
+      (common.bytes() + safe.bytes()) / most_times_its_need <=
+          own_lane->most_live_bytes + wanted_.shape.size) {
     call_->own().take_all(pool_->common, wanted_.shape.zone);
+    call_->own().add_all(safe);
   }
 }
 

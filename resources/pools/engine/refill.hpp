@@ -23,7 +23,7 @@ class refill {
  private:
   [[nodiscard]] range* without_waiting();
   [[nodiscard]] range* in_shortage();
-  void take_over_common() noexcept;
+  void collect_drained();
   [[nodiscard]] bool take_back_own();
   [[nodiscard]] range* from_idle_in(unsigned zone, pressure level);
   [[nodiscard]] std::optional<site> site_in_common(block_shape shape,
