@@ -127,7 +127,7 @@ class page_backing final : public backing {
       haul.carry(space_.pages_in(*wanted.carries), where->begin - wanted.carries->begin);
     }
     level == pressure::relaxed ? gather_within_budget(haul, wanted, sizes)
-                               : gather_at_any_cost(haul, wanted.shape.zone, sizes);
+                               : gather_at_any_cost(call, haul, wanted.shape.zone, sizes);
     if (haul.lacking() != 0) return nullptr;
 
     bool const is_behind_stream = haul.is_behind_stream() || wanted.carries != nullptr;
@@ -155,8 +155,11 @@ class page_backing final : public backing {
     if (bytes <= room) haul.create(bytes, sizes.largest);
   }
 
-  void gather_at_any_cost(page_haul& haul, unsigned zone, page_sizes const& sizes) {
-    haul.create(align_down(headroom(), sizes.step), sizes.largest);
+  void gather_at_any_cost(slow_call& call, page_haul& haul, unsigned zone,
+                          page_sizes const& sizes) {
+    std::size_t const room = headroom();
+    if (!has_idle_pages(call, haul.lacking() - std::min(room, haul.lacking()))) return;
+    haul.create(align_down(room, sizes.step), sizes.largest);
     std::array const zones{zone, zone_count - 1 - zone};
     for (unsigned const each : zones) haul.take_idle(each, unlimited, 0);
     // The idle pages that remain are too large for the gaps.
@@ -165,6 +168,20 @@ class page_backing final : public backing {
       haul.create(headroom(), sizes.largest);
       if (haul.lacking() == 0 || std::ranges::none_of(zones, release)) return;
     }
+  }
+
+  /// Whether the whole pages that the caller could take add up to `wanted` bytes.
+  bool has_idle_pages(slow_call const& call, std::size_t wanted) {
+    std::size_t found = 0;
+    for (free_ranges const* const set : {&pool_->common, &call.own()}) {
+      for (unsigned zone = 0; zone < zone_count && found < wanted; ++zone) {
+        space_.visit_idle_pages(*set, zone, [&](range&, address, address_space::mapping page) {
+          found += page.size;
+          return found < wanted;
+        });
+      }
+    }
+    return found >= wanted;
   }
 
   /// Gives whole pages of the common ranges back to the device, until they add up to `wanted`

@@ -19,11 +19,12 @@ page_haul::page_haul(slow_call& call, address_space& space, site_claim const& cl
 
 page_haul::~page_haul() {
   int const device = call_->pool().device;
+  auto const try_twice = [](auto call) { return succeeds(call) || succeeds(call); };
   for (auto const& each : mapped_) {
-    succeeds([&] { active_driver().unmap(device, each.first, each.second.size); });
+    try_twice([&] { active_driver().unmap(device, each.first, each.second.size); });
   }
   for (page_handle const page : created_) {
-    succeeds([&] { active_driver().release_page(device, page); });
+    try_twice([&] { active_driver().release_page(device, page); });
   }
   for (auto const& [part, origin] : donors_) origin->add(*part);
 }
