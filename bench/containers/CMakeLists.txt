@@ -1,4 +1,5 @@
-millpond_add_benchmark(containers tables.cpp ours.cpp plain_cuda.cpp thrust.cu compile_time.cpp)
+millpond_add_benchmark(containers tables.cpp ours.cpp plain_cuda.cpp thrust.cu temporaries.cu
+  compile_time.cpp)
 target_compile_definitions(bench_containers PRIVATE
   MILLPOND_BENCH_COMPILER="${CMAKE_CXX_COMPILER}"
   MILLPOND_BENCH_INCLUDE="${PROJECT_SOURCE_DIR}/include")

@@ -1,7 +1,9 @@
 #include "allocators/check.hpp"
 #include "containers/library.hpp"
+#include "containers/temporaries.hpp"
 #include "harness/harness.hpp"
 
+#include <millpond/containers/device_uvector.hpp>
 #include <millpond/core/units.hpp>
 #include <millpond/driver/device.hpp>
 #include <millpond/ordering/stream.hpp>
@@ -185,6 +187,25 @@ void add_elements(char const* type) {
   add("read", 1, [](any_vector<T>& values) { benchmark::DoNotOptimize(values.get()); });
 }
 
+void add_temporaries(std::size_t size) {
+  constexpr int batch = 50;
+  for (scan_policy const& policy : scan_policies()) {
+    cell const where{"Thrust temporaries", absl::StrCat("scan of ", size), policy.name};
+    add_measurement(where, [=](benchmark::State& state) {
+      stream const owner{stream_flags::non_blocking};
+      device_uvector<float> values{size, owner};
+      values.zero();
+      scan_function const scan = policy.make();
+      state.counters["us"] = nanoseconds_for([&] {
+                               for (int done = 0; done < batch; ++done)
+                                 scan(values.data(), size, owner.get());
+                               owner.synchronize();
+                             }) /
+                             batch / 1000;
+    });
+  }
+}
+
 }  // namespace
 
 column::column(std::string title, unsigned in_tables,
@@ -208,6 +229,7 @@ void add_benchmarks() {
     add_bandwidth<float>("fill with a float", 1, [](auto& target, auto&) { target.fill(0.1F); });
     add_bandwidth<double>("fill with a double", 1, [](auto& target, auto&) { target.fill(0.1); });
     add_bandwidth<float>("copy", 2, [](auto& target, auto& source) { target.copy_from(source); });
+    for (std::size_t const size : {1'000, 1'000'000, 30'000'000}) add_temporaries(size);
     add_row(growth, "grow in steps of 1 GiB", "until memory runs out",
             "percent of the card not reached", percent_beyond_growth);
   }
