@@ -1,5 +1,6 @@
 #include "adaptors/guarded_block.hpp"
 #include "adaptors/guards.hpp"
+#include "core/forks.hpp"
 #include "core/reporting.hpp"
 #include "diagnostics/allocation_notes.hpp"
 #include "diagnostics/roster.hpp"
@@ -30,7 +31,7 @@ constinit std::atomic<bool> exiting{false};
 void check_guards_at_exit() {
   [[maybe_unused]] static int const once = std::atexit([] {
     exiting = true;
-    check_guards();
+    if (!is_forked_child) check_guards();
   });
 }
 

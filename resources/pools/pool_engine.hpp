@@ -2,6 +2,7 @@
 
 #include "ordering/claims.hpp"
 #include "ordering/identity.hpp"
+#include "ordering/perishable_layer.hpp"
 #include "pools/engine/backing.hpp"
 #include "pools/engine/pool_state.hpp"
 #include "pools/engine/sharing.hpp"
@@ -35,7 +36,7 @@ struct engine_options {
 /// an empty type by which `find_layer` knows it.
 ///
 /// A call on a stream's own lane takes that lane's lock and nothing else. Every other is slow.
-class pool_engine : public layer {
+class pool_engine : public layer, public perishable_layer {
  public:
   pool_engine(layer_share upstream, engine_options options);
 

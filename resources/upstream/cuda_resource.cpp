@@ -1,4 +1,5 @@
 #include "driver/driver.hpp"
+#include "upstream/context_source.hpp"
 #include "upstream/direct_layer.hpp"
 
 #include <millpond/upstream/cuda_resource.hpp>
@@ -7,22 +8,17 @@ namespace millpond {
 namespace detail {
 namespace {
 
-class cuda_source final : public block_source {
+class cuda_source final : public context_source {
  public:
-  explicit cuda_source(int device) : device_{device} {}
+  using context_source::context_source;
 
-  std::optional<extent> obtain(std::size_t bytes, std::size_t alignment) override {
-    return obtain_padded(bytes, alignment, [this](std::size_t size) {
-      return active_driver().allocate(device_, size);
-    });
-  }
-  void release(extent& memory) override { active_driver().free(device_, pointer_to(memory.begin)); }
   void explain(shortage& facts) const override {
-    facts.device_free = active_driver().free_memory(device_);
+    facts.device_free = active_driver().free_memory(device());
   }
 
  private:
-  int device_;
+  void* allocate(std::size_t bytes) override { return active_driver().allocate(device(), bytes); }
+  void free(void* block) override { active_driver().free(device(), block); }
 };
 
 }  // namespace

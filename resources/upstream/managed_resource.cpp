@@ -1,4 +1,5 @@
 #include "driver/host_memory.hpp"
+#include "upstream/context_source.hpp"
 #include "upstream/direct_layer.hpp"
 
 #include <millpond/upstream/managed_resource.hpp>
@@ -7,27 +8,23 @@ namespace millpond {
 namespace detail {
 namespace {
 
-class managed_source final : public block_source {
+class managed_source final : public context_source {
  public:
-  explicit managed_source(int device) : device_{device} {}
+  using context_source::context_source;
 
-  std::optional<extent> obtain(std::size_t bytes, std::size_t alignment) override {
-    // CUDA would promise more than could ever be touched.
-    if (bytes > active_driver().properties(device_).total_memory + host_memory_size()) return {};
-    return obtain_padded(bytes, alignment, [this](std::size_t size) {
-      return active_host_memory().allocate_managed(device_, size);
-    });
-  }
-  void release(extent& memory) override {
-    active_host_memory().free_managed(device_, pointer_to(memory.begin));
-  }
   void explain(shortage& facts) const override {
-    facts.device_free = active_driver().free_memory(device_);
+    facts.device_free = active_driver().free_memory(device());
     facts.cause = host_shortage();
   }
 
  private:
-  int device_;
+  void* allocate(std::size_t bytes) override {
+    // CUDA would promise more than could ever be touched.
+    if (bytes > active_driver().properties(device()).total_memory + host_memory_size())
+      return nullptr;
+    return active_host_memory().allocate_managed(device(), bytes);
+  }
+  void free(void* block) override { active_host_memory().free_managed(device(), block); }
 };
 
 }  // namespace

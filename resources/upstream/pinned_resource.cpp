@@ -1,4 +1,5 @@
 #include "driver/host_memory.hpp"
+#include "upstream/context_source.hpp"
 #include "upstream/direct_layer.hpp"
 
 #include <millpond/upstream/pinned_resource.hpp>
@@ -7,23 +8,18 @@ namespace millpond {
 namespace detail {
 namespace {
 
-class pinned_source final : public block_source {
+class pinned_source final : public context_source {
  public:
-  explicit pinned_source(int device) : device_{device} {}
+  using context_source::context_source;
 
-  std::optional<extent> obtain(std::size_t bytes, std::size_t alignment) override {
-    if (bytes > host_memory_size()) return {};
-    return obtain_padded(bytes, alignment, [this](std::size_t size) {
-      return active_host_memory().allocate_pinned(device_, size);
-    });
-  }
-  void release(extent& memory) override {
-    active_host_memory().free_pinned(device_, pointer_to(memory.begin));
-  }
   void explain(shortage& facts) const override { facts.cause = host_shortage(); }
 
  private:
-  int device_;
+  void* allocate(std::size_t bytes) override {
+    if (bytes > host_memory_size()) return nullptr;
+    return active_host_memory().allocate_pinned(device(), bytes);
+  }
+  void free(void* block) override { active_host_memory().free_pinned(device(), block); }
 };
 
 }  // namespace

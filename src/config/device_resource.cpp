@@ -4,12 +4,15 @@
 #include "core/reporting.hpp"
 #include "core/thread_shards.hpp"
 #include "driver/driver.hpp"
+#include "driver/resets.hpp"
+#include "ordering/perishable_layer.hpp"
 
 #include <millpond/config/device_resource.hpp>
 #include <millpond/driver/device.hpp>
 
 #include <absl/strings/str_format.h>
 
+#include <optional>
 #include <stdexcept>
 #include <vector>
 
@@ -24,7 +27,7 @@ class device_table {
     for (;;) {
       layer_share found = readers_.with_own([&](reader& /*own*/) {
         auto const index = static_cast<std::size_t>(device);
-        return index < entries_.size() && entries_[index].ready
+        return index < entries_.size() && entries_[index].is_ready(device)
                    ? layer_share::brief(*entries_[index].stack)
                    : layer_share{};
       });
@@ -61,7 +64,12 @@ class device_table {
   struct reader {};
   struct entry {
     layer_share stack;
-    bool ready = false;
+    std::optional<era> checked_in;
+    bool is_default = false;
+
+    [[nodiscard]] bool is_ready(int device) const noexcept {
+      return checked_in == noticed_era(device);
+    }
   };
 
   static void check_exists(int device) { (void)active_driver().properties(device); }
@@ -78,15 +86,21 @@ class device_table {
     return entries_[static_cast<std::size_t>(device)];
   }
 
-  /// Does nothing if another thread changes the entry meanwhile.
+  /// Makes the default stack, at first and after a reset that took its memory. Does nothing if
+  /// another thread changes the entry meanwhile.
   void prepare(int device) {
     check_exists(device);
-    layer_share seen;
-    change([&] { seen = entry_of(device).stack; });
-    entry prepared{.stack = made_stack(seen), .ready = true};
+    entry seen;
+    change([&] { seen = entry_of(device); });
+    entry prepared{.checked_in = active_driver().era_of(device)};
+    prepared.stack = made_stack(seen.stack);
+    prepared.is_default = seen.is_default || prepared.stack.get() != seen.stack.get();
+    if (prepared.is_default && perishable_layer::find_lost(*prepared.stack) != nullptr) {
+      prepared.stack = made_stack(deferred_default_stack(device));
+    }
     change([&] {
       entry& installed = entry_of(device);
-      if (installed.stack.get() == seen.get()) std::swap(installed, prepared);
+      if (installed.stack.get() == seen.stack.get()) std::swap(installed, prepared);
     });
   }
 

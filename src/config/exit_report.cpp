@@ -1,6 +1,7 @@
 #include "adaptors/trackers.hpp"
 #include "config/installed_stacks.hpp"
 #include "config/layer_registry.hpp"
+#include "core/forks.hpp"
 #include "core/reporting.hpp"
 
 #include <algorithm>
@@ -29,7 +30,7 @@ void silence_trackers_under_pools(layer& stack) {
 /// the program and in the libraries that use millpond.
 [[gnu::destructor]] void report_leaks_at_exit() {
   report_if_throws("listing leaks", [] {
-    if (!any_tracker_lives()) return;
+    if (is_forked_child || !any_tracker_lives()) return;
     for (layer_share const& stack : installed_stacks()) silence_trackers_under_pools(*stack);
     report_leaks_of_trackers();
   });

@@ -1,4 +1,5 @@
 #include "core/immortal.hpp"
+#include "driver/resets.hpp"
 
 #include <millpond/config/make_resource.hpp>
 #include <millpond/containers/stream_allocator.hpp>
@@ -6,13 +7,19 @@
 
 #include <map>
 #include <mutex>
+#include <optional>
 
 namespace millpond {
 namespace {
 
+struct pinned_pool {
+  any_host_device_resource pool;
+  detail::era_stamp made;
+};
+
 struct pinned_pools {
   std::mutex lock;
-  std::map<int, any_host_device_resource> by_device;
+  std::map<int, pinned_pool> by_device;
 };
 
 }  // namespace
@@ -20,12 +27,16 @@ struct pinned_pools {
 any_host_device_resource default_pinned_resource() {
   int const device = current_device();
   auto& pools = detail::immortal<pinned_pools>();
+  std::optional<any_host_device_resource> lost;  // goes after the lock, as it may report
   std::lock_guard const held{pools.lock};
-  if (!pools.by_device.contains(device)) {
-    pools.by_device.emplace(device,
-                            make_resource<memory_access::host_device>("pool | pinned", device));
+  auto kept = pools.by_device.find(device);
+  if (kept == pools.by_device.end() || kept->second.made.is_over()) {
+    pinned_pool fresh{make_resource<memory_access::host_device>("pool | pinned", device),
+                      detail::era_stamp{device}};
+    if (kept != pools.by_device.end()) lost = kept->second.pool;
+    kept = pools.by_device.insert_or_assign(device, std::move(fresh)).first;
   }
-  return pools.by_device.at(device);
+  return kept->second.pool;
 }
 
 }  // namespace millpond

@@ -14,7 +14,7 @@
 namespace millpond::detail {
 
 /// Pinned memory that one transfer at a time passes through, as a ring of slots. Each device keeps
-/// a few areas of each size, made on first need, for the life of the process.
+/// a few areas of each size, made on first need, until it is reset.
 class alignas(cache_line) staging_area {
  public:
   static constexpr std::size_t slots = 4;
@@ -38,6 +38,7 @@ class alignas(cache_line) staging_area {
  private:
   std::atomic_flag leased_;
   std::byte* data_ = nullptr;
+  era pinned_in_ = 0;
   std::array<fence, slots> fences_;
   std::size_t last_marked_ = 0;
 };

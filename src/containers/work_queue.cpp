@@ -1,6 +1,7 @@
 #include "containers/queue_stream.hpp"
 #include "core/reporting.hpp"
 #include "ordering/identity.hpp"
+#include "ordering/stream_state.hpp"
 
 #include <millpond/containers/detail/work_queue.hpp>
 
@@ -41,6 +42,7 @@ std::uint64_t thread_serial() noexcept {
 
 device_stream stream_of(work_queue const& queue) {
   stream_ref const stream = queue.stream();
+  stream_state::refuse_if_lost(stream);
   driver& gpu = active_driver();
   if (gpu.device_count() == 1) return {0, stream.get()};
   return locate(stream, queue.device() == any_device ? gpu.current_device() : queue.device());

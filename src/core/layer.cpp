@@ -13,8 +13,6 @@
 
 namespace millpond::detail {
 
-constinit std::atomic<call_watcher*> active_call_watcher{nullptr};
-
 void* layer::grow(stream_ref /*stream*/, void* /*block*/, std::size_t /*bytes*/,
                   std::size_t /*new_bytes*/, std::size_t /*alignment*/) {
   return nullptr;

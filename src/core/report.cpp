@@ -1,3 +1,4 @@
+#include "core/forks.hpp"
 #include "core/immortal.hpp"
 #include "core/reporting.hpp"
 
@@ -63,7 +64,8 @@ void detail::report_current_exception(char const* action) noexcept {
     throw;
   } catch (std::exception const& error) {
     auto const* const from_cuda = dynamic_cast<cuda_error const*>(&error);
-    if (from_cuda != nullptr && from_cuda->code() == cuda_has_shut_down) return;
+    if (from_cuda != nullptr && (from_cuda->code() == cuda_has_shut_down || is_forked_child))
+      return;
     send_composed(report_kind::failed_call, action,
                   [&] { return absl::StrCat(action, " failed: ", error.what()); });
   } catch (...) {

@@ -9,15 +9,17 @@
 #include <optional>
 #include <string>
 
-struct CUevent_st;
-
 namespace millpond::detail {
 
-using event_handle = CUevent_st*;
+using event_handle = struct driver_event*;
 /// Physical memory with no address of its own.
 using page_handle = std::uint64_t;
 /// Unique in the process, and rising. The streams forked into a capture share its id.
 using capture_id = std::uint64_t;
+
+/// Counts a device's resets. One destroys its streams and kernels, and its plain, managed and
+/// pinned memory. Pages, addresses and the driver's pools outlast it.
+using era = std::uint32_t;
 
 struct device_properties {
   std::string name;
@@ -61,6 +63,8 @@ class driver {
   virtual void set_current_device(int device) = 0;
   [[nodiscard]] virtual device_properties const& properties(int device) = 0;
   [[nodiscard]] virtual std::size_t free_memory(int device) = 0;
+  /// Starts nothing on the device. Only resets that follow some other call on it are counted.
+  [[nodiscard]] virtual era era_of(int device) noexcept = 0;
 
   // The two questions of the hot path. A default stream means the current device's.
 
@@ -81,6 +85,7 @@ class driver {
   virtual void synchronize(device_stream stream) = 0;
 
   // Events, without timing. One is recorded only on its own device, but any stream may wait for it.
+  // They outlast a reset, which ends the work that they stand for.
 
   [[nodiscard]] virtual event_handle create_event(int device) = 0;
   virtual void destroy_event(int device, event_handle event) = 0;

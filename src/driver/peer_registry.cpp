@@ -20,8 +20,8 @@ peer_registry& peer_registry::instance() { return immortal<peer_registry>(); }
 void peer_registry::add_peer(int owner, int peer) {
   peer_grants& grants = active_peer_grants();
   std::scoped_lock const lock{mutex_};
+  grants.open_allocations(owner, peer);  // each time, since a reset undoes it
   if (std::ranges::find(links_, std::pair{owner, peer}) != links_.end()) return;
-  grants.open_allocations(owner, peer);
   mappings_.visit({0, std::numeric_limits<address>::max()}, [&](byte_range run, int const* device) {
     if (device != nullptr && *device == owner)
       grants.open_mappings(owner, peer, run.begin, run.size());

@@ -1,7 +1,9 @@
+#include "core/forks.hpp"
 #include "core/immortal.hpp"
 #include "core/quantity.hpp"
 #include "driver/cuda/cuda_driver.hpp"
 #include "driver/driver.hpp"
+#include "driver/resets.hpp"
 #include "driver/simulated/options.hpp"
 
 #include <millpond/core/units.hpp>
@@ -12,6 +14,7 @@
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
+#include <pthread.h>
 
 #include <atomic>
 #include <cstdlib>
@@ -69,12 +72,27 @@ struct selection {
   device_choice choice;
 
   void start(device_choice const& chosen) {
+    if (is_forked_child) refuse_forked_child();
     driver& started = chosen ? simulated::start(*chosen) : cuda::the_driver();
     choice = chosen;
     is_simulated = chosen.has_value();
     in_use.store(&started, std::memory_order_release);
   }
 };
+
+void leave_device_to_parent() {
+  immortal<selection>().mutex.unlock();
+  if (in_use.exchange(nullptr) == nullptr) return;
+  is_forked_child = true;
+  announce_device_loss();
+}
+
+/// A fork waits for a start that is under way, so that the child finds all of it or none.
+[[gnu::constructor]] void watch_for_forks() {
+  static_cast<void>(immortal<selection>());
+  pthread_atfork([] { immortal<selection>().mutex.lock(); },
+                 [] { immortal<selection>().mutex.unlock(); }, &leave_device_to_parent);
+}
 
 [[gnu::noinline]] driver& start_from_environment() {
   auto& selected = immortal<selection>();
@@ -110,7 +128,7 @@ void select_device(std::string_view description) {
 
 bool gpu_is_available() noexcept {
   try {
-    return detail::cuda::the_driver().device_count() > 0;
+    return !detail::is_forked_child && detail::cuda::the_driver().device_count() > 0;
   } catch (...) {
     return false;
   }

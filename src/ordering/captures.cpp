@@ -4,6 +4,7 @@
 #include "core/reporting.hpp"
 #include "ordering/fence.hpp"
 #include "ordering/known_streams.hpp"
+#include "ordering/stream_state.hpp"
 
 #include <millpond/core/errors.hpp>
 #include <millpond/ordering/stream.hpp>
@@ -30,7 +31,7 @@ struct watched_capture {
     return {witness.ref().known()->device, witness.get()};
   }
   [[nodiscard]] bool has_ended() const {
-    return active_driver().capture_of(witness_stream()).status == capture_status::none;
+    return !stream_state::of(*witness.ref().known()).is_capturing();
   }
 };
 

@@ -1,6 +1,7 @@
 #include "ordering/identity.hpp"
 
 #include "core/reporting.hpp"
+#include "ordering/stream_state.hpp"
 
 #include <atomic>
 
@@ -27,6 +28,7 @@ stream_id per_thread_stream_id(int device) noexcept {
 }
 
 device_stream locate(stream_ref stream, int default_device) {
+  stream_state::refuse_if_lost(stream);
   if (stream.known() != nullptr) return {stream.known()->device, stream.get()};
   if (stream.is_none() || stream.is_default()) return {default_device, stream.get()};
   return {active_driver().device_of(stream.get()), stream.get()};

@@ -1,7 +1,10 @@
 #include "ordering/stream_state.hpp"
 
+#include "core/forks.hpp"
 #include "core/reporting.hpp"
 #include "ordering/known_streams.hpp"
+
+#include <millpond/core/errors.hpp>
 
 #include <utility>
 
@@ -14,8 +17,14 @@ stream_state& stream_state::make(stream_id id, device_stream stream, bool destro
   return *state;
 }
 
+void stream_state::refuse_if_lost(stream_ref stream) {
+  if (is_lost(stream)) {
+    throw cuda_error{lost_in_reset_code, "a device reset destroyed the stream: make a new one"};
+  }
+}
+
 void stream_state::remove_owner() noexcept {
-  if (owners_.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+  if (owners_.fetch_sub(1, std::memory_order_acq_rel) != 1 || is_forked_child) return;
   std::shared_ptr<stream_state> const self = std::move(self_);
   std::unique_lock lock{mutex_};
   // Without this fence, what the watchers hold waits for one on the whole device.
@@ -23,7 +32,9 @@ void stream_state::remove_owner() noexcept {
   device_stream const stream{device, std::exchange(handle_, nullptr)};
   lock.unlock();
   if (destroys_) {
-    report_if_throws("destroying a stream", [&] { active_driver().destroy_stream(stream); });
+    report_if_throws("destroying a stream", [&] {
+      if (!made_.is_over()) active_driver().destroy_stream(stream);
+    });
   }
 }
 
@@ -34,7 +45,7 @@ std::optional<fence> stream_state::fence_now(fence spare) {
 
 bool stream_state::is_capturing() {
   std::scoped_lock const lock{mutex_};
-  return handle_ != nullptr && handle_is_capturing();
+  return handle_ != nullptr && !made_.is_over() && handle_is_capturing();
 }
 
 bool stream_state::handle_is_capturing() const {
@@ -42,6 +53,7 @@ bool stream_state::handle_is_capturing() const {
 }
 
 std::optional<fence> stream_state::record(fence spare) const {
+  if (made_.is_over()) return fence{};
   // Another thread may begin a capture at any moment, and an event caught in one must not be used.
   if (handle_is_capturing()) return std::nullopt;
   spare.renew({device, handle_});

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "driver/driver.hpp"
+#include "driver/resets.hpp"
 #include "ordering/fence.hpp"
 
 #include <atomic>
@@ -20,6 +21,12 @@ class stream_state : public known_stream {
     return static_cast<stream_state&>(stream);
   }
 
+  /// Whether it is a `millpond::stream` that a reset has destroyed. Makes no driver call.
+  [[nodiscard]] static bool is_lost(stream_ref stream) noexcept {
+    return stream.known() != nullptr && of(*stream.known()).made_.is_known_to_be_over();
+  }
+  static void refuse_if_lost(stream_ref stream);
+
   void add_owner() noexcept { owners_.fetch_add(1, std::memory_order_relaxed); }
   void remove_owner() noexcept;
   /// The caller is, or borrows from, an owner.
@@ -35,13 +42,17 @@ class stream_state : public known_stream {
   [[nodiscard]] bool is_capturing();
 
  private:
-  stream_state(stream_id unique_id, device_stream stream, bool destroys) noexcept
-      : known_stream{unique_id, stream.device}, handle_{stream.handle}, destroys_{destroys} {}
+  stream_state(stream_id unique_id, device_stream stream, bool destroys)
+      : known_stream{unique_id, stream.device},
+        made_{stream.device},
+        handle_{stream.handle},
+        destroys_{destroys} {}
 
   // These two need the mutex and a handle.
   [[nodiscard]] bool handle_is_capturing() const;
   [[nodiscard]] std::optional<fence> record(fence spare) const;
 
+  era_stamp made_;
   std::atomic<std::size_t> owners_{0};
   std::shared_ptr<stream_state> self_;  // set while there are owners
   std::mutex mutex_;

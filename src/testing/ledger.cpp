@@ -1,5 +1,6 @@
 #include "testing/ledger.hpp"
 
+#include "core/call_watchers.hpp"
 #include "core/immortal.hpp"
 #include "testing/watcher.hpp"
 
@@ -12,14 +13,14 @@ ledger::scope::scope(std::size_t limit) : ledger_{immortal<ledger>()}, limit_{li
   std::scoped_lock const lock{ledger_.mutex_};
   first_serial_ = ledger_.next_serial_;
   ledger_.scopes_.push_back(this);
-  active_call_watcher = &watcher;
+  set_call_watcher(&watcher);
 }
 
 ledger::scope::~scope() {
   std::scoped_lock const lock{ledger_.mutex_};
   std::erase(ledger_.scopes_, this);
   if (!ledger_.scopes_.empty()) return;
-  active_call_watcher = nullptr;
+  set_call_watcher(nullptr);
   ledger_.entries_.clear();
 }
 

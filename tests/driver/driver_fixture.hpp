@@ -16,7 +16,7 @@ namespace millpond::test {
 /// The driver's objects with owners, on device 0.
 class driver_fixture : public testing::Test {
  protected:
-  using event = std::shared_ptr<CUevent_st>;
+  using event = std::shared_ptr<detail::driver_event>;
 
   [[nodiscard]] static detail::device_stream on(stream_ref stream) { return {0, stream.get()}; }
   [[nodiscard]] static detail::device_stream on(raw_stream const& stream) {

@@ -37,9 +37,12 @@ class backend {
                      std::uint8_t value) = 0;
   virtual void order_after(stream_ref later, stream_ref earlier) = 0;
   virtual void finish_all_work() = 0;
+  virtual void reset_device() = 0;
+  virtual void cause_sticky_error() = 0;
   virtual std::shared_ptr<stall_state> stall(stream_ref stream) = 0;
   virtual bool can_finish(stream_ref stream) = 0;
   virtual void begin_capture(stream_ref stream) = 0;
+  virtual void ignore_other_threads_captures() {}
   virtual graph end_capture(stream_ref stream) = 0;
   virtual std::vector<std::string> take_faults() = 0;
 };

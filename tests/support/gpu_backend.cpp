@@ -79,16 +79,7 @@ class gpu_stall final : public stall_state {
 
 class gpu_program final : public backend {
  public:
-  gpu_program() {
-    void* pinned = nullptr;
-    require(cudaHostAlloc(&pinned, sizeof(shared_state), cudaHostAllocPortable));
-    shared_ = new (pinned) shared_state{};
-    // CUDA loads a kernel at its first launch, and that can wait for a stall.
-    stall(stream_ref::legacy())->release();
-    write(stream_ref::legacy(), &shared_->scratch, 1, 1);
-    check(stream_ref::legacy(), &shared_->scratch, 1, 1);
-    finish_all_work();
-  }
+  gpu_program() { prepare(); }
 
   raw_stream make_raw_stream() override {
     cudaStream_t handle = nullptr;
@@ -132,6 +123,19 @@ class gpu_program final : public backend {
     std::this_thread::sleep_for(5ms);
   }
 
+  void reset_device() override {
+    finish_all_work();
+    kernels::failed_checks const failures = shared_->failures;
+    require(cudaDeviceReset());
+    prepare();
+    shared_->failures = failures;
+  }
+
+  void cause_sticky_error() override {
+    kernels::write(nullptr, nullptr, 1, 0);
+    cudaDeviceSynchronize();
+  }
+
   std::shared_ptr<stall_state> stall(stream_ref stream) override {
     kernels::stall_flags& flags = shared_->stalls[stalls_made_++ % shared_->stalls.size()];
     flags = {};
@@ -148,6 +152,11 @@ class gpu_program final : public backend {
 
   void begin_capture(stream_ref stream) override {
     require(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  }
+
+  void ignore_other_threads_captures() override {
+    cudaStreamCaptureMode mode = cudaStreamCaptureModeThreadLocal;
+    require(cudaThreadExchangeStreamCaptureMode(&mode));
   }
 
   graph end_capture(stream_ref stream) override {
@@ -170,6 +179,19 @@ class gpu_program final : public backend {
     std::array<kernels::stall_flags, 1U << 16U> stalls;
     std::uint8_t scratch;
   };
+
+  /// With the runtime alone, so that millpond learns nothing of a reset from this.
+  void prepare() {
+    void* pinned = nullptr;
+    require(cudaHostAlloc(&pinned, sizeof(shared_state), cudaHostAllocPortable));
+    shared_ = new (pinned) shared_state{};
+    // CUDA loads a kernel at its first launch, and that can wait for a stall.
+    shared_->stalls[0].released = 1;
+    kernels::stall(nullptr, shared_->stalls.data());
+    kernels::write(nullptr, &shared_->scratch, 1, 1);
+    kernels::check(nullptr, &shared_->scratch, 1, 1, &shared_->failures);
+    require(cudaDeviceSynchronize());
+  }
 
   shared_state* shared_ = nullptr;
   std::atomic<std::size_t> stalls_made_{0};

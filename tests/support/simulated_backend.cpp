@@ -98,6 +98,9 @@ class simulated_program final : public backend {
     device->streams.refuse_captures();
   }
 
+  void reset_device() override { simulated::reset_device(current_device()); }
+  void cause_sticky_error() override { simulated::break_device(current_device()); }
+
   std::shared_ptr<stall_state> stall(stream_ref stream) override {
     return std::make_shared<simulated_stall>(stream);
   }

@@ -40,6 +40,8 @@ std::string describe_failed_check(void const* block, std::size_t bytes, std::uin
 
 void order_after(stream_ref later, stream_ref earlier) { device().order_after(later, earlier); }
 void finish_all_work() { device().finish_all_work(); }
+void reset_device() { device().reset_device(); }
+void cause_sticky_error() { device().cause_sticky_error(); }
 
 stall::stall(stream_ref stream) : state_{device().stall(stream)} {}
 stall::~stall() { release(); }
@@ -49,6 +51,7 @@ bool stall::was_forced() const { return state_->was_forced(); }
 bool can_finish(stream_ref stream) { return device().can_finish(stream); }
 
 void begin_capture(stream_ref stream) { device().begin_capture(stream); }
+void ignore_other_threads_captures() { device().ignore_other_threads_captures(); }
 graph end_capture(stream_ref stream) { return device().end_capture(stream); }
 void launch(graph const& executable, stream_ref stream) { executable->launch(stream); }
 

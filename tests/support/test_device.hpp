@@ -26,6 +26,11 @@ void order_after(stream_ref later, stream_ref earlier);
 /// Waits on the host for all work on every device.
 void finish_all_work();
 
+/// `cudaDeviceReset`. No raw stream, stall or graph may be left.
+void reset_device();
+/// A kernel's illegal access, after which nothing here works.
+void cause_sticky_error();
+
 /// Holds a stream's later work until released or destroyed. A host wait for that work releases it
 /// (on the GPU, after two seconds), and `was_forced` then tells.
 class stall {
@@ -52,6 +57,8 @@ using graph = std::shared_ptr<graph_state>;
 
 /// In CUDA's strictest mode, the global one.
 void begin_capture(stream_ref stream);
+/// Lets the calling thread use all of this while another thread captures.
+void ignore_other_threads_captures();
 /// Throws `cuda_error` if the capture was invalidated.
 [[nodiscard]] graph end_capture(stream_ref stream);
 void launch(graph const& executable, stream_ref stream);

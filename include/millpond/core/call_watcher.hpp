@@ -21,7 +21,10 @@ class call_watcher {
                                    std::size_t new_bytes, std::size_t alignment) = 0;
 };
 
-/// Null unless a check is open. A watcher is never destroyed.
+/// Null unless a check is open, or after a device reset or a fork. A watcher is never destroyed.
 extern std::atomic<call_watcher*> active_call_watcher;
+
+/// Throws `cuda_error` for a device's resource in the child of a fork.
+layer& usable_here(layer& stack);
 
 }  // namespace millpond::detail

@@ -101,13 +101,13 @@ class resource_calls {
   /// Holds the block back, once freed, until `stream` has also done its work: the work queued up to
   /// the free on a `millpond::stream` or the legacy stream, and up to this call on any other.
   void record_use(void* block, stream_ref stream) const {
-    if (block != nullptr) self().share()->record_use(block, stream);
+    if (block != nullptr) usable_here(*self().share()).record_use(block, stream);
   }
 
   /// Gives idle memory back, in every layer. Waits for the work that freed memory is behind.
-  void trim() const { self().share()->trim(); }
+  void trim() const { usable_here(*self().share()).trim(); }
   /// The figures of the outermost layer that keeps count.
-  [[nodiscard]] memory_usage usage() const { return self().share()->usage(); }
+  [[nodiscard]] memory_usage usage() const { return usable_here(*self().share()).usage(); }
   /// The stack as text, in the form that `make_resource` reads.
   [[nodiscard]] std::string describe() const { return self().share()->describe(); }
   /// The device that it belongs to, or `any_device`.

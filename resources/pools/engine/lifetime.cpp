@@ -4,6 +4,7 @@
 #include "pools/engine/region_backing.hpp"
 #include "pools/engine/slow_call.hpp"
 #include "pools/pool_engine.hpp"
+#include "upstream/reset_survival.hpp"
 
 #include <millpond/core/report.hpp>
 #include <millpond/upstream/virtual_resource.hpp>
@@ -68,6 +69,7 @@ int device_of_pool(layer const* upstream) {
 
 pool_engine::pool_engine(layer_share upstream, engine_options options)
     : layer{device_of_pool(upstream.get()), upstream ? upstream->access() : options.region_access},
+      perishable_layer{device(), upstream && outlasts_resets(*upstream)},
       name_{std::move(options.name)},
       upstream_{std::move(upstream)},
       identify_{device()},

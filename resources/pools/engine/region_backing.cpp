@@ -13,6 +13,8 @@ class region_backing final : public backing {
       : upstream_{upstream}, memory_{memory}, bytes_{bytes} {
     pool.records.reserve(2);
     if (upstream_ != nullptr) memory_ = upstream_->allocate(stream_ref::none(), bytes, granule);
+    // A reset is noticed only on a device that has been called.
+    if (upstream_ == nullptr) static_cast<void>(active_driver().free_memory(pool.device));
     address const begin = align_up(address_of(memory_), granule);
     usable_ = align_down(address_of(memory_) + bytes, granule) - begin;
     first_ = &pool.records.make_region(begin, usable_, large_zone);

@@ -2,7 +2,9 @@
 
 #include "core/reporting.hpp"
 #include "ordering/identity.hpp"
+#include "ordering/perishable_layer.hpp"
 #include "pools/sanitizer/open_ranges.hpp"
+#include "upstream/reset_survival.hpp"
 
 #include <millpond/core/adaptor_layer.hpp>
 #include <millpond/pools/arena_resource.hpp>
@@ -53,10 +55,13 @@ class chunk_marker final : public adaptor_layer {
 /// A graph uses its blocks after they are freed, so those stay open until an ordinary block takes
 /// their place, which the engine allows only once the graph is gone.
 template <class Kind>
-class block_marker final : public layer, public Kind {
+class block_marker final : public layer, public perishable_layer, public Kind {
  public:
   block_marker(layer_share engine, open_ranges& ranges)
-      : layer{engine->device(), engine->access()}, engine_{std::move(engine)}, ranges_{ranges} {}
+      : layer{engine->device(), engine->access()},
+        perishable_layer{device(), outlasts_resets(*engine)},
+        engine_{std::move(engine)},
+        ranges_{ranges} {}
 
   void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) override {
     marked_block marked{bytes, bytes + red_zone, is_capturing(stream, device())};

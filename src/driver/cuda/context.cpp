@@ -1,16 +1,59 @@
 #include "driver/cuda/context.hpp"
 
 #include "core/immortal.hpp"
+#include "core/reporting.hpp"
 #include "driver/device_numbers.hpp"
+#include "driver/resets.hpp"
 
+#include <algorithm>
+#include <array>
 #include <atomic>
-#include <vector>
+#include <deque>
+#include <mutex>
 
 namespace millpond::detail::cuda {
 namespace {
 
-struct primary_contexts {
-  std::vector<std::atomic<CUcontext>> of_device{static_cast<std::size_t>(device_count())};
+/// A primary context in one era. CUDA keeps its handle through a reset, but not its id.
+struct incarnation {
+  CUcontext handle = nullptr;
+  unsigned long long id = 0;
+  era lives_in = 0;
+};
+
+class primary_contexts {
+ public:
+  /// Null if none has been made since the device's last reset.
+  [[nodiscard]] incarnation const* find(int device) const noexcept {
+    incarnation const* const known = latest_[device].load(std::memory_order_acquire);
+    if (known == nullptr || known->lives_in != noticed_era(device)) return nullptr;
+    unsigned long long id = 0;
+    CUresult const result = id_of_.unchecked(known->handle, &id);
+    bool const was_reset = result == CUDA_SUCCESS ? id != known->id
+                                                  : result == CUDA_ERROR_CONTEXT_IS_DESTROYED ||
+                                                        result == CUDA_ERROR_INVALID_CONTEXT;
+    if (!was_reset) return known;
+    note_reset(device, known->lives_in);
+    return nullptr;
+  }
+
+  [[nodiscard]] incarnation const& make(int device) {
+    std::scoped_lock const lock{mutex_};
+    if (incarnation const* const known = find(device)) return *known;
+    incarnation made{.lives_in = noticed_era(device)};
+    // It is never released.
+    MILLPOND_CUDA(cuDevicePrimaryCtxRetain, 7000)(&made.handle, device_handle(device));
+    id_of_(made.handle, &made.id);
+    incarnation const& kept = all_.emplace_back(made);
+    latest_[device].store(&kept, std::memory_order_release);
+    return kept;
+  }
+
+ private:
+  MILLPOND_CUDA_TYPE(cuCtxGetId, 12000) id_of_ { "cuCtxGetId", 12000 };
+  std::array<std::atomic<incarnation const*>, max_devices> latest_{};
+  std::mutex mutex_;
+  std::deque<incarnation> all_;  // other threads may still be reading an old one
 };
 
 }  // namespace
@@ -19,7 +62,7 @@ int device_count() {
   static int const count = [] {
     int found = 0;
     MILLPOND_CUDA(cuDeviceGetCount, 2000)(&found);
-    return found;
+    return std::min(found, max_devices);
   }();
   return count;
 }
@@ -39,14 +82,14 @@ int attribute(int device, CUdevice_attribute which) {
 
 CUcontext primary_context(int device) {
   check_device_number(device, device_count());
-  std::atomic<CUcontext>& kept = immortal<primary_contexts>().of_device[device];
-  CUcontext context = kept.load(std::memory_order_acquire);
-  if (context == nullptr) {
-    // It is never released, so two threads that race here do no harm.
-    MILLPOND_CUDA(cuDevicePrimaryCtxRetain, 7000)(&context, device_handle(device));
-    kept.store(context, std::memory_order_release);
-  }
-  return context;
+  auto& contexts = immortal<primary_contexts>();
+  incarnation const* const known = contexts.find(device);
+  return known != nullptr ? known->handle : contexts.make(device).handle;
+}
+
+era era_of(int device) noexcept {
+  succeeds([device] { static_cast<void>(immortal<primary_contexts>().find(device)); });
+  return noticed_era(device);
 }
 
 context_scope::context_scope(CUcontext context) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "driver/cuda/entry_point.hpp"
+#include "driver/driver.hpp"
 
 namespace millpond::detail::cuda {
 
@@ -8,8 +9,10 @@ namespace millpond::detail::cuda {
 /// Throws `std::invalid_argument` if there is no such device.
 [[nodiscard]] CUdevice device_handle(int device);
 [[nodiscard]] int attribute(int device, CUdevice_attribute which);
-/// The context that the runtime uses too. The first call for a device creates it.
+/// The context that the runtime uses too. The first call in a device's era creates it.
 [[nodiscard]] CUcontext primary_context(int device);
+/// As `driver::era_of`.
+[[nodiscard]] era era_of(int device) noexcept;
 
 /// Makes a context current for a scope.
 class context_scope {

@@ -2,6 +2,7 @@
 
 #include "core/immortal.hpp"
 #include "driver/cuda/context.hpp"
+#include "driver/cuda/events.hpp"
 #include "driver/device_numbers.hpp"
 #include "driver/peer_grants.hpp"
 #include "driver/peer_registry.hpp"
@@ -85,6 +86,8 @@ class cuda_driver final : public driver {
     return free;
   }
 
+  era era_of(int device) noexcept override { return cuda::era_of(device); }
+
   bool may_be_capturing(cudaStream_t stream) noexcept override {
     CUstreamCaptureStatus status{};
     CUresult const result = is_capturing_.unchecked(stream, &status);
@@ -133,41 +136,20 @@ class cuda_driver final : public driver {
     MILLPOND_CUDA(cuStreamSynchronize, 2000)(stream.handle);
   }
 
-  event_handle create_event(int device) override {
-    call_scope const scope{device};
-    event_handle event = nullptr;
-    MILLPOND_CUDA(cuEventCreate, 2000)(&event, CU_EVENT_DISABLE_TIMING);
-    return event;
-  }
-
-  void destroy_event(int device, event_handle event) override {
-    call_scope const scope{device};
-    MILLPOND_CUDA(cuEventDestroy, 4000)(event);
-  }
-
-  void record(event_handle event, device_stream stream) override {
-    call_scope const scope{stream.device};
-    MILLPOND_CUDA(cuEventRecord, 2000)(event, stream.handle);
-  }
-
+  event_handle create_event(int device) override { return events::create(device); }
+  void destroy_event(int device, event_handle event) override { events::destroy(device, event); }
+  void record(event_handle event, device_stream stream) override { events::record(event, stream); }
   void record_device(event_handle event, int device) override {
-    call_scope const scope{device};
-    MILLPOND_CUDA(cuCtxRecordEvent, 12050)(primary_context(device), event);
+    events::record_device(event, device);
   }
-
   bool has_passed(int device, event_handle event) override {
-    call_scope const scope{device};
-    return MILLPOND_CUDA(cuEventQuery, 2000).unless(CUDA_ERROR_NOT_READY, event);
+    return events::has_passed(device, event);
   }
-
   void wait_on_host(int device, event_handle event) override {
-    call_scope const scope{device};
-    MILLPOND_CUDA(cuEventSynchronize, 2000)(event);
+    events::wait_on_host(device, event);
   }
-
   void wait_on_stream(device_stream stream, event_handle event) override {
-    call_scope const scope{stream.device};
-    MILLPOND_CUDA(cuStreamWaitEvent, 3020)(stream.handle, event, CU_EVENT_WAIT_DEFAULT);
+    events::wait_on_stream(stream, event);
   }
 
   capture_info capture_of(device_stream stream) override { return capture_of(stream, nullptr); }

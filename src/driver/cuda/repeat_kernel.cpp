@@ -2,11 +2,12 @@
 
 #include "core/immortal.hpp"
 #include "driver/cuda/context.hpp"
+#include "driver/resets.hpp"
 
 #include <algorithm>
 #include <array>
 #include <mutex>
-#include <vector>
+#include <utility>
 
 namespace millpond::detail::cuda {
 namespace {
@@ -67,17 +68,18 @@ constexpr std::size_t max_threads = std::size_t{1} << 30U;
 
 struct loaded_kernels {
   std::mutex mutex;
-  std::vector<CUfunction> of_device = std::vector<CUfunction>(device_count());
+  std::array<std::pair<CUfunction, era>, max_devices> of_device{};
 };
 
 CUfunction kernel_of_current(int device) {
   auto& loaded = immortal<loaded_kernels>();
   std::scoped_lock const lock{loaded.mutex};
-  CUfunction& kernel = loaded.of_device[device];
-  if (kernel == nullptr) {
+  auto& [kernel, loaded_in] = loaded.of_device[device];
+  if (kernel == nullptr || loaded_in != noticed_era(device)) {
     CUmodule module = nullptr;
     MILLPOND_CUDA(cuModuleLoadData, 2000)(&module, ptx);
     MILLPOND_CUDA(cuModuleGetFunction, 2000)(&kernel, module, "millpond_repeat");
+    loaded_in = noticed_era(device);
   }
   return kernel;
 }

@@ -72,6 +72,11 @@ void async_pools::open_to(driver_pool handle, int peer) {
   }
 }
 
+bool async_pools::has_live(void* block) const {
+  return std::ranges::any_of(pools_,
+                             [&](auto const& each) { return each.second.live.contains(block); });
+}
+
 async_pools::pool& async_pools::find(driver_pool handle) {
   auto const found = pools_.find(handle);
   if (found == pools_.end()) {

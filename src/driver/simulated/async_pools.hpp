@@ -27,6 +27,7 @@ class async_pools {
   void reclaim();
   void open_to(driver_pool handle, int peer);
   [[nodiscard]] driver_pool_usage usage(driver_pool handle) { return find(handle).usage; }
+  [[nodiscard]] bool has_live(void* block) const;
   [[nodiscard]] std::size_t live_count() const noexcept { return pools_.size(); }
 
  private:

@@ -36,6 +36,9 @@ std::size_t set_memory_size(int device, std::size_t bytes) {
 
 void set_reaches_pageable(bool reaches) { session()->reaches_pageable = reaches; }
 
+void reset_device(int device) { session()->reset(device); }
+void break_device(int device) { session()->broken_devices |= bit_of(device); }
+
 bool finish_now(device_stream stream) {
   session const state;
   clock const& pending = state->stream(stream).line.behind;

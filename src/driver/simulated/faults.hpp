@@ -12,6 +12,7 @@ enum class error {
   not_initialized = 3,
   invalid_handle = 400,
   illegal_state = 401,
+  illegal_address = 700,
   capture_unsupported = 900,
   capture_invalidated = 901,
   capture_merge = 902,

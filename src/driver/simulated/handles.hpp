@@ -18,6 +18,8 @@ class handle_table {
     return reused;
   }
   void give_back(Object& dead) { spare_.push_back(&dead); }
+  /// The dead ones too.
+  [[nodiscard]] std::deque<Object>& all() noexcept { return objects_; }
   [[nodiscard]] std::size_t live_count() const noexcept { return objects_.size() - spare_.size(); }
 
  private:

@@ -1,6 +1,8 @@
 #include "driver/simulated/machine.hpp"
 
+#include "core/forks.hpp"
 #include "driver/device_numbers.hpp"
+#include "driver/resets.hpp"
 
 #include <millpond/core/report.hpp>
 
@@ -15,14 +17,9 @@ namespace {
 
 std::atomic<machine*> started{nullptr};
 
-// A child would share its parent's pages, and give them away under it.
-std::atomic<bool> is_forked_child{false};
-
 machine& started_machine() {
-  if (is_forked_child.load(std::memory_order_relaxed)) {
-    fail(error::not_initialized,
-         "like CUDA, it does not work after a fork: fork before its first use");
-  }
+  // A child would share its parent's pages, and give them away under it.
+  if (is_forked_child.load(std::memory_order_relaxed)) refuse_forked_child();
   if (started.load(std::memory_order_acquire) == nullptr) {
     static_cast<void>(active_driver());
     if (started == nullptr) throw std::logic_error{"the simulated device is not in use"};
@@ -69,6 +66,7 @@ stream_state& machine::stream(device_stream named) {
   stream_state*& own = per_thread_streams[named.device];
   if (own == nullptr) {
     own = &streams.create(named.device, true);
+    own->is_per_thread = true;
     destroy_per_thread_streams_at_exit();
   }
   return *own;
@@ -106,6 +104,23 @@ void machine::finish(clock const& pending) {
   pools.reclaim();
 }
 
+void machine::reset(int device) {
+  live.streams -= streams.reset(device);
+  pools.reclaim();
+  std::vector<std::pair<address, memory_kind>> doomed;
+  addresses.visit_all([&](region& each) {
+    bool const outlasts = each.kind == memory_kind::mapped || each.kind == memory_kind::pooled ||
+                          pools.has_live(pointer_to(each.begin));
+    if (each.device != device || outlasts) return;
+    each.uses = {};  // the work of other devices is not waited for
+    doomed.emplace_back(each.begin, each.kind);
+  });
+  for (auto const& [begin, kind] : doomed) free_block(pointer_to(begin), kind);
+  open_to[device] = bit_of(device);
+  broken_devices &= ~bit_of(device);
+  note_reset(device, noticed_era(device));
+}
+
 void machine::free_block(void* block, memory_kind kind) {
   byte_range const physical = blocks.free(block, kind);
   runner.forget(physical);
@@ -124,7 +139,6 @@ void machine::check_device(int device) const {
 
 machine& start_machine(options const& chosen) {
   started = new machine{chosen};
-  pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
   return *started;
 }
 
@@ -136,6 +150,9 @@ session::session() : machine_{started_machine()}, lock_{machine_.mutex} { holds_
 
 session::session(std::string_view call, int device, call_kind kind) : session{} {
   machine_.check_device(device);
+  if ((machine_.broken_devices & bit_of(device)) != 0) {
+    fail(error::illegal_address, "an illegal memory access was encountered");
+  }
   refused_ = !machine_.calls.admit(call, kind);
 }
 

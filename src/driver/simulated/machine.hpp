@@ -28,6 +28,9 @@ struct machine {
   /// The host waits.
   void finish(clock const& pending);
 
+  /// As `cudaDeviceReset`.
+  void reset(int device);
+
   void free_block(void* block, memory_kind kind);
   /// Drops what is known of a page's bytes if it is gone.
   void forget_if_gone(page_handle page, std::size_t size);
@@ -36,6 +39,7 @@ struct machine {
   std::mutex mutex;
   std::vector<device_properties> properties;
   std::vector<std::uint64_t> open_to;  ///< For each device: itself, and its peers that have access.
+  std::uint64_t broken_devices = 0;    ///< A bit for each with a sticky error.
   bool reaches_pageable = true;
   fault_list faults;
   call_log calls;

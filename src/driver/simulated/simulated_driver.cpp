@@ -1,4 +1,5 @@
 #include "driver/peer_registry.hpp"
+#include "driver/resets.hpp"
 #include "driver/simulated/machine.hpp"
 
 #include <millpond/core/units.hpp>
@@ -30,6 +31,8 @@ class simulated_driver final : public driver {
     session const call{"free_memory", device};
     return call->pages.available(device);
   }
+
+  era era_of(int device) noexcept override { return noticed_era(device); }
 
   bool may_be_capturing(cudaStream_t stream) noexcept override {
     if (!stream_ref{stream}.is_default()) return id_unless_capturing(stream) == 0;

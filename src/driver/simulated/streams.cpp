@@ -16,6 +16,7 @@ stream_state& stream_set::create(int device, bool blocking) {
   stream_state& stream = streams_.take();
   stream.device = device;
   stream.blocking = blocking;
+  stream.is_per_thread = false;
   stream.id = ++last_stream_;
   return stream;
 }
@@ -32,6 +33,19 @@ void stream_set::destroy(stream_state& stream) {
   queue_.retire(stream.line);
   stream.id = 0;
   streams_.give_back(stream);
+}
+
+std::size_t stream_set::reset(int device) {
+  finish(devices_[device].all_work);
+  std::size_t destroyed = 0;
+  for (stream_state& stream : streams_.all()) {
+    if (stream.id == 0 || stream.device != device) continue;
+    if (std::shared_ptr<capture_state> const capture = stream.capture) close(*capture);
+    if (stream.is_per_thread) continue;
+    destroy(stream);
+    ++destroyed;
+  }
+  return destroyed;
 }
 
 moment stream_set::submit(stream_state& stream, work next) {

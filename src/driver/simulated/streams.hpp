@@ -28,6 +28,7 @@ struct stream_state {
 
   int device = 0;
   bool blocking = false;
+  bool is_per_thread = false;
   timeline line;
   std::shared_ptr<capture_state> capture;
   std::uint32_t branch = 0;
@@ -48,6 +49,9 @@ class stream_set {
 
   [[nodiscard]] stream_state& create(int device, bool blocking);
   void destroy(stream_state& stream);
+  /// Ends the device's work and captures. Returns how many streams it destroyed: all but the
+  /// default.
+  std::size_t reset(int device);
   [[nodiscard]] stream_state& legacy(int device) noexcept { return devices_[device].legacy; }
 
   /// Returns where the work stands, unless it was captured.

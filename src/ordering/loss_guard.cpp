@@ -1,0 +1,64 @@
+// After a device reset or a fork, every call of a program passes through here. Until then none
+// does, so the hot path pays nothing for either.
+
+#include "core/call_watchers.hpp"
+#include "core/forks.hpp"
+#include "core/immortal.hpp"
+#include "driver/resets.hpp"
+#include "ordering/perishable_layer.hpp"
+#include "ordering/stream_state.hpp"
+
+#include <millpond/core/errors.hpp>
+
+#include <absl/strings/str_format.h>
+
+namespace millpond::detail {
+namespace {
+
+class loss_guard final : public call_watcher {
+ public:
+  void* allocate(layer& stack, stream_ref stream, std::size_t bytes,
+                 std::size_t alignment) override {
+    check(stack, stream);
+    call_watcher* const next = watcher_behind();
+    return next != nullptr ? next->allocate(stack, stream, bytes, alignment)
+                           : stack.allocate(stream, bytes, alignment);
+  }
+
+  void deallocate(layer& stack, stream_ref stream, void* block, std::size_t bytes,
+                  std::size_t alignment) noexcept override {
+    if (is_forked_child && stack.device() != any_device) return;  // the block is the parent's
+    // A reset ends the work of the streams that it destroys.
+    if (stream_state::is_lost(stream)) stream = stream_ref::none();
+    call_watcher* const next = watcher_behind();
+    next != nullptr ? next->deallocate(stack, stream, block, bytes, alignment)
+                    : stack.deallocate(stream, block, bytes, alignment);
+  }
+
+  void* grow(layer& stack, stream_ref stream, void* block, std::size_t bytes, std::size_t new_bytes,
+             std::size_t alignment) override {
+    check(stack, stream);
+    call_watcher* const next = watcher_behind();
+    return next != nullptr ? next->grow(stack, stream, block, bytes, new_bytes, alignment)
+                           : stack.grow(stream, block, bytes, new_bytes, alignment);
+  }
+
+ private:
+  static void check(layer& stack, stream_ref stream) {
+    if (layer const* const lost = perishable_layer::find_lost(usable_here(stack))) {
+      throw cuda_error{
+          lost_in_reset_code,
+          absl::StrFormat("\"%s\" lost its memory in a reset of device %d: make a new one",
+                          lost->describe(), lost->device())};
+    }
+    stream_state::refuse_if_lost(stream);
+  }
+};
+
+[[gnu::constructor]] void listen_for_loss() {
+  static_cast<void>(immortal<loss_guard>());
+  on_device_loss([]() noexcept { put_watcher_in_front(immortal<loss_guard>()); });
+}
+
+}  // namespace
+}  // namespace millpond::detail

@@ -1,0 +1,85 @@
+#include "soak/soak.hpp"
+
+#include "driver/cuda/events.hpp"
+#include "driver/simulated/controls.hpp"
+#include "soak/worker.hpp"
+
+#include <millpond/driver/device.hpp>
+
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_join.h>
+#include <malloc.h>
+
+#include <algorithm>
+#include <ostream>
+#include <random>
+#include <thread>
+
+namespace millpond::test {
+namespace {
+
+constexpr std::size_t threads = 16;
+constexpr std::size_t rounds = 12;
+
+std::size_t host_bytes_in_use() {
+  struct mallinfo2 const heap = mallinfo2();
+  return heap.uordblks + heap.hblkhd;
+}
+
+std::size_t live_events() {
+  return device_is_simulated() ? detail::simulated::count_live_objects().events
+                               : detail::cuda::events::live_count();
+}
+
+/// Whether all of the last third is above all of the first half, in which tables fill.
+bool grew(std::vector<std::size_t> const& samples, std::size_t slack) {
+  if (samples.size() < rounds) return false;
+  return *std::min_element(samples.end() - (rounds / 3), samples.end()) >
+         *std::max_element(samples.begin(), samples.begin() + (rounds / 2)) + slack;
+}
+
+}  // namespace
+
+bool soak_result::host_memory_grew() const { return grew(host_bytes, 8_MiB); }
+bool soak_result::events_grew() const { return grew(events, 256); }
+
+std::ostream& operator<<(std::ostream& out, soak_result const& result) {
+  auto const in_kib = [](std::string* text, std::size_t bytes) {
+    *text += std::to_string(bytes / 1_KiB);
+  };
+  return out << absl::StrFormat(
+             "%d blocks, %d streams, %d graphs; at most %.1f%% of the cap live; %d false and %d "
+             "excused shortages\nhost KiB after each round: %s\nevents after each round: %s\n",
+             result.blocks, result.streams, result.graphs,
+             100.0 * static_cast<double>(result.peak_live) / soak_cap, result.false_shortages,
+             result.excused_shortages, absl::StrJoin(result.host_bytes, " ", in_kib),
+             absl::StrJoin(result.events, " "));
+}
+
+soak_result soak(resource_ref resource, std::chrono::duration<double> length) {
+  workplace place{resource};
+  soak_result result;
+  std::mt19937 seeds;
+  while (result.events.size() < rounds && result.faults.empty() && place.false_shortages == 0) {
+    {
+      std::vector<std::jthread> workers;
+      while (workers.size() < threads) workers.emplace_back(work, std::ref(place), seeds());
+      std::this_thread::sleep_for(length / rounds);
+      for (std::jthread& each : workers) each.request_stop();
+    }
+    place.clear();
+    result.faults = take_faults();
+    result.faults.insert(result.faults.end(), place.errors.begin(), place.errors.end());
+    result.host_bytes.push_back(host_bytes_in_use());
+    result.events.push_back(live_events());
+  }
+  result.blocks = place.blocks;
+  result.streams = place.streams;
+  result.graphs = place.graphs;
+  result.peak_live = place.peak_live;
+  result.false_shortages = place.false_shortages;
+  result.excused_shortages = place.excused_shortages;
+  return result;
+}
+
+}  // namespace millpond::test
