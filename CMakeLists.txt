@@ -21,7 +21,9 @@ add_library(millpond SHARED ${sources})
 add_library(millpond::millpond ALIAS millpond)
 millpond_configure(millpond)
 target_compile_features(millpond PUBLIC cxx_std_20)
-millpond_require_cuda_20(millpond)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  millpond_require_cuda_20(millpond)
+endif()
 target_include_directories(millpond
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
