@@ -37,6 +37,11 @@ class hash_map {
     map_.insert_or_assign(key, value);
   }
 
+  auto try_emplace(Key const& key, Value const& value = {}) {
+    make_room();
+    return map_.try_emplace(key, value);
+  }
+
   [[nodiscard]] auto find(Key const& key) noexcept { return map_.find(key); }
   void erase(auto position) noexcept { map_.erase(position); }
   [[nodiscard]] auto begin() const noexcept { return map_.begin(); }
