@@ -104,11 +104,15 @@ layer_share layer_over(pool_owner pool, std::string name, int device, memory_acc
 
 }  // namespace
 
-layer_share async_layer::make(async_options const& options, memory_access access) {
-  bool const is_managed = access != memory_access::device;
-  if (is_managed && options.export_as != export_handle::none) {
+void async_layer::check(async_options const& options, memory_access access) {
+  if (access != memory_access::device && options.export_as != export_handle::none) {
     throw std::invalid_argument{"a pool of managed memory cannot be exported"};
   }
+}
+
+layer_share async_layer::make(async_options const& options, memory_access access) {
+  check(options, access);
+  bool const is_managed = access != memory_access::device;
   int const device = device_or_current(options.device);
   std::size_t const total = active_driver().properties(device).total_memory;
   auto* const pool = active_driver_pools().create(

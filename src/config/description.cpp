@@ -87,6 +87,8 @@ class parser {
       for (auto const& option : layer.stack_options) narrow(plan, option.plan.access, start);
       if (!cursor_.take('|')) {
         if (form == stack_form::whole) {
+          // The upstream that is left out stands in the stack's name, which must be readable too.
+          if (entry.role != layer_role::upstream) count_layer();
           narrow(plan,
                  entry.access != nullptr ? entry.access(layer.options) : memory_access::device,
                  start);
@@ -110,12 +112,15 @@ class parser {
     if (provides(plan.access, access)) plan.access = access;
   }
 
+  void count_layer() {
+    if (++layer_count_ <= max_description_layers) return;
+    cursor_.fail_at(cursor_.position(),
+                    absl::StrFormat("more layers than the limit of %d", max_description_layers));
+  }
+
   planned_layer read_layer(stack_form form, std::size_t depth) {
     std::size_t const start = cursor_.position();
-    if (++layer_count_ > max_description_layers) {
-      cursor_.fail_at(start,
-                      absl::StrFormat("more layers than the limit of %d", max_description_layers));
-    }
+    count_layer();
     planned_layer layer{.entry = &read_layer_name(form)};
     layer_entry const& entry = *layer.entry;
     given_options given;
@@ -212,6 +217,12 @@ class parser {
 };
 
 }  // namespace
+
+std::optional<std::string_view> stack_plan::implied_upstream() const {
+  layer_entry const& innermost = *layers.back().entry;
+  if (innermost.role == layer_role::upstream) return std::nullopt;
+  return innermost.default_upstream != nullptr ? innermost.default_upstream() : "cuda";
+}
 
 stack_plan parse_description(std::string_view text, stack_form form, std::string_view origin) {
   return parser{text, origin}.read_all(form);

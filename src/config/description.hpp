@@ -3,6 +3,7 @@
 #include "config/layer_registry.hpp"
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -15,6 +16,9 @@ struct stack_plan {
   std::vector<planned_layer> layers;
   /// What the text allows. An upstream made in code may allow less.
   memory_access access = memory_access::host_device;
+
+  /// Of a whole stack on the current device: the upstream that the text leaves out, if it does.
+  [[nodiscard]] std::optional<std::string_view> implied_upstream() const;
 };
 
 struct stack_option {

@@ -31,11 +31,8 @@ layer_share build_stack(stack_plan const& plan, memory_access needed, layer_shar
         absl::StrFormat("only %s can reach the memory of this stack, and %s must",
                         who_reaches(plan.access), who_reaches(needed))};
   }
-  layer_entry const& innermost = *plan.layers.back().entry;
-  if (!upstream && innermost.role != layer_role::upstream) {
-    upstream =
-        make_stack(innermost.default_upstream != nullptr ? innermost.default_upstream() : "cuda",
-                   needed, std::nullopt);
+  if (auto const implied = upstream ? std::nullopt : plan.implied_upstream()) {
+    upstream = make_stack(*implied, needed, std::nullopt);
   }
   for (std::size_t left = plan.layers.size(); left != 0; --left) {
     planned_layer const& layer = plan.layers[left - 1];

@@ -1,5 +1,7 @@
 #include "config/text_cursor.hpp"
 
+#include "core/utf8.hpp"
+
 #include <millpond/config/make_resource.hpp>
 
 #include <absl/strings/ascii.h>
@@ -16,12 +18,6 @@ namespace {
 constexpr std::array<std::string_view, 8> spaces{" ",  "\t", "\n",     "\r",
                                                  "\v", "\f", "\u00A0", "\uFEFF"};
 constexpr std::size_t shown_around_mistake = 60;
-
-bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U; }
-
-std::size_t count_characters(std::string_view text) {
-  return text.size() - static_cast<std::size_t>(std::ranges::count_if(text, continues_character));
-}
 
 std::string_view without_trailing_spaces(std::string_view text) {
   for (;;) {

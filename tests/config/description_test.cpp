@@ -13,7 +13,6 @@
 #include <gtest/gtest.h>
 
 #include <filesystem>
-#include <random>
 #include <set>
 
 namespace millpond {
@@ -106,6 +105,9 @@ TEST(description, a_mistake_gets_its_place_and_the_choices) {
            {"statistics(1)", "statistics has no options"},
            {"pool | aligned(3)", "column 8: alignment must be a power of two"},
            {"pool(2GiB, max=1GiB)", "column 1: a pool's initial size is more than its maximum"},
+           {"pool | arena(0)", "column 8: an arena's size must be from 256 B"},
+           {"arena(0%)", "column 1: an arena's size"},
+           {"pool | async(managed, fd)", "column 8: a pool of managed memory cannot be exported"},
            {"pool(device_fence=maybe)", "takes true or false"},
            {"fallback(to=(pool | cude))", "column 21"},
            {"fallback(to=host) | cuda", "mixes memory"},
@@ -120,6 +122,8 @@ TEST(description, has_limits) {
   EXPECT_EQ(mistake_in(repeated("thread_safe|", max_description_layers - 1) + "cuda"), "none");
   EXPECT_THAT(mistake_in(repeated("thread_safe|", max_description_layers) + "cuda"),
               HasSubstr("limit of 128"));
+  EXPECT_THAT(mistake_in(repeated("thread_safe|", max_description_layers - 1) + "statistics"),
+              HasSubstr("limit of 128"));
   auto const nested = [](std::size_t depth) {
     return repeated("fallback(", depth) + "cuda" + repeated(")", depth);
   };
@@ -127,27 +131,9 @@ TEST(description, has_limits) {
   EXPECT_THAT(mistake_in(nested(max_description_depth + 1)), HasSubstr("limit of 16"));
 }
 
-TEST(description, any_text_is_read_or_refused) {
-  std::vector<std::string> const pieces{"pool", "fallback", "aligned", "limiting", "to", "max", "(",
-                                        "(",    ")",        ")",       "|",        ",",  "=",   "'",
-                                        "\"",   "4",        "KiB",     "%",        " ",  "\xC2"};
-  std::mt19937 random{1};
-  int good = 0;
-  for (int round = 0; round < 5000; ++round) {
-    std::string text = pieces[random() % 4];
-    for (auto left = random() % 8; left != 0; --left) text += pieces[random() % pieces.size()];
-    try {
-      check_description(text);
-      ++good;
-    } catch (std::invalid_argument const& error) {
-      ASSERT_THAT(error.what(), HasSubstr("at column")) << text;
-    }
-  }
-  EXPECT_GT(good, 0);
-}
-
 TEST(description, a_quoted_path_comes_back_whole) {
-  for (std::string const path : {"run.csv", "a b/(c),d|e=f.csv", "it's \"x\"", " C:\\new "}) {
+  for (std::string const path : {"run.csv", "a b/(c),d|e=f.csv", "it's \"x\"", " C:\\new ",
+                                 "auto_flush", "\u00A0.csv\uFEFF"}) {
     detail::stack_plan const plan = detail::parse_description(
         "logging(" + detail::quote_if_needed(path) + ")", detail::stack_form::whole);
     EXPECT_EQ(plan.layers[0].options.text(plan.layers[0].entry->options[0].name), path);

@@ -32,6 +32,8 @@ class async_layer : public layer {
   async_layer(int device, memory_access access, cudaMemPool_t pool) noexcept
       : layer{device, access}, pool_{pool} {}
 
+  /// Throws `std::invalid_argument` for options that no device could meet.
+  static void check(async_options const& options, memory_access access);
   [[nodiscard]] static layer_share make(async_options const& options, memory_access access);
   [[nodiscard]] static layer_share borrow(cudaMemPool_t pool, std::optional<int> device,
                                           memory_access access);

@@ -17,6 +17,14 @@ void check_sizes(layer_options const& given) {
   }
 }
 
+void check_region(layer_options const& given) {
+  std::size_t const bytes = given.amount("size")->bytes(max_request);
+  if (bytes < default_alignment || bytes > max_request) {
+    throw std::invalid_argument{"an arena's size must be from " + format_bytes(default_alignment) +
+                                " to " + format_bytes(max_request)};
+  }
+}
+
 layer_family const family{[] {
   option_spec const device_fence{
       "device_fence", option_kind::flag,
@@ -42,6 +50,7 @@ layer_family const family{[] {
        .role = layer_role::pool,
        .summary = "Divides one region, taken at the start, and never grows.",
        .options = {{"size", option_kind::amount, "Of the region.", true}, device_fence},
+       .check = check_region,
        .make = [](layer_request const& request) {
          return make_arena(request.below, request.amount("size").value_or(0),
                            {request.flag("device_fence", true)});

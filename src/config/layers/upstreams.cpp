@@ -53,13 +53,18 @@ layer_entry async_upstream() {
                        .help = "the kind of handle by which the pool can be shared",
                        .choices = {"fd", "fabric"}},
                       {"managed", option_kind::flag, "pool managed memory (CUDA 13)"}},
+          .check =
+              [](layer_options const& options) {
+                async_layer::check({.export_as = export_of(options)}, async_access(options));
+              },
           .access = &async_access,
-          .make = [](layer_request const& request) {
-            return async_layer::make({.initial_size = request.amount("initial").value_or(0),
-                                      .release_threshold = request.amount("release_threshold"),
-                                      .export_as = export_of(request)},
-                                     async_access(request));
-          }};
+          .make =
+              [](layer_request const& request) {
+                return async_layer::make({.initial_size = request.amount("initial").value_or(0),
+                                          .release_threshold = request.amount("release_threshold"),
+                                          .export_as = export_of(request)},
+                                         async_access(request));
+              }};
 }
 
 layer_family const family{[] {
