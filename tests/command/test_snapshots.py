@@ -83,7 +83,12 @@ class Snapshots(CommandTest):
 
     def test_a_failed_conversion_leaves_the_old_file(self):
         old = self.file("old", "out.csv")
-        self.assert_refused(["convert", self.snapshot([]), "-o", old])
+        link = self.folder / "link.csv"
+        link.symlink_to(old)
+        for name in old, link:
+            words = ["convert", self.snapshot([]), "-o", name, "--overwrite"]
+            self.assert_refused(words, "no trace")
+        link.unlink()
         self.assertEqual(old.read_text(), "old")
         self.assertEqual(sorted(os.listdir(self.folder)), ["out.csv", "s.pickle"])
 

@@ -168,6 +168,14 @@ class Tune(CommandTest):
                     cause,
                 )
 
+    def test_a_stack_that_spills_is_tuned_within_the_device(self):
+        log = Log()
+        log.allocate(2 * GIB)
+        stack = "fallback(to=managed) | Pool"
+        found = self.json("tune", self.file(log), "-r", stack, "--device-memory=1GiB")
+        self.assertEqual(found["results"][0]["pattern"], stack + "(max={size})")
+        self.assertLessEqual(found["results"][0]["least_bytes"], GIB)
+
 
 if __name__ == "__main__":
     unittest.main()

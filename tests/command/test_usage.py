@@ -44,6 +44,20 @@ class Usage(CommandTest):
         copy = self.file(LOG.read_text())
         self.assert_refused(["report", copy, "-o", copy], "the log itself")
 
+    def test_output_replaces_only_a_report_unless_told_to(self):
+        for subcommand in "convert", "report":
+            other = self.file("precious", "other.csv")
+            self.assert_refused([subcommand, LOG, "-o", other], "--overwrite")
+            self.assertEqual(other.read_text(), "precious")
+            self.run_command(subcommand, LOG, "-o", other, "--overwrite")
+            self.assertNotIn("precious", other.read_text())
+        self.run_command("report", LOG, "-o", other)
+
+    def test_logging_over_the_replayed_log_keeps_it(self):
+        log = self.file(LOG.read_text())
+        self.run_command("replay", log, "-r", "logging(run.csv) | pool")
+        self.assertEqual((self.folder / "run.1.csv").read_text(), LOG.read_text())
+
     def test_with_no_gpu_it_uses_the_simulated_device_and_says_so(self):
         no_gpu = {"MILLPOND_DEVICE": "", "CUDA_VISIBLE_DEVICES": ""}
         self.assertRegex(

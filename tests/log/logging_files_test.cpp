@@ -64,6 +64,31 @@ TEST_F(logging_files, refuse_a_bad_name) {
               ::testing::ThrowsMessage<std::system_error>(HasSubstr("/no/such.csv")));
 }
 
+TEST_F(logging_files, keep_each_earlier_log_under_a_number) {
+  for (std::size_t run = 1; run <= 3; ++run) use(logging_adaptor{heap, file}, run);
+  EXPECT_THAT(sizes_in(folder + "/run.1.csv"), ElementsAre("1", "1"));
+  EXPECT_THAT(sizes_in(folder + "/run.2.csv"), ElementsAre("2", "2"));
+  EXPECT_THAT(sizes_in(file), ElementsAre("3", "3"));
+}
+
+TEST_F(logging_files, keep_a_link_pointing_at_the_newest_log) {
+  std::string const link = folder + "/link.csv";
+  std::filesystem::create_symlink(file, link);
+  for (std::size_t run = 1; run <= 2; ++run) use(logging_adaptor{heap, link}, run);
+  EXPECT_THAT(sizes_in(folder + "/run.1.csv"), ElementsAre("1", "1"));
+  EXPECT_THAT(sizes_in(file), ElementsAre("2", "2"));
+}
+
+TEST_F(logging_files, take_an_empty_file_and_refuse_one_that_is_no_log) {
+  std::ofstream{file} << "";
+  EXPECT_EQ(logging_adaptor(heap, file).file(), file);
+  std::ofstream{file} << "results";
+  EXPECT_THAT([&] { logging_adaptor(heap, file); },
+              ::testing::ThrowsMessage<std::system_error>(HasSubstr("a file that is not one")));
+  EXPECT_EQ(std::filesystem::file_size(file), 7);
+  EXPECT_FALSE(std::filesystem::exists(folder + "/run.1.csv"));
+}
+
 TEST_F(logging_files, go_on_when_the_stack_is_swapped) {
   logging_adaptor const first{make_resource("cuda"), file};
   use(first, 1);

@@ -51,16 +51,13 @@ class command_line {
         add("report", &run_report, "Draw a log's memory on one HTML page that works offline",
             "millpond report run.csv -o report.html --resource pool --resource async");
     add_replay_options(report, "A stack to draw. Repeat it for more. Default: pool");
-    report.add_option("-o,--output", given_.output, "The page to write")
-        ->type_name("FILE")
-        ->required();
+    add_output(report, "The page to write. It may replace an earlier report").required();
 
     CLI::App& convert = add("convert", &run_convert,
                             "Write a PyTorch snapshot, or a log in any form, as a millpond log",
                             "millpond convert snapshot.pickle -o run.csv");
     add_log(convert);
-    convert.add_option("-o,--output", given_.output, "The log to write. Default: standard output")
-        ->type_name("FILE");
+    add_output(convert, "The log to write. Default: standard output");
 
     add_json(add("resources", &run_resources,
                  "List the layers that a stack can have, with their options",
@@ -110,6 +107,12 @@ class command_line {
         .add_option("--device", given_.device.device,
                     "Default: MILLPOND_DEVICE, or the GPU if there is one")
         ->type_name("gpu|simulated");
+  }
+  CLI::Option& add_output(CLI::App& subcommand, std::string const& help) {
+    CLI::Option& file =
+        *subcommand.add_option("-o,--output", given_.output, help)->type_name("FILE");
+    subcommand.add_flag("--overwrite", given_.may_overwrite, "Replace any file of that name");
+    return file;
   }
   void add_json(CLI::App& subcommand) {
     subcommand.add_flag("--json", given_.wants_json, "Print one JSON object");

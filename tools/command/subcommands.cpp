@@ -1,12 +1,11 @@
 #include "command/subcommands.hpp"
 
+#include "command/convert.hpp"
 #include "command/output/findings.hpp"
 #include "command/output/output_file.hpp"
 #include "command/output/progress_bar.hpp"
 #include "command/output/words.hpp"
 #include "command/report/page.hpp"
-#include "log/reader/read_log.hpp"
-#include "log/writer/csv_text.hpp"
 
 #include <millpond/config/make_resource.hpp>
 
@@ -47,10 +46,19 @@ device_in_use device_of(arguments const& given) {
   return device;
 }
 
-std::string const& output_of(arguments const& given) {
+/// A file that holds anything is replaced only if asked, or if `is_remade` says that little is
+/// lost.
+std::string const& output_of(arguments const& given,
+                             bool (*is_remade)(std::string const& path) = nullptr) {
+  namespace fs = std::filesystem;
+  if (given.output == "-") return given.output;
   std::error_code absent;
-  if (std::filesystem::equivalent(given.log.path, given.output, absent)) {
+  if (fs::equivalent(given.log.path, given.output, absent)) {
     throw std::invalid_argument{"--output names the log itself, which would be lost"};
+  }
+  if (!given.may_overwrite && fs::is_regular_file(given.output, absent) &&
+      !fs::is_empty(given.output) && (is_remade == nullptr || !is_remade(given.output))) {
+    throw std::invalid_argument{given.output + " exists: choose another name, or give --overwrite"};
   }
   return given.output;
 }
@@ -63,30 +71,6 @@ exit_status tell_stops(std::vector<replay_result> const& results) {
   }
   return std::ranges::all_of(results, &replay_result::completed) ? success : ran_out_of_memory;
 }
-
-class converter final : public detail::row_sink {
- public:
-  explicit converter(std::string const& path) : file_{path} { text_.add_header(); }
-
-  void add(detail::log_row const& row, std::size_t /*line*/) override {
-    text_.add(row);
-    if (text_.view().size() < 1_MiB) return;
-    file_.write(text_.view());
-    text_.clear();
-  }
-  void add_cut_row(std::size_t line) override {
-    std::fprintf(stderr, "millpond: warning: the last row (line %zu) is cut, and is left out\n",
-                 line);
-  }
-  void finish() {
-    file_.write(text_.view());
-    file_.finish();
-  }
-
- private:
-  output_file file_;
-  detail::csv_text text_;
-};
 
 }  // namespace
 
@@ -138,7 +122,7 @@ exit_status run_report(arguments const& given) {
   }
   if (given.wants_json && given.output == "-")
     throw std::invalid_argument{"--json and the page cannot both go to standard output"};
-  output_file page{output_of(given)};
+  output_file page{output_of(given, &is_report_page)};
   device_in_use const device = device_of(given);
   loaded_log const log = load(given.log);
   report_findings const findings{
@@ -159,10 +143,8 @@ exit_status run_report(arguments const& given) {
 }
 
 exit_status run_convert(arguments const& given) {
-  converter rows{output_of(given)};
-  progress_bar bar{"converting"};
-  detail::read_rows(given.log.path, rows, {given.log.device, [&](double done) { bar.show(done); }});
-  rows.finish();
+  output_file file{output_of(given)};
+  convert(given.log, file);
   return success;
 }
 

@@ -23,6 +23,7 @@ struct arguments {
   std::size_t warm_passes = 1;
   std::optional<std::size_t> top;
   std::string output;
+  bool may_overwrite = false;
 };
 
 /// These throw for bad input.

@@ -45,8 +45,9 @@ class logging_adaptor : public resource_handle<Access, detail::logging_layer> {
   using resource_handle<Access, detail::logging_layer>::resource_handle;
 
   /// The name may hold {device}, {pid} and {rank}. Throws `std::system_error` if the file cannot
-  /// be opened. It is emptied, unless a log is being written there: then stacks of one device and
-  /// process share it, and others write beside it.
+  /// be opened, or holds anything but a log. An earlier run.csv is kept as run.1.csv, unless it is
+  /// still being written: then stacks of one device and process share it, and others write beside
+  /// it.
   logging_adaptor(basic_resource_ref<Access> upstream, std::string const& file,
                   logging_options options = {})
       : resource_handle<Access, detail::logging_layer>{

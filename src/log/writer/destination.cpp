@@ -1,5 +1,8 @@
 #include "log/writer/destination.hpp"
 
+#include "log/row.hpp"
+
+#include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_replace.h>
 #include <fcntl.h>
@@ -8,9 +11,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdlib>
-#include <ostream>
+#include <fstream>
 #include <stdexcept>
 #include <system_error>
 #include <utility>
@@ -30,6 +34,43 @@ std::string job_rank() {
 }
 
 std::string device_word(int device) { return device >= 0 ? std::to_string(device) : "host"; }
+
+[[noreturn]] void throw_unopened(std::filesystem::path const& file, int error,
+                                 char const* why = "") {
+  throw std::system_error{error, std::generic_category(),
+                          "cannot open the log " + file.string() + why};
+}
+
+bool is_same_file(struct stat const& one, struct stat const& other) {
+  return one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+}
+
+/// As /dev/stdout is where a shell has sent it to a file.
+bool is_standard_stream(struct stat const& file, int own_descriptor) {
+  return std::ranges::any_of(std::array{STDOUT_FILENO, STDERR_FILENO}, [&](int descriptor) {
+    struct stat stream{};
+    return descriptor != own_descriptor && fstat(descriptor, &stream) == 0 &&
+           is_same_file(file, stream);
+  });
+}
+
+std::filesystem::path with_infix(std::filesystem::path file, std::string const& infix) {
+  return file.replace_filename(file.stem().string() + infix + file.extension().string());
+}
+
+/// run.csv becomes run.1.csv, or takes the first number that is free.
+void set_aside(std::filesystem::path const& log) {
+  std::string start(log_column_names.front().size(), '\0');
+  std::ifstream{log}.read(start.data(), std::ssize(start));
+  if (start != log_column_names.front())
+    throw_unopened(log, EEXIST, " over a file that is not one");
+  std::filesystem::path const file = canonical(log);
+  std::filesystem::path kept = file;
+  for (int number = 1; exists(symlink_status(kept)); ++number) {
+    kept = with_infix(file, absl::StrCat(".", number));
+  }
+  rename(file, kept);
+}
 
 }  // namespace
 
@@ -52,27 +93,31 @@ destination::destination(std::filesystem::path const& file, int device, bool is_
   std::filesystem::path choice = file;
   bool skips = is_taken && std::filesystem::is_regular_file(file);
   for (int attempt = 1; std::exchange(skips, false) || !claim(choice); ++attempt) {
-    choice.replace_filename(
-        absl::StrCat(file.stem().string(), ".pid", getpid(), ".dev", device_word(device),
-                     attempt > 1 ? absl::StrCat(".", attempt) : "", file.extension().string()));
+    choice = with_infix(file, absl::StrCat(".pid", getpid(), ".dev", device_word(device),
+                                           attempt > 1 ? absl::StrCat(".", attempt) : ""));
   }
 }
 
 bool destination::claim(std::filesystem::path const& file) {
   file_ = file;
-  descriptor_ = open(file.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-  struct stat facts{};
-  if (descriptor_ >= 0 && fstat(descriptor_, &facts) == 0) {
-    if (!S_ISREG(facts.st_mode)) return true;
-    if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-      close_file();
-      return false;
+  for (;;) {
+    absl::Cleanup give_up = [&] { close_file(); };
+    descriptor_ = open(file.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    struct stat opened{};
+    if (descriptor_ < 0 || fstat(descriptor_, &opened) != 0) throw_unopened(file, errno);
+    if (S_ISREG(opened.st_mode)) {
+      if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return false;
+      // Until the lock was taken, another process could write the file or set it aside.
+      struct stat named{};
+      if (stat(file.c_str(), &named) != 0 || !is_same_file(opened, named)) return false;
+      if (named.st_size != 0 && !is_standard_stream(named, descriptor_)) {
+        set_aside(file);
+        continue;
+      }
     }
-    if (ftruncate(descriptor_, 0) == 0) return true;
+    std::move(give_up).Cancel();
+    return true;
   }
-  int const error = errno;
-  close_file();
-  throw std::system_error{error, std::generic_category(), "cannot open the log " + file.string()};
 }
 
 void destination::write(std::string_view text) {

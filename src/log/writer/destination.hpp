@@ -14,8 +14,9 @@ namespace millpond::detail {
 /// Where a log's text goes. One thread at a time.
 class destination {
  public:
-  /// Empties the file. If it `is_taken`, or another log is being written there, this one goes
-  /// beside it, with the process and the device in its name. Throws `std::system_error`.
+  /// An earlier log of that name is renamed. If the name `is_taken`, or another log is being
+  /// written there, this one goes beside it, with the process and the device in its name. Throws
+  /// `std::system_error`, for a file that holds anything else too.
   destination(std::filesystem::path const& file, int device, bool is_taken);
   explicit destination(std::ostream& stream) noexcept : stream_{&stream} {}
   destination(destination const&) = delete;

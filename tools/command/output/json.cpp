@@ -3,11 +3,11 @@
 #include "command/output/findings.hpp"
 #include "command/output/words.hpp"
 
-#include <absl/container/flat_hash_map.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <span>
 
 namespace millpond::command {
@@ -160,7 +160,7 @@ json blocks_of(log_script const& script, std::vector<mapped_block> const& blocks
   constexpr std::size_t most_names = 2000;
   constexpr std::size_t longest_label = 120;
   json names = json::array({{{"label", "(not listed)"}, {"stream", "(not listed)"}}});
-  absl::flat_hash_map<std::pair<std::uint32_t, std::uint32_t>, std::size_t> places;
+  std::map<std::pair<std::uint32_t, std::uint32_t>, std::size_t> places;
   auto const name_of = [&](mapped_block const& block) {
     std::pair<std::uint32_t, std::uint32_t> const key{script.site_of(block.born).label,
                                                       script.steps[block.born].stream};

@@ -11,6 +11,8 @@ namespace millpond::command {
 
 output_file::output_file(std::string path) : path_{std::move(path)} {
   if (path_ == "-") return;
+  // Through a link, the file that it names is replaced.
+  if (std::filesystem::is_regular_file(path_)) path_ = std::filesystem::canonical(path_);
   auto const status = std::filesystem::symlink_status(path_);
   if (!exists(status) || is_regular_file(status))
     draft_ = path_ + "." + std::to_string(getpid()) + ".part";

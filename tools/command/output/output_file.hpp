@@ -7,8 +7,7 @@
 namespace millpond::command {
 
 /// A file that takes its name only once it is whole, so that a failure leaves the old one as it
-/// was.
-/// "-" is standard output. Each call throws `std::system_error` if it fails.
+/// was. "-" is standard output. Each call throws `std::system_error` if it fails.
 class output_file {
  public:
   explicit output_file(std::string path);

@@ -1,5 +1,7 @@
 #include "command/output/words.hpp"
 
+#include "core/utf8.hpp"
+
 #include <absl/strings/str_format.h>
 
 namespace millpond::command {
@@ -27,7 +29,7 @@ std::string printable(std::string const& text, std::size_t longest) {
   unsigned char before = 0;
   for (char const letter : text) {
     auto const code = static_cast<unsigned char>(letter);
-    bool const continues_letter = (code & 0xc0U) == 0x80;
+    bool const continues_letter = detail::continues_character(letter);
     if (result.size() >= longest && !continues_letter) return result + "...";
     bool const is_wide_control = before == 0xc2 && continues_letter && code < 0xa0;
     if (is_wide_control) result.pop_back();

@@ -1,5 +1,6 @@
 #include "command/replay/player.hpp"
 
+#include <millpond/adaptors/guard_adaptor.hpp>
 #include <millpond/core/errors.hpp>
 
 #include <absl/cleanup/cleanup.h>
@@ -39,8 +40,7 @@ player::player(stage const& set, resource_ref stack)
     : stage_{set},
       stack_{stack},
       // A guard writes to blocks, so it needs the order that the program gave its streams.
-      orders_streams_{set.streams.size() > 1 &&
-                      stack.describe().find("guard") != std::string::npos},
+      orders_streams_{set.streams.size() > 1 && find_layer<guard_adaptor>(stack).has_value()},
       blocks_(set.script.slots) {}
 
 void player::play_until(std::size_t end) {

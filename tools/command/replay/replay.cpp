@@ -30,7 +30,6 @@ class trial {
       : script_{set.script},
         plan_{plan},
         result_{result},
-
         stack_{
             detail::make_stack(result.resource, check_description(result.resource), std::nullopt)},
         player_{set, resource_ref{*stack_}} {
@@ -59,9 +58,8 @@ class trial {
     std::size_t const total = script_.steps.size();
     auto stops = pass == 0 ? plan_.watch.stops : std::span<std::uint32_t const>{};
     while (player_.done() < total) {
-      std::size_t const end = std::min({total, player_.done() + steps_between_progress,
-
-                                        stops.empty() ? total : stops.front()});
+      std::size_t const end = std::min(
+          {total, player_.done() + steps_between_progress, stops.empty() ? total : stops.front()});
       if (!play_until(end, pass)) return;
       if (!stops.empty() && stops.front() == end) {
         plan_.watch.look(player_);

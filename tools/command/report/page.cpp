@@ -2,6 +2,8 @@
 
 #include <absl/strings/str_replace.h>
 
+#include <fstream>
+
 namespace millpond::command {
 namespace {
 
@@ -26,6 +28,12 @@ constexpr char plotting_licence[] =
     ;
 
 }  // namespace
+
+bool is_report_page(std::string const& path) {
+  std::string start(1024, '\0');
+  std::ifstream{path}.read(start.data(), std::ssize(start));
+  return start.find("<title>millpond report</title>") != std::string::npos;
+}
 
 std::string report_page(std::string const& data) {
   // With no "<" left, nothing in the data can end its element.

@@ -3,11 +3,11 @@
 #include "command/output/words.hpp"
 #include "command/study/analysis.hpp"
 
-#include <absl/container/btree_map.h>
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <utility>
 
 namespace millpond::command {
@@ -52,7 +52,7 @@ std::optional<leak> find_leak(log_script const& script, std::size_t failure) {
 
 /// How many distinct addresses the log had used by then: for a pool, no more than it held.
 std::size_t bytes_touched(log_script const& script, std::size_t done) {
-  absl::btree_map<detail::address, detail::address> ranges;  // from each end to its beginning
+  std::map<detail::address, detail::address> ranges;  // from each end to its beginning
   detail::address const* logged = script.addresses.begin();
   std::size_t total = 0;
   for (std::size_t index = 0; index < done; ++index) {

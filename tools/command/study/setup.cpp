@@ -23,12 +23,7 @@ std::string stack_in_force() {
   if (stack.empty()) stack = "pool";
   detail::stack_plan const plan =
       detail::parse_description(stack, detail::stack_form::whole, "MILLPOND_RESOURCE");
-  detail::layer_entry const& innermost = *plan.layers.back().entry;
-  if (innermost.role != layer_role::upstream) {
-    stack +=
-        " | " +
-        std::string{innermost.default_upstream != nullptr ? innermost.default_upstream() : "cuda"};
-  }
+  if (auto const implied = plan.implied_upstream()) stack.append(" | ").append(*implied);
   std::string const adaptors = value_of("MILLPOND_ADAPTORS");
   if (adaptors.empty()) return stack;
   (void)detail::parse_description(adaptors, detail::stack_form::adaptors_only, "MILLPOND_ADAPTORS");

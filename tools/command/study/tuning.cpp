@@ -28,9 +28,10 @@ bool has_size(std::string const& pattern) { return pattern.find(size_mark) != st
 std::string add_size(std::string const& stack) {
   std::vector<std::string> layers = absl::StrSplit(stack, '|');
   for (std::string& layer : layers | std::views::reverse) {
-    std::string const name{absl::StripAsciiWhitespace(layer)};
+    std::string const name = absl::AsciiStrToLower(absl::StripAsciiWhitespace(layer));
     if (name == "pool" || name == "arena") {
-      layer.insert(layer.find(name) + name.size(), name == "pool" ? "(max={size})" : "({size})");
+      layer.insert(absl::StripTrailingAsciiWhitespace(layer).size(),
+                   name == "pool" ? "(max={size})" : "({size})");
       break;
     }
   }
@@ -59,7 +60,8 @@ class tuner {
       return found;
     }
     // Up from the live bytes in growing strides, then by halves to within 0.2%.
-    std::size_t too_small = align_down(std::max<std::size_t>(needed_, 1) - 1, grain_);
+    std::size_t too_small =
+        align_down(std::max<std::size_t>(std::min(needed_, most_), 1) - 1, grain_);
     for (std::size_t stride = align_up(needed_ / 64 + 1, grain_); !found.least_bytes; stride *= 2) {
       std::size_t const size = std::min(too_small + stride, most_);
       if (!try_size(size, found)) {
