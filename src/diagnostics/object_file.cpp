@@ -93,8 +93,10 @@ std::vector<source_call> object_file::calls_at(address offset) {
   std::vector<source_call> calls(1);
   if (std::optional<Dwarf_Die> const unit = holder_of(at, units_)) {
     std::vector<Dwarf_Die> const functions = functions_at(*unit, at);
-    // A line with no function may be that of any call inlined here.
-    if (!functions.empty()) calls.back() = line_at(*unit, at);
+    // A line with no function may be that of any call inlined here. But Clang's -g1 leaves out
+    // just the functions that have none.
+    bool const is_clangs = text_of(*unit, DW_AT_producer).find("clang") != std::string::npos;
+    if (!functions.empty() || is_clangs) calls.back() = line_at(*unit, at);
     for (Dwarf_Die function : std::views::reverse(functions)) {
       calls.back().symbol = symbol_of(function);
       if (dwarf_tag(&function) == DW_TAG_inlined_subroutine) {

@@ -1,22 +1,13 @@
-#include "core/address.hpp"
-#include "core/immortal.hpp"
-#include "diagnostics/object_file.hpp"
+#include "diagnostics/name_parts.hpp"
 #include "diagnostics/stored_stack.hpp"
+#include "diagnostics/symbolizer.hpp"
 
 #include <millpond/diagnostics/call_stack.hpp>
 
 #include <absl/strings/str_format.h>
-#include <cxxabi.h>
-#include <dlfcn.h>
-#include <link.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
-#include <initializer_list>
-#include <mutex>
-#include <string_view>
-#include <unordered_map>
 
 namespace millpond {
 namespace detail {
@@ -24,23 +15,6 @@ namespace {
 
 /// A longer name loses what is within its outermost brackets.
 constexpr std::size_t longest_whole_name = 100;
-
-bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(
-      parts, [text](std::string_view part) { return text.find(part) != std::string_view::npos; });
-}
-
-bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
-  return std::ranges::any_of(starts,
-                             [text](std::string_view start) { return text.starts_with(start); });
-}
-
-std::string demangled(std::string const& symbol) {
-  if (!symbol.starts_with("_Z")) return symbol;
-  std::unique_ptr<char, void (*)(void*)> const name{
-      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), &std::free};
-  return name ? name.get() : symbol;
-}
 
 std::string abridged(std::string const& function) {
   if (function.size() <= longest_whole_name) return function;
@@ -52,21 +26,6 @@ std::string abridged(std::string const& function) {
     if (letter == '<' && ++depth == 1) kept += "...";
   }
   return depth == 0 ? kept : function;  // unbalanced in operator<
-}
-
-link_map const* module_at(void const* code) {
-  Dl_info unused;
-  void* found = nullptr;
-  dladdr1(code, &unused, &found, RTLD_DL_LINKMAP);
-  return static_cast<link_map const*>(found);
-}
-
-/// Whether a call in the user's program is to a function of our public headers.
-bool is_in_our_headers(source_call const& call) {
-  if (!call.file.empty()) return contains_any(call.file, {"include/millpond/"});
-  return starts_with_any(call.symbol,
-                         {"_ZN8millpond", "_ZNK8millpond", "_ZZN8millpond", "_ZZNK8millpond"}) &&
-         !contains_any(call.symbol, {"8millpond4test", "8millpond12_GLOBAL__N_"});
 }
 
 bool is_in_library_header(stack_frame const& frame) {
@@ -82,52 +41,11 @@ bool is_runner(stack_frame const& frame) {
        "std::thread::_State_impl<", "start_thread", "__libc_start_"});
 }
 
-struct resolved_frame {
-  stack_frame frame;
-  bool ours;
-};
-
-class symbolizer {
- public:
-  std::vector<resolved_frame> resolve(void* return_address) {
-    {
-      std::scoped_lock const lock{mutex_};
-      if (auto const known = seen_.find(return_address); known != seen_.end()) return known->second;
-    }
-    // A return address may be on the line after its call.
-    address const code = address_of(return_address) - 1;
-    // These take the loader's lock, whose holder may be waiting for ours.
-    link_map const* const holder = module_at(pointer_to(code));
-    bool const in_our_library = holder == module_at(&longest_whole_name);
-    if (holder == nullptr) return {{.frame = {.offset = code}, .ours = false}};
-
-    bool const in_program = *holder->l_name == '\0';
-    std::string const path = in_program ? "/proc/self/exe" : holder->l_name;
-    stack_frame const place{.module = in_program ? program_invocation_name : path,
-                            .offset = code - holder->l_addr};
-    if (in_our_library) return {{.frame = place, .ours = true}};
-
-    std::scoped_lock const lock{mutex_};
-    std::vector<resolved_frame> frames;
-    for (source_call const& call :
-         files_.try_emplace(path, path).first->second.calls_at(place.offset)) {
-      frames.push_back({{demangled(call.symbol), call.file, call.line, place.module, place.offset},
-                        is_in_our_headers(call)});
-    }
-    return seen_[return_address] = frames;
-  }
-
- private:
-  std::mutex mutex_;
-  std::unordered_map<std::string, object_file> files_;
-  std::unordered_map<void*, std::vector<resolved_frame>> seen_;
-};
-
 /// Those that are not our own, up to what runs the program.
 std::vector<stack_frame> frames_of(stored_stack const& stack) {
   std::vector<stack_frame> frames;
   for (void* const return_address : stack.return_addresses) {
-    for (auto& [frame, ours] : immortal<symbolizer>().resolve(return_address)) {
+    for (auto& [frame, ours] : resolve(return_address)) {
       if (is_runner(frame)) return frames;
       if (ours) continue;
       frames.push_back(std::move(frame));

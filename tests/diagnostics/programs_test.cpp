@@ -63,7 +63,7 @@ TEST(exit_report, shows_the_lines_of_an_optimised_program) {
               ContainsRegex(absl::StrCat(
                   "leaked 3.00 MiB \\(3145828 bytes\\) in 4 blocks\n\n",
                   "  3.00 MiB \\(3145728 bytes\\) in 3 blocks, on the legacy stream, in \"load\"\n",
-                  "    #0 inlined_step at [^\n]*", program_line("in inlined_step"),
+                  "    #0 [^\n]*inlined_step[^\n]* at [^\n]*", program_line("in inlined_step"),
                   "    #1 [^\n]*load_batches\\(\\) at [^\n]*", program_line("in load_batches"),
                   "    #2 main at [^\n]*", program_line("in main"),
                   "\n  100 B in 1 block, on no stream\n    #0 main at [^\n]*\n$")));

@@ -4,6 +4,7 @@
 #include <millpond/testing/gtest.hpp>
 
 #include <cstdlib>
+#include <vector>
 
 MILLPOND_CHECK_EVERY_TEST();
 
@@ -22,7 +23,13 @@ struct block {
   void* data;
 };
 
-TEST(Plain, FailsForALeak) { new block{1_KiB}; }
+/// Leaks the block's device memory, and none of the host's.
+void forget(block* leaked) {
+  static auto* const all = new std::vector<block*>;
+  all->push_back(leaked);
+}
+
+TEST(Plain, FailsForALeak) { forget(new block{1_KiB}); }
 
 TEST(Plain, PassesAfterALeak) { block const freed{1_KiB}; }
 
@@ -33,7 +40,7 @@ TEST(Plain, FailsForADoubleFree) {
 
 TEST(Plain, FailsInItsOwnStack) {
   millpond::scoped_resource const own{millpond::make_resource("pool(max=64MiB)")};
-  new block{2_KiB};
+  forget(new block{2_KiB});
 }
 
 TEST(Plain, FailsOverItsPeak) {
@@ -44,7 +51,7 @@ TEST(Plain, PassesAtItsPeak) { MILLPOND_EXPECT_PEAK_AT_MOST(1_MiB, block const o
 
 TEST(Plain, PassesWithAChildThatExits) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_EXIT((new block{8}, std::exit(3)), testing::ExitedWithCode(3), "");
+  EXPECT_EXIT((forget(new block{8}), std::exit(3)), testing::ExitedWithCode(3), "");
 }
 
 struct fixture : millpond::testing::leak_checked_test {
@@ -55,6 +62,6 @@ struct fixture : millpond::testing::leak_checked_test {
 
 TEST_F(fixture, PassesWithAMember) { EXPECT_NE(member.data, shared->data); }
 
-TEST_F(fixture, FailsOnceForALeak) { new block{4_KiB}; }
+TEST_F(fixture, FailsOnceForALeak) { forget(new block{4_KiB}); }
 
 }  // namespace

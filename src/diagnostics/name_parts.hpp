@@ -1,0 +1,21 @@
+#pragma once
+
+#include <algorithm>
+#include <initializer_list>
+#include <string_view>
+
+namespace millpond::detail {
+
+[[nodiscard]] inline bool contains_any(std::string_view text,
+                                       std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(
+      parts, [text](std::string_view part) { return text.find(part) != std::string_view::npos; });
+}
+
+[[nodiscard]] inline bool starts_with_any(std::string_view text,
+                                          std::initializer_list<std::string_view> starts) {
+  return std::ranges::any_of(starts,
+                             [text](std::string_view start) { return text.starts_with(start); });
+}
+
+}  // namespace millpond::detail

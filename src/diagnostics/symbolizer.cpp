@@ -1,0 +1,83 @@
+#include "diagnostics/symbolizer.hpp"
+
+#include "core/address.hpp"
+#include "core/immortal.hpp"
+#include "diagnostics/name_parts.hpp"
+#include "diagnostics/object_file.hpp"
+
+#include <cxxabi.h>
+#include <dlfcn.h>
+#include <link.h>
+
+#include <cstdlib>
+#include <mutex>
+#include <unordered_map>
+
+namespace millpond::detail {
+namespace {
+
+std::string demangled(std::string const& symbol) {
+  if (!symbol.starts_with("_Z")) return symbol;
+  std::unique_ptr<char, void (*)(void*)> const name{
+      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), &std::free};
+  return name ? name.get() : symbol;
+}
+
+link_map const* module_at(void const* code) {
+  Dl_info unused;
+  void* found = nullptr;
+  dladdr1(code, &unused, &found, RTLD_DL_LINKMAP);
+  return static_cast<link_map const*>(found);
+}
+
+/// Whether a call in the user's program is to a function of our public headers.
+bool is_in_our_headers(source_call const& call) {
+  if (!call.file.empty()) return contains_any(call.file, {"include/millpond/"});
+  return starts_with_any(call.symbol,
+                         {"_ZN8millpond", "_ZNK8millpond", "_ZZN8millpond", "_ZZNK8millpond"}) &&
+         !contains_any(call.symbol, {"8millpond4test", "8millpond12_GLOBAL__N_"});
+}
+
+class symbolizer {
+ public:
+  std::vector<resolved_frame> resolve(void* return_address) {
+    {
+      std::scoped_lock const lock{mutex_};
+      if (auto const known = seen_.find(return_address); known != seen_.end()) return known->second;
+    }
+    // A return address may be on the line after its call.
+    address const code = address_of(return_address) - 1;
+    // These take the loader's lock, whose holder may be waiting for ours.
+    link_map const* const holder = module_at(pointer_to(code));
+    bool const in_our_library = holder == module_at(reinterpret_cast<void const*>(&module_at));
+    if (holder == nullptr) return {{.frame = {.offset = code}, .ours = false}};
+
+    bool const in_program = *holder->l_name == '\0';
+    std::string const path = in_program ? "/proc/self/exe" : holder->l_name;
+    stack_frame const place{.module = in_program ? program_invocation_name : path,
+                            .offset = code - holder->l_addr};
+    if (in_our_library) return {{.frame = place, .ours = true}};
+
+    std::scoped_lock const lock{mutex_};
+    std::vector<resolved_frame> frames;
+    for (source_call const& call :
+         files_.try_emplace(path, path).first->second.calls_at(place.offset)) {
+      frames.push_back({{demangled(call.symbol), call.file, call.line, place.module, place.offset},
+                        is_in_our_headers(call)});
+    }
+    return seen_[return_address] = frames;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::unordered_map<std::string, object_file> files_;
+  std::unordered_map<void*, std::vector<resolved_frame>> seen_;
+};
+
+}  // namespace
+
+std::vector<resolved_frame> resolve(void* return_address) {
+  return immortal<symbolizer>().resolve(return_address);
+}
+
+}  // namespace millpond::detail
