@@ -145,11 +145,18 @@ class Forms(CommandTest):
         self.assertEqual([each["cap_bytes"] for each in found["failures"]], [5] * 10)
 
     def test_lost_times_cost_only_the_durations(self):
-        found = self.json(
-            "analyze", self.file(CLEAN.replace("23:59:59.999100", "00:00.0"))
-        )
-        self.assertEqual(found["peak_live_bytes"], 1051576)
-        self.assertIn("not HH:MM:SS (line 2)", found["warnings"][0])
+        for time in "00:00.0", "72:00:00.000001", "1:61:00":
+            log = self.file(CLEAN.replace("23:59:59.999100", time))
+            converted = self.file(self.run_command("convert", log).stdout, "ours.csv")
+            for found in self.json("analyze", log), self.json("analyze", converted):
+                self.assertEqual(found["peak_live_bytes"], 1051576)
+                self.assertAlmostEqual(found["seconds"], 0.0013)
+                self.assertIn("not HH:MM:SS (line 2)", found["warnings"][0])
+
+    def test_a_zone_after_the_seconds_is_no_fraction(self):
+        log = Log()
+        log.free(log.allocate(1, Time="12:00:00+02:00"), Time="12:00:01.5+02:00")
+        self.assertEqual(self.json("analyze", self.file(log))["seconds"], 1.5)
 
     def test_a_filtered_out_free_is_supplied_and_told(self):
         found = self.json("analyze", self.file(joined(ROWS[:5] + ROWS[6:])))
@@ -196,6 +203,7 @@ class Forms(CommandTest):
                 "line 2",
                 "label",
             ),
+            (f"Device,{header}{2**32},1,01:00:00,free,0x10,1,0\n", "too large"),
             (f"Version,{header}2,1,01:00:00,allocate,0x10,1,0\n", "line 2", "newer"),
             (
                 f"Alignment,{header}3,1,01:00:00,allocate,0x10,1,0\n",

@@ -4,11 +4,11 @@
 #include "log/reader/csv_records.hpp"
 #include "log/reader/row_parser.hpp"
 
-#include <absl/container/flat_hash_set.h>
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
 #include <string>
+#include <unordered_set>
 #include <utility>
 
 namespace millpond::detail {
@@ -49,7 +49,7 @@ class stream_handles {
   }
 
  private:
-  absl::flat_hash_set<address> seen_;
+  std::unordered_set<address> seen_;
   address last_ = 0;
 };
 

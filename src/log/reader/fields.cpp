@@ -4,39 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 
 namespace millpond::detail {
 namespace {
 
 constexpr std::string_view digits = "0123456789";
 constexpr auto npos = std::string_view::npos;
-
-/// Eight letters as a byte each. Those in the mask `places` must be digits, and the rest are zero.
-bool load_digits(std::string_view text, std::uint64_t places, std::uint64_t& values) noexcept {
-  std::memcpy(&values, text.data(), sizeof values);
-  values = (values ^ 0x3030303030303030) & places;
-  return (((values + 0x7676767676767676) | values) & 0x8080808080808080) == 0;
-}
-
-/// "07:04:01.770192", as nearly every row has it, eight digits at a time.
-std::optional<std::int64_t> parse_usual_time(std::string_view text) noexcept {
-  std::uint64_t clock = 0;
-  std::uint64_t part = 0;
-  if (text.size() != 15 || text[2] != ':' || text[5] != ':' ||
-      !load_digits(text, 0xffff00ffff00ffff, clock) ||
-      !load_digits(text.substr(7), 0xffffffffffff0000, part)) {
-    return std::nullopt;
-  }
-  // Each byte becomes the number of two digits that starts there.
-  clock = clock * 10 + (clock >> 8U);
-  part = part * 10 + (part >> 8U);
-  auto const at = [](std::uint64_t pairs, unsigned place) {
-    return static_cast<std::int64_t>(pairs >> (8 * place) & 0xffU);
-  };
-  return ((at(clock, 0) * 60 + at(clock, 3)) * 60 + at(clock, 6)) * microseconds_per_second +
-         (at(part, 2) * 100 + at(part, 4)) * 100 + at(part, 6);
-}
 
 bool has_exponent(std::string_view text) noexcept {
   std::size_t const mark = text.find_first_not_of("0123456789.,");
@@ -132,36 +105,6 @@ log_action parse_action(std::string_view text) {
     if (name == folded(log_action_names[index])) return static_cast<log_action>(index);
   }
   throw bad_field{R"(is not "allocate", "free" or "allocate failure")"};
-}
-
-std::optional<std::int64_t> parse_time(std::string_view text) noexcept {
-  if (auto const usual = parse_usual_time(text)) return usual;
-  // Whatever stands before the hour, such as a date, is passed over.
-  std::size_t const colon = text.find(':');
-  if (colon == 0 || colon == npos || text.size() < colon + 6 || text[colon + 3] != ':')
-    return std::nullopt;
-  std::size_t const hour_digits = colon > 1 && digit_value(text[colon - 2]) < 10 ? 2 : 1;
-  std::uint64_t hour = 0;
-  std::uint64_t minute = 0;
-  std::uint64_t second = 0;
-  if (!parse_digits<10>({&text[colon - hour_digits], hour_digits}, hour) ||
-      !parse_digits<10>({&text[colon + 1], 2}, minute) ||
-      !parse_digits<10>({&text[colon + 4], 2}, second)) {
-    return std::nullopt;
-  }
-
-  constexpr std::array<std::uint64_t, 7> scales{1'000'000, 100'000, 10'000, 1'000, 100, 10, 1};
-  std::uint64_t fraction = 0;
-  std::size_t places = 0;
-  std::size_t at = colon + 7;
-  for (; at < text.size() && places < 6 && digit_value(text[at]) < 10; ++at, ++places) {
-    fraction = fraction * 10 + digit_value(text[at]);
-  }
-  if (text.ends_with('M') || text.ends_with('m')) [[unlikely]] {
-    hour = hour % 12 + (text.ends_with("PM") || text.ends_with("pm") ? 12 : 0);
-  }
-  return static_cast<std::int64_t>(((hour * 60 + minute) * 60 + second) * scales[0] +
-                                   fraction * scales[places]);
 }
 
 void parse_text(std::string_view text, std::string& result) {

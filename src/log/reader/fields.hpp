@@ -4,7 +4,6 @@
 #include "log/row.hpp"
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -39,9 +38,6 @@ struct bad_field {
 }
 [[nodiscard]] address parse_address(std::string_view text, char separator);
 [[nodiscard]] log_action parse_action(std::string_view text);
-
-/// Microseconds since midnight. Empty if the hour, minute or second is lost.
-[[nodiscard]] std::optional<std::int64_t> parse_time(std::string_view text) noexcept;
 
 /// Undoes the writer's escapes.
 void parse_text(std::string_view text, std::string& result);

@@ -16,15 +16,13 @@
 namespace millpond::detail {
 namespace {
 
-constexpr unsigned piece_bytes = 512U << 10U;
-
 [[noreturn]] void throw_unreadable() {
   throw bad_log{"cannot be read: " + std::generic_category().message(errno)};
 }
 
 }  // namespace
 
-input::input(std::string const& path, std::function<void(double)> progress)
+input::input(std::string const& path, std::size_t piece_bytes, std::function<void(double)> progress)
     : file_{nullptr, &gzclose},
       progress_{std::move(progress)},
       piece_(piece_bytes),
@@ -36,7 +34,7 @@ input::input(std::string const& path, std::function<void(double)> progress)
     close(descriptor);
     throw std::bad_alloc{};
   }
-  gzbuffer(file_.get(), piece_bytes / 4);
+  gzbuffer(file_.get(), static_cast<unsigned>(piece_bytes / 4));
   struct stat facts{};
   if (fstat(descriptor, &facts) == 0 && S_ISREG(facts.st_mode)) {
     file_size_ = static_cast<std::size_t>(facts.st_size);
@@ -44,7 +42,15 @@ input::input(std::string const& path, std::function<void(double)> progress)
 }
 
 std::size_t input::read_piece() {
-  int const count = gzread(file_.get(), piece_.data(), piece_bytes);
+  auto const read = [&] {
+    return gzread(file_.get(), piece_.data(), static_cast<unsigned>(piece_.size()));
+  };
+  int count = read();
+  if (count == 0 && gzdirect(file_.get()) == 0) {
+    // Where packed data is cut just as a buffer fills, zlib sees that only if it is asked again.
+    gzclearerr(file_.get());
+    count = read();
+  }
   int status = Z_OK;
   if (count <= 0) gzerror(file_.get(), &status);
   if (status == Z_OK) return static_cast<std::size_t>(count);
@@ -74,7 +80,7 @@ bool input::extend() {
     progress_(static_cast<double>(gzoffset(file_.get())) / static_cast<double>(file_size_));
   }
   // Unpacking takes as long as parsing, so the two run side by side.
-  if (count == piece_bytes)
+  if (count == piece_.size())
     next_piece_ = std::async(std::launch::async | std::launch::deferred, &input::read_piece, this);
   return true;
 }

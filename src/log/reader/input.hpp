@@ -22,7 +22,7 @@ class input {
   static constexpr std::size_t padding = 16;
 
   /// "-" is standard input.
-  input(std::string const& path, std::function<void(double)> progress);
+  input(std::string const& path, std::size_t piece_bytes, std::function<void(double)> progress);
 
   [[nodiscard]] std::string_view window() const noexcept {
     return {buffer_.data() + begin_, end_ - begin_};

@@ -23,7 +23,7 @@ auto naming_the_file(std::string const& path, Work work) {
 
 void read_rows(std::string const& path, row_sink& sink, read_options const& options) {
   naming_the_file(path, [&] {
-    input source{path, options.progress};
+    input source{path, options.piece_bytes, options.progress};
     source.extend();
     if (source.window().starts_with("PK\3\4")) {
       throw bad_log{"this is a workbook or a zip archive: save or unpack the log as CSV"};

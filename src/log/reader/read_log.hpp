@@ -16,6 +16,8 @@ struct read_options {
   std::optional<int> device;
   /// Told now and then what fraction of the file has been read, if its size is known.
   std::function<void(double)> progress;
+  /// Read at a time. At least 16, as the first piece must tell the form.
+  std::size_t piece_bytes = 512_KiB;
 };
 
 class row_sink {

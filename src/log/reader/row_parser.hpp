@@ -3,6 +3,7 @@
 #include "log/reader/bad_log.hpp"
 #include "log/reader/csv_layout.hpp"
 #include "log/reader/fields.hpp"
+#include "log/reader/time_of_day.hpp"
 
 #include <absl/strings/str_cat.h>
 
@@ -87,7 +88,9 @@ class row_parser {
     if (!is_power_of_two(row_.alignment) || row_.alignment > max_alignment) {
       throw bad_field{"is not a power of two up to 1 GiB"};
     }
-    row_.device = optional_count(log_column::device);
+    std::optional<std::size_t> const device = optional_count(log_column::device);
+    if (!std::in_range<int>(device.value_or(0))) throw bad_field{"is too large"};
+    row_.device = device;
     row_.label = text(log_column::label, label_);
     row_.stack = text(log_column::stack, stack_);
     row_.failure = {};

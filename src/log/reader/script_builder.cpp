@@ -15,13 +15,6 @@ std::uint32_t next_index(Items const& items) noexcept {
   return static_cast<std::uint32_t>(items.size());
 }
 
-stream_kind kind_of(logged_stream stream) noexcept {
-  if (stream.id == logged_stream::synchronous) return stream_kind::synchronous;
-  if (stream.handle <= static_cast<address>(default_stream::legacy)) return stream_kind::legacy;
-  return stream.handle == static_cast<address>(default_stream::per_thread) ? stream_kind::per_thread
-                                                                           : stream_kind::created;
-}
-
 }  // namespace
 
 std::size_t log_script::line_of(std::size_t step) const {
@@ -139,7 +132,6 @@ void script_builder::enter_site(log_row const& row) {
   auto const [thread, is_new_thread] =
       threads_.try_emplace(row.thread, next_index(script_.threads));
   if (is_new_thread) script_.threads.push_back(row.thread);
-  if (thread->second != site_.thread) last_stream_.reset();  // it may be the thread's own
   site_.thread = thread->second;
 
   if (row.label != script_.labels[site_.label]) {
@@ -147,14 +139,16 @@ void script_builder::enter_site(log_row const& row) {
       throw bad_log{line_,
                     "the label is longer than the limit of " + format_bytes(max_log_label_bytes)};
     }
-    auto const [label, is_new] = labels_.try_emplace(
-        absl::string_view{row.label.data(), row.label.size()}, next_index(script_.labels));
-    if (is_new) script_.labels.emplace_back(row.label);
+    auto label = labels_.find(row.label);
+    if (label == labels_.end()) {
+      label = labels_.emplace(row.label, next_index(script_.labels)).first;
+      script_.labels.emplace_back(row.label);
+    }
     site_.label = label->second;
   }
 
   auto const [site, is_new_site] =
-      sites_.try_emplace({site_.thread, site_.label}, next_index(script_.sites));
+      sites_.try_emplace(std::bit_cast<std::uint64_t>(site_), next_index(script_.sites));
   if (is_new_site) script_.sites.push_back(site_);
   site_index_ = site->second;
   if (site_index_ >= max_log_names) {
@@ -185,29 +179,8 @@ void script_builder::advance_time(std::optional<std::int64_t> time) {
 }
 
 std::uint32_t script_builder::stream_index(logged_stream stream) {
-  if (!last_stream_ || last_stream_->first != stream) last_stream_ = {stream, find_stream(stream)};
-  return last_stream_->second;
-}
-
-std::uint32_t script_builder::find_stream(logged_stream stream) {
-  stream_kind const kind = kind_of(stream);
-  std::uint32_t const fresh = next_index(script_.streams);
-  std::uint32_t index = fresh;
-  if (kind != stream_kind::created) {
-    std::uint32_t const owner = kind == stream_kind::per_thread ? site_.thread : 0;
-    index = default_streams_.try_emplace({kind, owner}, fresh).first->second;
-  } else {
-    // A row with no id, as from a capture, is on the latest stream that had its handle.
-    std::uint32_t& latest = streams_by_handle_.try_emplace(stream.handle, fresh).first->second;
-    if (stream.id != 0) {
-      bool const lacks_id = latest != fresh && script_.streams[latest].logged.id == 0;
-      if (lacks_id) script_.streams[latest].logged.id = stream.id;
-      latest = streams_by_id_.try_emplace(stream.id, lacks_id ? latest : fresh).first->second;
-    }
-    index = latest;
-  }
-  if (index == fresh) script_.streams.push_back({kind, stream, site_.thread});
-  if (index >= max_log_names) {
+  std::uint32_t const index = streams_.of(stream, site_.thread);
+  if (index >= max_log_names) [[unlikely]] {
     throw bad_log{line_, absl::StrCat("the log passes the limit of ", max_log_names, " streams")};
   }
   return index;

@@ -1,15 +1,17 @@
 #pragma once
 
+#include "core/hash_map.hpp"
 #include "log/reader/read_log.hpp"
 #include "log/reader/script.hpp"
-
-#include <absl/container/flat_hash_map.h>
+#include "log/reader/stream_numbers.hpp"
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
-#include <utility>
+#include <string_view>
+#include <unordered_map>
 #include <vector>
 
 namespace millpond::detail {
@@ -19,7 +21,7 @@ inline constexpr std::size_t max_log_lines = 2'000'000'000;
 inline constexpr std::size_t max_log_names = 4'000'000;
 inline constexpr std::size_t max_log_label_bytes = 64U << 10U;
 
-/// Matches each free to its allocation, and numbers the streams, threads and labels.
+/// Matches each free to its allocation, and numbers the threads and labels.
 class script_builder final : public row_sink {
  public:
   script_builder();
@@ -29,6 +31,10 @@ class script_builder final : public row_sink {
   [[nodiscard]] log_script finish() &&;
 
  private:
+  struct text_hash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+
   void allocate(log_row const& row);
   void free(log_row const& row);
   void fail(log_row const& row);
@@ -39,23 +45,19 @@ class script_builder final : public row_sink {
   void enter_site(log_row const& row);
   void advance_time(std::optional<std::int64_t> time);
   [[nodiscard]] std::uint32_t stream_index(logged_stream stream);
-  [[nodiscard]] std::uint32_t find_stream(logged_stream stream);
 
   log_script script_;
-  absl::flat_hash_map<address, std::uint32_t> live_;  // the step that allocated each
+  hash_map<address, std::uint32_t> live_;  // the step that allocated each
   std::vector<std::uint32_t> free_slots_;
   std::size_t line_ = 0;
 
-  absl::flat_hash_map<std::uint64_t, std::uint32_t> threads_;
-  absl::flat_hash_map<std::string, std::uint32_t> labels_;
-  absl::flat_hash_map<std::pair<std::uint32_t, std::uint32_t>, std::uint32_t> sites_;
+  hash_map<std::uint64_t, std::uint32_t> threads_;
+  std::unordered_map<std::string, std::uint32_t, text_hash, std::equal_to<>> labels_;
+  hash_map<std::uint64_t, std::uint32_t> sites_;
   call_site site_{};
   std::uint32_t site_index_ = 0;
 
-  absl::flat_hash_map<std::pair<stream_kind, std::uint64_t>, std::uint32_t> default_streams_;
-  absl::flat_hash_map<stream_id, std::uint32_t> streams_by_id_;
-  absl::flat_hash_map<address, std::uint32_t> streams_by_handle_;  // the latest with each
-  std::optional<std::pair<logged_stream, std::uint32_t>> last_stream_;
+  stream_numbers streams_{script_.streams};
 
   std::optional<std::int64_t> clock_;  // the latest time of day
   std::int64_t elapsed_ = 0;

@@ -97,8 +97,9 @@ void csv_text::add_header() {
 void csv_text::add(log_row const& row) {
   std::size_t const numbers = log_column_names.size() + 2 * row.uses.size();
   cursor out{make_room(numbers * (longest_number + 2) + 4 * (row.label.size() + row.stack.size()))};
-  out.number(row.thread).put(',').time(row.time.value_or(0)).put(',');
-  out.put(log_action_names[static_cast<std::size_t>(row.action)]).put(',');
+  out.number(row.thread).put(',');
+  if (row.time) out.time(*row.time);
+  out.put(',').put(log_action_names[static_cast<std::size_t>(row.action)]).put(',');
   out.hex(row.pointer).put(',').number(row.size).put(',').hex(row.stream.handle).put(',');
   if (row.stream.id == logged_stream::synchronous) {
     out.put("sync");
