@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Checks that a layer includes only itself and the layers before it, that only src/driver calls
 # CUDA, and that the public headers keep the library's dependencies to themselves.
+# Usage: tools/check_layers.sh [CHECKOUT]
 
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "${1:-$(dirname "$0")/..}"
 
 layers=(core placement driver ordering log diagnostics upstream pools adaptors config containers
   interop testing python)
@@ -21,26 +22,35 @@ forbid() {
   fi
 }
 
+include='#\s*include\s*'
+every_layer=$(IFS='|' && echo "${layers[*]}")
 allowed=
 for layer in "${layers[@]}"; do
   allowed+=${allowed:+|}$layer
   forbid "$layer may include only ${allowed//|/, }" \
-    "#\s*include\s*(\"|<millpond/)(?!($allowed)/)" {include/millpond,src,resources}/"$layer/"
+    "$include(\"|<millpond/|<(?=($every_layer)/))(?!($allowed)/)" \
+    {include/millpond,src,resources}/"$layer/"
 done
 
-for folder in {include/millpond,src,resources}/*/; do
-  if [[ -d $folder && ! $(basename "$folder") =~ ^($allowed)$ ]]; then
-    echo "$folder is not one of the layers: ${layers[*]}" >&2
+forbid 'An include may not climb out of its layer' "${include}[\"<][^\">]*\.\./" include src resources
+
+for entry in {include/millpond,src,resources}/*; do
+  if [[ $entry != include/millpond/millpond.hpp && ! ${entry##*/} =~ ^($every_layer)$ ]]; then
+    echo "$entry is not one of the layers: ${layers[*]}" >&2
     status=1
   fi
 done
 
 # A kernel can be launched only through the runtime of the program that it was compiled into.
 forbid 'Only src/driver may call CUDA' \
-  '#\s*include\s*<cuda\w*\.h>|^[^"]*\b(?!cudaLaunchKernel\b)cu(da)?[A-Z]\w*(?<!_t)\(' \
+  "$include"'<cuda\w*\.h>|^[^"]*\b(?!cudaLaunchKernel\b)cu(da)?[A-Z]\w*(?<!_t)\(' \
   include src resources ':!src/driver'
-forbid 'Public headers may not include Abseil or spdlog' '#\s*include\s*<(absl|spdlog|fmt)/' include
-forbid 'Only interop may include CCCL or Thrust' '#\s*include\s*<(cuda|cub|thrust)/' \
+forbid 'Placement takes no lock' "$include<((shared_)?mutex|atomic)>|spin_lock" src/placement
+forbid 'Only the command may use the log reader' "${include}[\"<]log/reader/" \
+  include src resources ':!src/log/reader'
+forbid 'Public headers may not include private ones' "$include(\"|<($every_layer)/)" include
+forbid 'Public headers may not include Abseil or spdlog' "$include<(absl|spdlog|fmt)/" include
+forbid 'Only interop may include CCCL or Thrust' "$include<(cuda|cub|thrust)/" \
   include src resources ':!include/millpond/interop'
 
 exit "$status"
