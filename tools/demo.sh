@@ -5,7 +5,7 @@
 # shellcheck source=tools/setup.sh
 source "$(dirname "$0")/setup.sh"
 
-configure "$@"
+configure release "$@"
 cmake --build --preset release --target millpond_command
 
 build/release/bin/millpond replay bench/logs/llama_generate.csv.gz \

@@ -13,6 +13,7 @@ PATH=$PWD/build/venv/bin:$PATH
 files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 
 echo '-- layers'
+tools/check_layers_test.sh
 tools/check_layers.sh
 
 echo '-- clang-format'
@@ -31,7 +32,19 @@ cmake --build --preset release --target millpond_python_stub
 MYPYPATH=build/release/python mypy --cache-dir build/mypy --package millpond
 
 echo '-- clang-tidy'
+# It cannot read GCC's precompiled headers, and without them it sees that no include is missing.
+mkdir -p build/tidy
+sed -E 's/ -Winvalid-pch -include [^ ]*cmake_pch[.]hxx//' build/release/compile_commands.json \
+  >build/tidy/compile_commands.json
 # The build also compiles nanobind's sources, which are not ours to lint.
-sed -n 's/^ *"file": "\(.*\.cpp\)",\?$/\1/p' build/release/compile_commands.json | sort -u |
+sed -n 's/^ *"file": "\(.*\.cpp\)",\?$/\1/p' build/tidy/compile_commands.json | sort -u |
   grep -v /nanobind/src/ |
-  xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy --quiet -p build/release --extra-arg=-Wno-error
+  xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy --quiet -p build/tidy --extra-arg=-Wno-error
+
+echo '-- clang-tidy, on the allocator for PyTorch'
+# Only headers are needed. The wheel for macOS is much the smallest, and lacks only CUDA's settings.
+install_wheels build/torch torch==2.11.0 --no-deps --no-compile --only-binary=:all: \
+  --platform macosx_11_0_arm64 --python-version 3.11
+find_or_install_toolkit
+clang-tidy --quiet src/python/millpond/torch/shim/allocator.cpp -- -std=c++20 -Iinclude \
+  -isystem build/torch/torch/include -isystem "$toolkit/include" -DC10_CUDA_NO_CMAKE_CONFIGURE_FILE

@@ -78,18 +78,25 @@ find_or_install_toolkit() {
   ln -sf libcudart.so.13 "$toolkit/lib/libcudart.so"
 }
 
-# configure [CMAKE_OPTION...]: installs what is missing and configures build/release.
+# configure PRESET [CMAKE_OPTION...]: installs what is missing and configures build/PRESET.
 configure() {
   install_packages g++ cmake ninja-build libabsl-dev libspdlog-dev libdw-dev libunwind-dev \
     zlib1g-dev libcli11-dev nlohmann-json3-dev libgtest-dev libgmock-dev libbenchmark-dev \
     python3
   local toolkit
   find_or_install_toolkit
-  cmake --preset release -DCUDAToolkit_ROOT="$toolkit" "$@"
+  cmake --preset "$@" -DCUDAToolkit_ROOT="$toolkit"
 }
 
-# The same, with the Python package. That is built for python3 if it has what the build and the tests
-# need, since it may have PyTorch, CuPy and Numba too.
+# The same, for the presets asan, tsan and fuzz. Unlike those of GCC 12 and Clang 14, Clang 19's
+# sanitizers start however widely the kernel scatters addresses. llvm-19 names their stack frames.
+configure_with_sanitizers() {
+  install_packages clang-19 libclang-rt-19-dev llvm-19
+  configure "$@"
+}
+
+# Configures build/release with the Python package. That is built for python3 if it has what the build
+# and the tests need, since it may have PyTorch, CuPy and Numba too.
 configure_with_python() {
   install_packages python3 python3-dev
   local python
@@ -97,5 +104,5 @@ configure_with_python() {
     install_in_virtual_environment nanobind==3.1.0 numpy pytest
     python=$PWD/build/venv/bin/python
   fi
-  configure -DPython_EXECUTABLE="$python" -DMILLPOND_REQUIRE_PYTHON=ON "$@"
+  configure release -DPython_EXECUTABLE="$python" -DMILLPOND_REQUIRE_PYTHON=ON "$@"
 }

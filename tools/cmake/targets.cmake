@@ -14,6 +14,10 @@ function(millpond_configure target)
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
   target_compile_options(${target} PRIVATE
     $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers>)
+  # Clang blames a precompiled libstdc++ 12 for its own use of what it deprecates.
+  if(MILLPOND_PRECOMPILE_HEADERS AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Wno-deprecated-declarations>)
+  endif()
 endfunction()
 
 # Lets a target of this project include the library's private headers.
@@ -23,4 +27,17 @@ function(millpond_use_internals target)
   target_link_libraries(${target} PRIVATE
     millpond::millpond absl::flat_hash_map absl::btree absl::strings absl::str_format
     Threads::Threads)
+endfunction()
+
+# With MILLPOND_PRECOMPILE_HEADERS, reads the usual dependencies and any headers given only once for
+# the target. None of them is ours, so an edit rebuilds no more than it otherwise would.
+function(millpond_precompile_headers target)
+  if(NOT MILLPOND_PRECOMPILE_HEADERS)
+    return()
+  endif()
+  foreach(header algorithm array atomic chrono filesystem functional map memory mutex optional span
+      string thread vector absl/container/flat_hash_map.h absl/strings/str_cat.h
+      absl/strings/str_format.h ${ARGN})
+    target_precompile_headers(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:<${header}$<ANGLE-R>>")
+  endforeach()
 endfunction()

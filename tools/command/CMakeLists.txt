@@ -11,11 +11,13 @@ foreach(asset page.html page.css page.js address_map.js dygraphs/dygraph.min.js 
 endforeach()
 set_source_files_properties(report/page.cpp PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
 # These two take no time to run, and half as long to compile this way.
-set_source_files_properties(main.cpp output/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(main.cpp output/json.cpp PROPERTIES
+  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
 millpond_glob(command_sources *.cpp)
 add_executable(millpond_command ${command_sources})
 millpond_configure(millpond_command)
+millpond_precompile_headers(millpond_command)
 millpond_use_internals(millpond_command)
 target_include_directories(millpond_command PRIVATE ${PROJECT_SOURCE_DIR}/tools ${embedded})
 target_compile_definitions(millpond_command PRIVATE MILLPOND_VERSION="${PROJECT_VERSION}")
