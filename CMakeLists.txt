@@ -24,9 +24,6 @@ add_library(millpond::millpond ALIAS millpond)
 millpond_configure(millpond)
 millpond_precompile_headers(millpond)
 target_compile_features(millpond PUBLIC cxx_std_20)
-if(NOT PROJECT_IS_TOP_LEVEL)
-  millpond_require_cuda_20(millpond)
-endif()
 target_include_directories(millpond
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
