@@ -1,6 +1,8 @@
 #include "driver/simulated/contents.hpp"
 
 #include <cstring>
+#include <utility>
+#include <vector>
 
 namespace millpond::detail::simulated {
 namespace {
@@ -32,7 +34,21 @@ void contents::expose(region& shared) {
   shared.is_shared = true;
 }
 
+bool contents::copy_paint(address to, address from, std::size_t bytes) {
+  std::vector<std::pair<std::size_t, std::byte>> runs;
+  std::size_t painted = 0;
+  addresses_.visit(from, bytes, [&](region const& source, address begin, address end) {
+    paint_.visit(source.physical_range(begin, end), [&](byte_range part, std::byte const* value) {
+      if (value != nullptr) painted += runs.emplace_back(part.size(), *value).first;
+    });
+  });
+  if (painted != bytes) return false;
+  for (auto const& [size, value] : runs) paint(std::exchange(to, to + size), value, size);
+  return true;
+}
+
 void contents::copy(address to, address from, std::size_t bytes) {
+  if (copy_paint(to, from, bytes)) return;
   apply_paint(from, bytes);
   strip_paint(to, bytes);
   std::memmove(pointer_to(to), pointer_to(from), bytes);

@@ -25,6 +25,8 @@ class contents {
 
  private:
   void apply_paint(address from, std::size_t bytes);
+  /// Copies without touching memory, if all of the source is paint.
+  [[nodiscard]] bool copy_paint(address to, address from, std::size_t bytes);
   void strip_paint(address begin, std::size_t bytes);
 
   address_space& addresses_;

@@ -79,6 +79,7 @@ void physical_memory::map(page_handle handle, address at) {
                static_cast<off_t>(mapped.offset)) != MAP_FAILED,
           "mmap");
   ++mapped.references;
+  if (std::exchange(mapped.was_mapped, true)) ++moves_;
 }
 
 int duplicate_file(int file) {

@@ -29,6 +29,7 @@ class physical_memory {
     bool has_handle;
     int file;
     std::uint64_t offset;
+    bool was_mapped = false;
   };
 
   physical_memory(int devices, std::size_t bytes_each);
@@ -49,6 +50,8 @@ class physical_memory {
   void release(page_handle handle);
   /// Puts the page at addresses that the caller has reserved, and adds a reference.
   void map(page_handle handle, address at);
+  /// How often a page has been mapped again.
+  [[nodiscard]] std::size_t moves() const noexcept { return moves_; }
 
  private:
   struct budget {
@@ -57,6 +60,7 @@ class physical_memory {
   };
 
   int file_;
+  std::size_t moves_ = 0;
   page_handle next_offset_ = page_granularity;
   std::vector<budget> budgets_;
   absl::flat_hash_map<page_handle, page> pages_;
