@@ -1,4 +1,4 @@
-#include "core/reporting.hpp"
+#include "core/insist.hpp"
 #include "driver/driver_pools.hpp"
 #include "driver/host_memory.hpp"
 #include "driver/peer_registry.hpp"
@@ -45,7 +45,7 @@ class async_source final : public ordered_source {
     std::optional<extent> const memory = obtain_on(service, bytes, alignment);
     if (!memory) return std::nullopt;
     absl::Cleanup undo = [&] {
-      report_if_throws("undoing an allocation", [&] { release_on(service, *memory); });
+      insist("undoing an allocation", [&] { release_on(service, *memory); });
     };
     active_driver().synchronize(service);
     std::move(undo).Cancel();
@@ -125,8 +125,8 @@ layer_share async_layer::make(async_options const& options, memory_access access
                       absl::StrCat("or its driver has no \"", name, "\": use \"pool\"").c_str());
   }
   pool_owner owner{pool, [device](driver_pool dead) {
-                     report_if_throws("destroying the driver's pool",
-                                      [&] { active_driver_pools().destroy(device, dead); });
+                     insist("destroying the driver's pool",
+                            [&] { active_driver_pools().destroy(device, dead); });
                    }};
   layer_share made = layer_over(std::move(owner), std::move(name), device, access);
   resource_ref const resource{*made};

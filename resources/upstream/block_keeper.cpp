@@ -2,6 +2,7 @@
 
 #include "core/reporting.hpp"
 #include "ordering/captures.hpp"
+#include "ordering/spoil_capture.hpp"
 
 #include <millpond/core/report.hpp>
 #include <millpond/core/units.hpp>
@@ -87,7 +88,9 @@ void block_keeper::deallocate(layer const& owner, stream_ref stream, void* block
   lock.unlock();
 
   bool is_gone = false;
-  report_if_throws("freeing a block", [&] { is_gone = give_back(node.mapped(), stream); });
+  if (!report_if_throws("freeing a block", [&] { is_gone = give_back(node.mapped(), stream); })) {
+    static_cast<void>(spoil_capture(stream, device_));  // false only if CUDA does nothing at all
+  }
   if (is_gone) return;
   std::vector<graph_hold_ptr> graphs;
   succeeds([&] { graphs = node.mapped().users.graphs; });  // else the next trim finds it

@@ -1,4 +1,4 @@
-#include "core/reporting.hpp"
+#include "core/insist.hpp"
 #include "driver/driver.hpp"
 #include "upstream/direct_layer.hpp"
 
@@ -25,15 +25,13 @@ class virtual_source final : public block_source {
     auto const begin = driver_.reserve_addresses(device_, size, std::max(alignment, granularity_));
     if (!begin) return std::nullopt;
     extent memory{*begin, size};
-    absl::Cleanup undo = [&] {
-      report_if_throws("undoing a failed mapping", [&] { release(memory); });
-    };
+    absl::Cleanup undo = [&] { insist("undoing a failed mapping", [&] { release(memory); }); };
 
     std::optional<page_handle> const page = driver_.create_page(device_, size);
     if (!page) return std::nullopt;
     // The mapping keeps the page.
     absl::Cleanup const drop_handle = [&] {
-      report_if_throws("releasing a page", [&] { driver_.release_page(device_, *page); });
+      insist("releasing a page", [&] { driver_.release_page(device_, *page); });
     };
     driver_.map(device_, memory.begin, size, *page);
     memory.is_mapped = true;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "driver/driver_pools.hpp"
-#include "driver/range_map.hpp"
 
+#include <map>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -23,18 +23,28 @@ class peer_registry {
   void remove_mapping(address at, std::size_t bytes, Unmap unmap) {
     if (!has_several_devices_) return unmap();
     std::scoped_lock const lock{mutex_};
+    split_if_inside(at, at + bytes);
     unmap();
-    mappings_.erase({at, at + bytes});
+    forget(at, at + bytes);
   }
 
   void add_pool(int owner, driver_pool pool);
   void remove_pool(int owner, driver_pool pool) noexcept;
 
  private:
+  struct run {
+    address begin;
+    int owner;
+  };
+
+  /// Leaves the range at one end of its run, so that `forget` needs no host memory.
+  void split_if_inside(address begin, address end);
+  void forget(address begin, address end) noexcept;
+
   bool has_several_devices_ = device_count() > 1;
   std::mutex mutex_;
   std::vector<std::pair<int, int>> links_;  // owner and peer
-  range_map<int> mappings_;                 // to their owner
+  std::map<address, run> mappings_;         // by end
   std::vector<std::pair<int, driver_pool>> pools_;
 };
 
