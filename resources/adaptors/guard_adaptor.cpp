@@ -18,6 +18,7 @@
 #include <deque>
 #include <map>
 #include <mutex>
+#include <utility>
 
 namespace millpond::detail {
 namespace {
@@ -47,6 +48,9 @@ class guard final : public guard_layer {
   ~guard() override {
     roster<guard>::leave(*this);
     report_if_throws("checking a guard", [&] { check(); });
+    for (address const unchecked : quarantine_) {
+      give_back(stream_ref::none(), blocks_.find(unchecked)->second);
+    }
   }
 
   void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) override {
@@ -57,7 +61,9 @@ class guard final : public guard_layer {
                         .front = captured ? 0 : std::max(guard_canary_bytes, alignment),
                         .device = access() == memory_access::host ? any_device : home_device()};
     block.allocation.block = pointer_to(address_of(take(upstream_stream, block)) + block.front);
-    absl::Cleanup undo = [&] { give_back(upstream_stream, block); };
+    absl::Cleanup undo = [&] {
+      give_back(captured ? stream : block.stream_after_failure(), block);
+    };
     if (!captured) block.fill_as_new();
     check_guards_at_exit();
     std::scoped_lock const lock{mutex_};
@@ -189,9 +195,13 @@ class guard final : public guard_layer {
     };
     if (block.front == 0 || captures(stream)) return;
     wait_for(stream);
+    stream_ref const given = std::exchange(stream, block.stream_after_failure());
     block.check_canaries(faults);
     // Only upstream knows when the other streams have done with it.
-    if (block.used_on_other_streams || options_.quarantine == 0 || exiting) return;
+    if (block.used_on_other_streams || options_.quarantine == 0 || exiting) {
+      stream = given;
+      return;
+    }
     block.fill_as_freed();
     {
       std::scoped_lock const lock{mutex_};
@@ -211,8 +221,10 @@ class guard final : public guard_layer {
       quarantine_.pop_front();
       quarantined_bytes_ -= oldest.outer_bytes();
       lock.unlock();
-      absl::Cleanup const release = [&] { give_back(stream_ref::none(), oldest); };
+      stream_ref last_user = oldest.stream_after_failure();
+      absl::Cleanup const release = [&] { give_back(last_user, oldest); };
       oldest.check_unchanged_since_free(faults);
+      last_user = stream_ref::none();
     }
   }
 

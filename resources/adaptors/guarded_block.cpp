@@ -1,5 +1,7 @@
 #include "adaptors/guarded_block.hpp"
 
+#include "core/immortal.hpp"
+#include "core/reporting.hpp"
 #include "diagnostics/allocation_notes.hpp"
 #include "driver/transfers.hpp"
 
@@ -9,14 +11,20 @@
 #include <absl/strings/str_format.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <initializer_list>
+#include <mutex>
 #include <span>
 
 namespace millpond::detail {
 namespace {
 
-constexpr std::size_t largest_read = 1_MiB;
+/// It outlasts any read, even one that could not be waited for.
+struct read_buffer {
+  std::mutex mutex;
+  std::array<std::byte, 1_MiB> bytes;
+};
 
 struct pattern {
   address begin;
@@ -67,13 +75,17 @@ void read(int device, address from, std::span<std::byte> to) {
 }
 
 std::optional<damage> find_damage(int device, pattern const& expected) {
-  std::vector const intact(std::min(expected.bytes, largest_read), expected.value);
-  std::vector<std::byte> seen;
+  auto& buffer = immortal<read_buffer>();
+  std::scoped_lock const lock{buffer.mutex};
   std::optional<damage> found;
-  for (std::size_t offset = 0; offset < expected.bytes; offset += seen.size()) {
-    seen.resize(std::min(expected.bytes - offset, largest_read));
+  for (std::size_t offset = 0; offset < expected.bytes; offset += buffer.bytes.size()) {
+    std::span const seen{buffer.bytes.data(),
+                         std::min(expected.bytes - offset, buffer.bytes.size())};
     read(device, expected.begin + offset, seen);
-    if (std::memcmp(seen.data(), intact.data(), seen.size()) == 0) continue;
+    // Each byte equals the one before it.
+    if (seen[0] == expected.value &&
+        std::memcmp(seen.data(), seen.data() + 1, seen.size() - 1) == 0)
+      continue;
     for (std::size_t index = 0; index < seen.size(); ++index) {
       address const at = expected.begin + offset + index;
       if (seen[index] != expected.value) found = {found ? found->first : at, at};
@@ -121,6 +133,12 @@ void guarded_block::check_canaries(std::vector<std::string>& faults) const {
 void guarded_block::check_unchanged_since_free(std::vector<std::string>& faults) const {
   check(*this, contents(*this, guard_freed_fill), "write after free", faults);
   check_canaries(faults);
+}
+
+stream_ref guarded_block::stream_after_failure() const noexcept {
+  stream_ref last_user = stream_ref::none();
+  if (device != any_device) succeeds([&] { last_user = service_stream(device); });
+  return last_user;
 }
 
 std::string guarded_block::history() const {

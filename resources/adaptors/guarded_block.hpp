@@ -35,6 +35,9 @@ struct guarded_block {
   void check_canaries(std::vector<std::string>& faults) const;
   void check_unchanged_since_free(std::vector<std::string>& faults) const;
 
+  /// Where to free it if one of those throws, and so may have left work pending.
+  [[nodiscard]] stream_ref stream_after_failure() const noexcept;
+
   /// The paragraphs on its allocation and its free.
   [[nodiscard]] std::string history() const;
 };

@@ -2,10 +2,12 @@
 
 #include "containers/copy_team.hpp"
 #include "containers/staging_area.hpp"
+#include "core/reporting.hpp"
 #include "driver/transfers.hpp"
 
 #include <algorithm>
 #include <cstring>
+#include <exception>
 #include <thread>
 
 namespace millpond::detail {
@@ -30,6 +32,18 @@ class pipeline {
         on_device_{on_device},
         piece_bytes_{piece_bytes},
         area_{staging_area::take(stream.device, std::min(on_device.bytes(), slots * piece_bytes))} {
+  }
+
+  pipeline(pipeline const&) = delete;
+  pipeline& operator=(pipeline const&) = delete;
+
+  /// After a failure, a copy may be under way that no fence covers. If it cannot be waited for, the
+  /// area is never used again.
+  ~pipeline() {
+    if (std::uncaught_exceptions() == exceptions_before_) return;
+    if (!succeeds([&] { active_driver().synchronize(stream_); })) {
+      static_cast<void>(area_.release());  // NOLINT(bugprone-unused-return-value)
+    }
   }
 
   [[nodiscard]] bool has_area() const { return area_ != nullptr; }
@@ -88,6 +102,7 @@ class pipeline {
   region on_device_;
   std::size_t piece_bytes_;
   staging_area::lease area_;
+  int exceptions_before_ = std::uncaught_exceptions();
 };
 
 }  // namespace
