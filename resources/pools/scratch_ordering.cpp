@@ -1,5 +1,6 @@
 #include "pools/scratch_ordering.hpp"
 
+#include "core/reporting.hpp"
 #include "ordering/identity.hpp"
 
 #include <algorithm>
@@ -16,30 +17,61 @@ bool fence_all(claims& behind) {
 void merge(claims& all, claims const& more) {
   for (graph_hold_ptr const& graph : more.graphs) all.add(graph);
   all.work.insert(all.work.end(), more.work.begin(), more.work.end());
+  all.has_unknown_work = all.has_unknown_work || more.has_unknown_work;
+}
+
+std::vector<int> unfenced_devices(claims const& behind, device_set unknown_work) {
+  device_set lacking = behind.has_unknown_work ? unknown_work : device_set{};
+  for (prior_work const& each : behind.work) {
+    if (!each.end) lacking.set(each.source.stream().device);
+  }
+  std::vector<int> devices;
+  for (int device = 0; device < active_driver().device_count(); ++device) {
+    if (lacking[device]) devices.push_back(device);
+  }
+  return devices;
+}
+
+void erase_work(claims& behind, auto is_unwanted) noexcept {
+  behind.work.erase(std::remove_if(behind.work.begin(), behind.work.end(), is_unwanted),
+                    behind.work.end());
+}
+
+void fence_devices(claims& behind, std::vector<int> const& devices) {
+  for (int const device : devices) behind.work.push_back({{}, fence::after_device(device)});
+  erase_work(behind, [](prior_work const& each) { return !each.end; });
+  behind.has_unknown_work = false;
 }
 
 }  // namespace
 
-void scratch_ordering::hold(address block, stream_ref stream, stream_id id, timeline const& own) {
-  auto const uses = uses_.find(block);
-  claims behind = uses != uses_.end() ? uses->second : claims{};
-  if (!stream.is_none() && id != own.id()) {
-    device_stream const located = locate(stream, own.stream().device);
-    if (active_driver().capture_of(located).status == capture_status::invalidated) {
-      behind.add(prior_work{{stream, 0, located.device}, std::nullopt});
-    } else {
-      behind.add(examined_stream{stream, id, own.stream().device});
-    }
+bool scratch_ordering::hold(address block, stream_ref stream, stream_id id,
+                            timeline const& own) noexcept {
+  auto uses = uses_.extract(block);
+  claims& behind = held_.emplace_back(block, uses ? std::move(uses.mapped()) : claims{}).second;
+  auto const follow = [&] { behind.add(examined_stream{stream, id, device_}); };
+  if (!stream.is_none() && id != own.id() && !succeeds(follow) && !succeeds(follow)) {
+    behind.has_unknown_work = true;
+    auto const note_device = [&] {
+      unknown_work_.set(device_).set(locate(stream, active_driver().current_device()).device);
+    };
+    if (!succeeds(note_device)) unknown_work_.set();
   }
-  auto const is_own = [&](prior_work const& each) {
-    stream_id const source = each.source.id();
-    return source == own.id() ||
-           (source == 0 && each.source.stream().handle == own.stream().handle);
-  };
-  behind.work.erase(std::remove_if(behind.work.begin(), behind.work.end(), is_own),
-                    behind.work.end());
-  held_.emplace_back(block, std::move(behind));
-  uses_.erase(block);
+  erase_work(behind, [&](prior_work const& each) {
+    device_stream const source = each.source.stream();
+    return each.source.id() == own.id() ||
+           (each.source.id() == 0 && source.handle == own.stream().handle &&
+            source.device == own.stream().device);
+  });
+  return !behind.has_unknown_work;
+}
+
+void scratch_ordering::cover_unfenced() {
+  for (auto& [block, behind] : held_) {
+    if (behind.live_graph() || fence_all(behind)) continue;
+    std::vector<int> const devices = unfenced_devices(behind, unknown_work_);
+    if (std::ranges::none_of(devices, is_capture_known)) fence_devices(behind, devices);
+  }
 }
 
 std::vector<address> scratch_ordering::take_reusable() {
@@ -65,14 +97,19 @@ claims scratch_ordering::outstanding(bool all) const {
   return behind;
 }
 
-void when_over(claims behind, int device, std::function<void()> const& action) {
-  for (;;) {
+void when_over(claims behind, device_set unknown_work, std::function<void()> const& action) {
+  while (behind.live_graph() || !fence_all(behind)) {
+    std::vector<int> const devices = unfenced_devices(behind, unknown_work);
     graph_hold_ptr graph = behind.live_graph();
-    if (!graph && !fence_all(behind)) graph = capture_in_progress(device);
-    if (!graph) break;
-    if (graph->when_released([=] { when_over(behind, device, action); })) return;
+    for (int const device : devices) {
+      if (!graph) graph = capture_in_progress(device);
+    }
+    if (!graph) {
+      fence_devices(behind, devices);
+    } else if (graph->when_released([=] { when_over(behind, unknown_work, action); })) {
+      return;
+    }
   }
-  if (behind.lacks_fence()) fence::after_device(device).wait_on_host();
   for (prior_work const& each : behind.work) {
     if (each.end) each.end->wait_on_host();
   }

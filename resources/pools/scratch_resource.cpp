@@ -1,7 +1,9 @@
+#include "core/insist.hpp"
 #include "core/reporting.hpp"
 #include "core/spin_lock.hpp"
 #include "ordering/identity.hpp"
 #include "ordering/perishable_layer.hpp"
+#include "ordering/spoil_capture.hpp"
 #include "placement/bump_stack.hpp"
 #include "pools/scratch_ordering.hpp"
 #include "upstream/reset_survival.hpp"
@@ -43,11 +45,11 @@ class bump_layer final : public scratch_layer, public perishable_layer {
   bump_layer(bump_layer const&) = delete;
   bump_layer& operator=(bump_layer const&) = delete;
   ~bump_layer() override {
-    report_if_throws("freeing a scratch resource", [&] { give_back(true); });
+    insist("freeing a scratch resource", [&] { give_back(true); });
   }
 
   void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) override {
-    stream_id const id = id_of(stream);
+    stream_id const id = identify_(stream);
     std::unique_lock lock{lock_};
     if (!serves(stream, id)) [[unlikely]] {
       lock.unlock();
@@ -55,6 +57,7 @@ class bump_layer final : public scratch_layer, public perishable_layer {
     }
     for (;;) {
       ordering_.catch_up(timeline_->stream());
+      ordering_.make_room(stack_.depth() + 1);
       if (address const block = stack_.push(bytes, alignment)) [[likely]] {
         return pointer_to(block);
       }
@@ -80,25 +83,25 @@ class bump_layer final : public scratch_layer, public perishable_layer {
 
   void deallocate(stream_ref stream, void* block, std::size_t bytes,
                   std::size_t alignment) noexcept override {
-    report_if_throws("freeing to a scratch resource", [&] {
-      stream_id const id = id_of(stream);
-      std::unique_lock lock{lock_};
-      bump_stack::block* const found = stack_.find(address_of(block));
-      std::optional<std::size_t> live_bytes;
-      if (found != nullptr && found->state == state::live) live_bytes = found->bytes;
-      if (live_bytes == bytes) [[likely]] {
-        release(*found, stream, id);
-        stack_.rewind();
-        return;
-      }
-      bool const is_ours = stack_.contains(address_of(block));
+    stream_id const id = identify_(stream);
+    std::unique_lock lock{lock_};
+    bump_stack::block* const found = stack_.find(address_of(block));
+    std::optional<std::size_t> live_bytes;
+    if (found != nullptr && found->state == state::live) live_bytes = found->bytes;
+    if (live_bytes == bytes) [[likely]] {
+      bool const is_followed = release(*found, stream, id);
+      stack_.rewind();
       lock.unlock();
-      if (is_ours) {
-        report_bad_free(*this, block, bytes, live_bytes);
-      } else {
-        upstream_->deallocate(stream, block, bytes, alignment);
-      }
-    });
+      if (!is_followed) static_cast<void>(spoil_capture(stream, device()));
+      return;
+    }
+    bool const is_ours = stack_.contains(address_of(block));
+    lock.unlock();
+    if (is_ours) {
+      report_bad_free(*this, block, bytes, live_bytes);
+    } else {
+      upstream_->deallocate(stream, block, bytes, alignment);
+    }
   }
 
   void record_use(void* block, stream_ref stream) override {
@@ -112,7 +115,7 @@ class bump_layer final : public scratch_layer, public perishable_layer {
     if (found == nullptr || found->state != state::live) {
       throw std::invalid_argument{"record_use: no live block of the scratch resource starts there"};
     }
-    ordering_.record_use(found->begin, examined_stream{stream, id_of(stream), device()});
+    ordering_.record_use(found->begin, examined_stream{stream, identify_(stream), device()});
   }
 
   void trim() override {
@@ -130,16 +133,6 @@ class bump_layer final : public scratch_layer, public perishable_layer {
   [[nodiscard]] std::vector<layer*> upstreams() const override { return {upstream_.get()}; }
 
  private:
-  /// Zero for a stream that may be capturing.
-  [[nodiscard]] stream_id id_of(stream_ref stream) const {
-    stream_id const id = identify_(stream);
-    if (id != 0 || !stream.is_default()) [[likely]] {
-      return id;
-    }
-    scoped_device const current{device()};
-    return identify_(stream);
-  }
-
   bool serves(stream_ref stream, stream_id id) {
     if (timeline_) [[likely]] {
       return id == timeline_->id();
@@ -175,14 +168,16 @@ class bump_layer final : public scratch_layer, public perishable_layer {
     }
   }
 
-  void release(bump_stack::block& freed, stream_ref stream, stream_id id) {
+  /// Returns what `hold` does.
+  bool release(bump_stack::block& freed, stream_ref stream, stream_id id) noexcept {
     if (id == timeline_->id() && !ordering_.has_uses()) [[likely]] {
       stack_.set_state(freed, state::free);
-      return;
+      return true;
     }
-    ordering_.hold(freed.begin, stream, id, *timeline_);
+    bool const is_followed = ordering_.hold(freed.begin, stream, id, *timeline_);
     stack_.set_state(freed, state::held);
-    free_reusable();
+    succeeds([this] { free_reusable(); });  // or else later
+    return is_followed;
   }
 
   bool free_reusable() {
@@ -195,18 +190,29 @@ class bump_layer final : public scratch_layer, public perishable_layer {
   /// if it can.
   bool give_back(bool all) {
     std::unique_lock lock{lock_};
-    if (!timeline_ || (!all && !timeline_->is_raw() && id_of(served_->ref()) == 0)) return false;
+    if (!timeline_ || (!all && !timeline_->is_raw() && is_capturing(served_->ref(), device())))
+      return false;
+    ordering_.cover_unfenced();
     free_reusable();
     stack_.rewind();
     claims behind = ordering_.outstanding(all);
+    device_set unknown_work = ordering_.unknown_work();
     chunk_list const idle = stack_.take_chunks(all);
     lock.unlock();
     if (idle.empty()) return false;
+    absl::Cleanup put_back = [&] {
+      lock.lock();
+      for (bump_stack::chunk const& each : idle) succeeds([&] { stack_.add(each); });
+    };
     // A raw stream may be gone by now. On any other, upstream sees to the order.
-    behind.has_unknown_work = timeline_->is_raw();
+    if (timeline_->is_raw()) {
+      behind.has_unknown_work = true;
+      unknown_work.set(timeline_->stream().device);
+    }
     stream_share const stream = timeline_->is_raw() ? stream_share{stream_ref::none()} : *served_;
-    when_over(std::move(behind), timeline_->stream().device,
+    when_over(std::move(behind), unknown_work,
               [upstream = upstream_, stream, idle] { free_chunks(*upstream, stream.ref(), idle); });
+    std::move(put_back).Cancel();
     return true;
   }
 
@@ -218,7 +224,7 @@ class bump_layer final : public scratch_layer, public perishable_layer {
   std::optional<stream_share> served_;  // these two are set once
   std::optional<timeline> timeline_;
   bump_stack stack_;
-  scratch_ordering ordering_;
+  scratch_ordering ordering_{device()};
 };
 
 }  // namespace
