@@ -1,11 +1,14 @@
 #include "core/reporting.hpp"
+#include "ordering/spoil_capture.hpp"
 #include "pools/engine/slow_call.hpp"
 #include "pools/pool_engine.hpp"
 
 #include <millpond/core/errors.hpp>
+#include <millpond/core/report.hpp>
 
 #include <absl/strings/str_format.h>
 
+#include <algorithm>
 #include <mutex>
 #include <stdexcept>
 #include <utility>
@@ -38,16 +41,13 @@ void give_to_lane(pool_state& pool, lane& likely, range& freed, stream_ref strea
   slow_call{pool, stream, id}.own_lane()->take_freed(freed);
 }
 
-/// The way to free that needs no host memory and no driver call.
-bool strand_unless_in_graph(pool_state& pool, range& freed) noexcept {
-  std::scoped_lock const lock{pool.mutex};
-  if (auto const noted = pool.notes.find(freed.begin); noted != pool.notes.end()) {
-    if (noted->second.live_graph()) return false;
-    pool.notes.erase(noted);
-  }
-  freed.has_claims = false;
-  pool.waiting.strand(freed);
-  return true;
+/// For a stream that could not be examined, whose work only a fence on its device can cover.
+void note_device_or_all(pool_state& pool, stream_ref stream) noexcept {
+  auto const note = [&] {
+    int const device = locate(stream, active_driver().current_device()).device;
+    pool.devices_seen[static_cast<std::size_t>(device)] = true;
+  };
+  if (!succeeds(note)) std::fill(pool.devices_seen.begin(), pool.devices_seen.end(), true);
 }
 
 /// All that a block freed on `stream` must wait for.
@@ -83,12 +83,18 @@ void pool_engine::deallocate_slowly(stream_ref stream, stream_id id, void* block
     id != 0 && !held.has_claims ? give_to_lane(state_, likely, held, stream, id)
                                 : park(held, stream, id);
   };
-  if (succeeds(try_freeing) || (id != 0 && strand_unless_in_graph(state_, held)) ||
-      report_if_throws("freeing a graph's block, which is now lost,", try_freeing)) {
-    return;
+  if (succeeds(try_freeing) || succeeds(try_freeing)) return;
+
+  // What is left needs no host memory.
+  bool const is_in_no_unknown_graph = id != 0 || spoil_capture(stream, device());
+  if (!is_in_no_unknown_graph) {
+    send_report({report_kind::failed_call,
+                 "a freed block is lost: CUDA cannot tell whether a graph has captured it"});
   }
   std::scoped_lock const lock{state_.mutex};
-  state_.abandoned.push(held);
+  note_device_or_all(state_, stream);
+  (is_in_no_unknown_graph ? state_.strays : state_.abandoned).push(held);
+  state_.strand_strays();
 }
 
 /// Frees a block that has claims on it, or whose stream needs a closer look.
@@ -97,7 +103,7 @@ void pool_engine::park(range& block, stream_ref stream, stream_id id) {
   auto const* const capturing = examined ? examined->capturing() : nullptr;
 
   std::scoped_lock const lock{state_.mutex};
-  if (examined) note_devices(state_, *examined);
+  examined ? note_devices(state_, *examined) : note_device_or_all(state_, stream);
   address const begin = block.begin;
   block_notes const none;
   block_notes const& notes = block.has_claims ? state_.notes.at(begin) : none;

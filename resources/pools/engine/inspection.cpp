@@ -40,7 +40,8 @@ void pool_engine::validate() {
 
   backlog::totals const waiting = state_.waiting.bytes();
   std::size_t accounted = state_.common.bytes() + state_.branches.bytes() + waiting.fenced +
-                          waiting.unfenced + waiting.in_graphs + state_.abandoned.bytes();
+                          waiting.unfenced + waiting.in_graphs + state_.strays.bytes() +
+                          state_.abandoned.bytes();
   for (auto const& each : state_.lanes.all()) {
     each->merge_spares();
     each->idle.validate();

@@ -208,7 +208,7 @@ class page_backing final : public backing {
     haul.map();
 
     absl::Cleanup wait_before_unmapping = [&] {
-      succeeds([&] { fence::after(stream).wait_on_host(); });
+      succeeds([&] { active_driver().synchronize(stream); });  // a fence would need host memory
     };
     for (auto const& [begin, end] : {std::pair{old.begin, whole.begin}, {whole.end, old.end()}}) {
       if (begin == end) continue;

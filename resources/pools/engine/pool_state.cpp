@@ -64,6 +64,7 @@ void pool_state::drain_unfenced_too(lane& source) {
 }
 
 void pool_state::collect(bool may_add_waits) {
+  strand_strays();
   branches.collect(common);
   range_list safe;
   absl::Cleanup const keep = [&] { common.add_all(safe); };
@@ -75,6 +76,21 @@ std::optional<int> pool_state::capturing_device() const {
     if (devices_seen[each] && is_capture_known(static_cast<int>(each))) return each;
   }
   return std::nullopt;
+}
+
+void pool_state::strand_strays() noexcept {
+  range_list in_graphs;
+  while (range* const each = strays.pop()) {
+    auto const noted = notes.find(each->begin);
+    if (noted != notes.end() && noted->second.live_graph()) {
+      in_graphs.push(*each);
+      continue;
+    }
+    if (noted != notes.end()) notes.erase(noted);
+    each->has_claims = false;
+    waiting.strand(*each);
+  }
+  strays = std::move(in_graphs);
 }
 
 std::vector<fence> pool_state::fence_devices() const {

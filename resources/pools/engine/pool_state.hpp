@@ -47,6 +47,8 @@ struct pool_state {
 
   /// One of the devices of `fence_devices` on which that is known to end a capture.
   [[nodiscard]] std::optional<int> capturing_device() const;
+  /// Leaves the strays that no graph holds to a fence on the whole device.
+  void strand_strays() noexcept;
   /// A fence on the whole of each device whose streams have used the pool.
   [[nodiscard]] std::vector<fence> fence_devices() const;
 
@@ -75,7 +77,8 @@ struct pool_state {
   backlog waiting;
   graph_branches branches;
   std::unordered_map<address, block_notes> notes;  // Abseil's does not survive a `bad_alloc`
-  range_list abandoned;  ///< Freed in a capture that could not be followed: never safe again.
+  range_list strays;     ///< Freed when no batch could be made. Their notes name their graphs.
+  range_list abandoned;  ///< Freed when CUDA could not tell of a capture: never safe again.
 };
 
 }  // namespace millpond::detail
