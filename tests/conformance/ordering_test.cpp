@@ -1,8 +1,11 @@
 #include "conformance/conformance.hpp"
+#include "driver/transfers.hpp"
 #include "support/test_device.hpp"
 
+#include <millpond/containers/device_buffer.hpp>
 #include <millpond/driver/device.hpp>
 #include <millpond/ordering/stream.hpp>
+#include <millpond/upstream/cuda_resource.hpp>
 
 #include <chrono>
 #include <cstring>
@@ -72,6 +75,26 @@ TEST_P(conformance, synchronous_memory_is_ready_at_once) {
   expect_filled(other, block, bytes, 2);
   other.synchronize();
   tested().deallocate_sync(block, bytes);
+}
+
+TEST_P(conformance, host_memory_is_not_given_away_while_the_device_reads_it) {
+  if (!reached_by(memory_access::host)) GTEST_SKIP() << "is not host memory";
+  std::size_t const bytes = at_most(1_MiB);
+  stream const slow{stream_flags::non_blocking};
+  device_buffer copy{bytes, slow, cuda_resource{}};
+  void* const source = tested().allocate_sync(bytes);
+  std::memset(source, 1, bytes);
+  brief_stall const held{slow};
+  detail::active_transfers().copy({current_device(), slow}, copy.data(), source, bytes);
+  tested().deallocate(slow, source, bytes);
+
+  for (int round = 0; round < 2; ++round) {
+    void* const next = tested().allocate_sync(bytes);
+    std::memset(next, 2, bytes);
+    tested().deallocate_sync(next, bytes);
+    tested().trim();
+  }
+  check(slow, copy.data(), bytes, 1);
 }
 
 TEST_P(conformance, a_block_freed_behind_a_stall_stays_behind_it) {
@@ -183,6 +206,8 @@ TEST_P(conformance, works_with_another_device_current) {
   if (device_count() < 2) GTEST_SKIP() << "needs two devices";
   std::size_t const bytes = at_most(1_MiB);
   stream const work;
+  tested().trim();
+  std::size_t const free_at_home = available_device_memory(0).free;
   void* const early = tested().allocate(work, bytes);
   scoped_device const elsewhere{1};
   std::size_t const free_elsewhere = available_device_memory(1).free;
@@ -194,6 +219,9 @@ TEST_P(conformance, works_with_another_device_current) {
   tested().deallocate(work, late, at_most(32_MiB));
   tested().trim();
   EXPECT_EQ(current_device(), 1);
+  if (device_is_simulated()) {
+    EXPECT_EQ(available_device_memory(0).free, free_at_home);
+  }
 }
 
 TEST_P(conformance, may_be_dropped_with_work_pending) {

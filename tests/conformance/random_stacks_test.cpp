@@ -1,40 +1,13 @@
 #include "conformance/conformance.hpp"
+#include "conformance/random_stack.hpp"
 
 #include <absl/strings/numbers.h>
-#include <absl/strings/str_cat.h>
 
-#include <array>
 #include <cstdlib>
-#include <random>
 #include <vector>
 
 namespace millpond::test {
 namespace {
-
-subject random_stack(unsigned seed) {
-  constexpr std::array upstreams{"cuda", "virtual", "managed", "pinned", "async", "host"};
-  constexpr std::array layers{"pool",
-                              "pool",
-                              "pool(max=2GiB)",
-                              "fallback(to=(pool | pinned)) | fixed_size(64KiB)",
-                              "binning",
-                              "binning(min=4KiB, max=16KiB)",
-                              "scratch",
-                              "statistics",
-                              "limiting(4GiB)",
-                              "aligned(4KiB)",
-                              "prefetch",
-                              "thread_safe",
-                              "tracking",
-                              "guard",
-                              "logging(/dev/null)"};
-  std::mt19937 random{seed};
-  std::string text = upstreams[random() % upstreams.size()];
-  for (auto left = 2 + random() % 3; left != 0; --left) {
-    text = absl::StrCat(layers[random() % layers.size()], " | ", text);
-  }
-  return {text};
-}
 
 /// `MILLPOND_RANDOM_STACKS` asks for more than the few that CI has time for.
 std::vector<subject> random_stacks() {
@@ -45,7 +18,7 @@ std::vector<subject> random_stacks() {
   if (asked == nullptr && (device == nullptr || std::string_view{device} == "gpu")) count = 0;
   std::vector<subject> stacks;
   stacks.reserve(count);
-  for (unsigned seed = 0; seed < count; ++seed) stacks.push_back(random_stack(seed));
+  for (unsigned seed = 0; seed < count; ++seed) stacks.emplace_back(random_stack(seed, true));
   return stacks;
 }
 

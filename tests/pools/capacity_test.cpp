@@ -1,6 +1,6 @@
 #include "driver/simulated/controls.hpp"
-#include "pools/validate_pools.hpp"
 #include "support/test_device.hpp"
+#include "support/validate_pools.hpp"
 
 #include <millpond/config/make_resource.hpp>
 #include <millpond/core/errors.hpp>

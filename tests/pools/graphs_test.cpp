@@ -1,5 +1,5 @@
-#include "pools/validate_pools.hpp"
 #include "support/test_device.hpp"
+#include "support/validate_pools.hpp"
 
 #include <millpond/core/errors.hpp>
 #include <millpond/driver/device.hpp>

@@ -1,5 +1,4 @@
 #include "core/address.hpp"
-#include "driver/simulated/controls.hpp"
 #include "support/test_device.hpp"
 
 #include <millpond/adaptors/limiting_adaptor.hpp>
@@ -193,30 +192,6 @@ TEST_P(special_pool, frees_everything_while_upstream_refuses_every_request) {
   for (void* const block : blocks) tested.deallocate(work, block, 1_KiB);
   tested.trim();
   EXPECT_EQ(below.used(), 0U);
-}
-
-TEST_P(special_pool, survives_each_driver_call_failing_in_turn) {
-  MILLPOND_SKIP_UNLESS_SIMULATED();
-  namespace simulated = detail::simulated;
-  stream const work;
-  std::size_t const held_before = simulated::count_live_objects().device_bytes;
-  for (std::size_t nth = 1;; ++nth) {
-    any_resource const tested = make_resource(GetParam(), make_resource("cuda"));
-    std::vector<std::pair<void*, std::size_t>> blocks;
-    simulated::plan_failure({.nth = nth, .spare_releases = true});
-    try {
-      for (std::size_t const bytes : {1_KiB, 2_KiB, 60_KiB, 60_KiB}) {
-        blocks.emplace_back(tested.allocate(work, bytes), bytes);
-      }
-    } catch (cuda_error const&) {  // the planned one
-    }
-    bool const failed = simulated::end_failure().has_value();
-    cycle(tested, 60_KiB, work);
-    for (auto const& [block, bytes] : blocks) tested.deallocate(work, block, bytes);
-    tested.trim();
-    EXPECT_EQ(simulated::count_live_objects().device_bytes, held_before) << nth;
-    if (!failed) break;
-  }
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "driver/simulated/controls.hpp"
-#include "pools/validate_pools.hpp"
 #include "support/test_device.hpp"
+#include "support/validate_pools.hpp"
 
 #include <millpond/core/errors.hpp>
 #include <millpond/driver/device.hpp>
@@ -179,6 +179,23 @@ TEST_F(one_block, a_default_stream_with_another_device_current_means_both) {
     EXPECT_EQ(current_device(), 1);
   }
   expect_ordered_after(slow, second_);
+}
+
+TEST(tight_pool, a_free_that_can_record_no_fence_loses_nothing) {
+  MILLPOND_SKIP_UNLESS_SIMULATED();
+  pool_resource const pool{{.max_size = 2_MiB}};
+  raw_stream const user = make_raw_stream();
+  void* const block = pool.allocate(user, 2_MiB);
+  pool.record_use(block, user);
+  write(user, block, 2_MiB, 1);
+  detail::simulated::plan_failure({.call = "record", .persists = true});
+  pool.deallocate(user, block, 2_MiB);
+  EXPECT_EQ(detail::simulated::end_failure(), "record");
+
+  stream const next{stream_flags::non_blocking};
+  ASSERT_EQ(pool.allocate(next, 2_MiB), block);
+  write(next, block, 2_MiB, 2);
+  pool.deallocate(next, block, 2_MiB);
 }
 
 TEST(roomy_pool, adds_no_wait_between_streams) {
