@@ -186,12 +186,17 @@ class bump_layer final : public scratch_layer, public perishable_layer {
     return !reusable.empty();
   }
 
+  /// Chunks that were given back now would be out of reach until a graph had gone.
+  [[nodiscard]] bool is_capture_in_the_way() const {
+    return timeline_->is_raw() ? is_capture_known(timeline_->stream().device)
+                               : is_capturing(served_->ref(), device());
+  }
+
   /// From outside a call on the stream. Returns whether it gave anything: it stays out of a capture
   /// if it can.
   bool give_back(bool all) {
     std::unique_lock lock{lock_};
-    if (!timeline_ || (!all && !timeline_->is_raw() && is_capturing(served_->ref(), device())))
-      return false;
+    if (!timeline_ || (!all && is_capture_in_the_way())) return false;
     ordering_.cover_unfenced();
     free_reusable();
     stack_.rewind();
