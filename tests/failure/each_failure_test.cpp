@@ -13,8 +13,10 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
+#include <cstdlib>
 #include <optional>
 #include <thread>
 
@@ -26,15 +28,23 @@ using ::testing::AnyOf;
 using ::testing::IsEmpty;
 
 constexpr std::array failure_kinds{
-    failure_kind{"a driver call", culprit::driver, false},
-    failure_kind{"the driver, from then on", culprit::driver, true},
-    failure_kind{"device memory", culprit::full_device, false},
-    failure_kind{"device memory, from then on", culprit::full_device, true},
-    failure_kind{"an upstream call", culprit::upstream, false},
-    failure_kind{"upstream's memory", culprit::full_upstream, false},
-    failure_kind{"upstream's memory, from then on", culprit::full_upstream, true},
-    failure_kind{"a host allocation", culprit::host, false},
-    failure_kind{"host memory, from then on", culprit::host, true}};
+    failure_kind{"a driver call", culprit::driver, duration::once},
+    failure_kind{"the driver, from then on", culprit::driver, duration::for_good},
+    failure_kind{"device memory", culprit::full_device, duration::once},
+    failure_kind{"device memory, from then on", culprit::full_device, duration::for_good},
+    failure_kind{"an upstream call", culprit::upstream, duration::once},
+    failure_kind{"upstream's memory", culprit::full_upstream, duration::once},
+    failure_kind{"upstream's memory, from then on", culprit::full_upstream, duration::for_good},
+    failure_kind{"a host allocation", culprit::host, duration::once},
+    failure_kind{"host memory, for one call", culprit::host, duration::rest_of_call},
+    failure_kind{"host memory, from then on", culprit::host, duration::for_good}};
+
+/// `MILLPOND_FAILURE_STRIDE=N` fails only every Nth call, for a slow build.
+std::size_t stride() {
+  char const* const given =
+      std::getenv("MILLPOND_FAILURE_STRIDE");  // NOLINT(concurrency-mt-unsafe)
+  return given != nullptr ? std::max(std::stoul(given), 1UL) : 1;
+}
 
 /// The stack `top | bottom`, where `bottom` is the upstream that may fail.
 struct subject {
@@ -79,8 +89,9 @@ class each_failure : public ::testing::TestWithParam<subject> {
 
     std::size_t failures = 0;
     for (failure_kind const& kind : failure_kinds) {
-      if (!survives_dead_driver && kind.at == culprit::driver && kind.persists) continue;
-      for (std::size_t nth = 1; fail(kind, nth); ++nth) ++failures;
+      if (!survives_dead_driver && kind.at == culprit::driver && kind.persists()) continue;
+      for (std::size_t nth = 1 + (failures % stride()); fail(kind, nth); nth += stride())
+        ++failures;
     }
     EXPECT_NE(failures, 0U);
     RecordProperty("failures", std::to_string(failures));
@@ -94,7 +105,7 @@ class each_failure : public ::testing::TestWithParam<subject> {
     if (HasFailure()) return false;
     SCOPED_TRACE(absl::StrCat("failing ", kind.name, ", at number ", nth));
     injector failure{kind, nth};
-    EXPECT_NO_THROW(run_once(failure, kind.persists));
+    EXPECT_NO_THROW(run_once(failure, kind.persists()));
     failure.end();
     std::string const failed = failure.failed_call();
     SCOPED_TRACE(failed);

@@ -73,15 +73,18 @@ class injector::unreliable_layer final : public detail::adaptor_layer {
 };
 
 injector::injector(failure_kind kind, std::size_t nth)
-    : plan_{std::make_shared<plan>(plan{kind, {nth, kind.persists}})} {
+    : plan_{std::make_shared<plan>(plan{kind, {nth, kind.persists()}})} {
   if (!plan_->is_at_driver()) return;
   simulated::plan_failure({.nth = nth,
                            .as_full = kind.at == culprit::full_device,
-                           .spare_releases = kind.persists,
-                           .persists = kind.persists});
+                           .spare_releases = kind.persists(),
+                           .persists = kind.persists()});
 }
 
 bool injector::attempt(absl::FunctionRef<void()> calls) {
+  absl::Cleanup const recover = [this] {
+    if (plan_->kind.lasts == duration::rest_of_call && !failed_call().empty()) end();
+  };
   auto const note = [&](std::exception const& error) {
     if (first_error_.empty()) first_error_ = error.what();
     return false;

@@ -20,10 +20,14 @@ enum class culprit : std::uint8_t {
   host,  ///< `operator new` throws.
 };
 
+enum class duration : std::uint8_t { once, rest_of_call, for_good };
+
 struct failure_kind {
   char const* name;
   culprit at;
-  bool persists;
+  duration lasts;
+
+  [[nodiscard]] bool persists() const noexcept { return lasts != duration::once; }
 };
 
 /// One planned failure: of the `nth` call that the library makes to a culprit.

@@ -53,7 +53,8 @@ class program {
 
   // program_graphs.cpp
   void capture();
-  void fill_capture(launchable& target, std::array<actor_ptr, 2> const& branches);
+  void fill_capture(launchable& target, std::array<actor_ptr, 2> const& branches,
+                    std::optional<block> const& late);
   void act_on_graph();
   void release_outputs(launchable& owner);
   void forget_dead_graphs();

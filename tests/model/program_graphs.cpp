@@ -40,6 +40,12 @@ void program::capture() {
   block input = take_any(blocks_);
   hand_over(input, branches[0]);
   order_after(target.launcher->ref, origin);
+  // Now and then the capture is invalidated, and another older block is freed in it after that.
+  std::optional<block> late;
+  if (one_in(8) && !blocks_.empty()) {
+    hand_over(late.emplace(take_any(blocks_)), branches[0]);
+    check(origin, late->memory, late->bytes, late->value);
+  }
   begin_capture(origin);
   is_capturing_ = true;
   if (target.group) target.group->add(origin);
@@ -50,12 +56,13 @@ void program::capture() {
   alone.unlock();
 
   std::shared_lock const turn{world_.turn};
-  fill_capture(target, branches);
+  fill_capture(target, branches, late);
   is_capturing_ = false;
   for (block& each : target.held) each.user = nullptr;
 }
 
-void program::fill_capture(launchable& target, std::array<actor_ptr, 2> const& branches) {
+void program::fill_capture(launchable& target, std::array<actor_ptr, 2> const& branches,
+                           std::optional<block> const& late) {
   stream_ref const origin = branches[0]->ref;
   std::vector<block> made;
   for (std::size_t steps = below(16); steps > 0; --steps) {
@@ -73,9 +80,10 @@ void program::fill_capture(launchable& target, std::array<actor_ptr, 2> const& b
   }
   order_after(origin, branches[1]->ref);
 
-  if (one_in(16)) {
+  if (late) {
     count(event::invalidated_capture);
     detail::succeeds([&] { origin.synchronize(); });
+    release(*late, origin);
     for (block const& each : made) release(each, origin);
     if (detail::succeeds([&] { static_cast<void>(end_capture(origin)); })) {
       world_.add_fault("a capture outlived a wait for its stream");
