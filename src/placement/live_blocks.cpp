@@ -9,9 +9,9 @@ namespace {
 constexpr std::size_t first_bucket_count = 256;
 
 /// A small table is kept sparse, so that the first record is nearly always the one. A large one
-/// is filled, to save host memory.
+/// is filled, so that more of it stays in the cache.
 std::ptrdiff_t capacity_of(std::size_t bucket_count) {
-  constexpr std::size_t largest_sparse_table = std::size_t{1} << 16U;
+  constexpr std::size_t largest_sparse_table = std::size_t{1} << 12U;
   return static_cast<std::ptrdiff_t>(bucket_count <= largest_sparse_table ? bucket_count / 4
                                                                           : bucket_count);
 }

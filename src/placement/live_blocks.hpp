@@ -9,6 +9,9 @@
 
 namespace millpond::detail {
 
+/// Multiplying by this spreads any pattern of numbers over the high bits.
+inline constexpr std::uint64_t golden_ratio = 0x9E37'79B9'7F4A'7C15;
+
 /// Live ranges by address. They chain through their own records, so that adding one cannot fail.
 class live_blocks {
  public:
@@ -46,7 +49,6 @@ class live_blocks {
 
  private:
   [[nodiscard]] std::size_t bucket_of(address begin) const noexcept {
-    constexpr std::uint64_t golden_ratio = 0x9E37'79B9'7F4A'7C15;
     return ((begin / granule) * golden_ratio) >> shift_;
   }
   void resize(std::size_t bucket_count);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "placement/free_ranges.hpp"
 #include "placement/range.hpp"
 
 #include <millpond/core/units.hpp>
@@ -25,7 +26,7 @@ class quick_lists {
     std::size_t const list = list_of(freed.size);
     if (bytes_[list] >= most_bytes_per_list) return false;
     bytes_[list] += freed.size;
-    lists_used_ |= std::uint32_t{1} << list;
+    lists_used_[freed.zone] |= std::uint32_t{1} << list;
     freed.is_spare = true;
     freed.next_spare = std::exchange(tops_[list], &freed);
     return true;
@@ -43,12 +44,11 @@ class quick_lists {
     return top;
   }
 
-  /// Passes each to `give(range&)`.
+  /// Passes to `give(range&)` at least those of one zone.
   template <class Give>
-  void take_all(Give give) noexcept {
-    for (; lists_used_ != 0; lists_used_ &= lists_used_ - 1) {
-      std::size_t const size =
-          (static_cast<std::size_t>(std::countr_zero(lists_used_)) + 1) * granule;
+  void take_all(unsigned zone, Give give) noexcept {
+    for (std::uint32_t& used = lists_used_[zone]; used != 0; used &= used - 1) {
+      std::size_t const size = (static_cast<std::size_t>(std::countr_zero(used)) + 1) * granule;
       while (range* const each = take(size, granule)) give(*each);
     }
   }
@@ -61,7 +61,7 @@ class quick_lists {
     return (size / granule) - 1;
   }
 
-  std::uint32_t lists_used_ = 0;  // some may have emptied since
+  std::array<std::uint32_t, zone_count> lists_used_{};  // some may have emptied since
   std::array<std::uint32_t, list_count> bytes_{};
   std::array<range*, list_count> tops_{};
 };

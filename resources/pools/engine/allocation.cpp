@@ -34,6 +34,11 @@ void* pool_engine::allocate_slowly(stream_ref stream, stream_id id, std::size_t 
   } else {
     slow_call call{state_, stream, id};
     call.own_lane()->live.make_room();
+    call.restock();
+    if (range const* const block =
+            call.own_lane()->try_allocate(shape_of(bytes, alignment), bytes)) {
+      return pointer_to(block->begin);
+    }
     if (range* const block =
             refill{call, *backing_, sharing_, {shape_of(bytes, alignment)}}.run()) {
       call.own_lane()->remember(*block, bytes);

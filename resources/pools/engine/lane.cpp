@@ -35,6 +35,13 @@ void divide(range& whole, std::span<unfenced_frees::interval const> unfenced, ra
 
 }  // namespace
 
+void lane::merge_spares(std::optional<unsigned> zone) noexcept {
+  for (unsigned each = 0; each < zone_count; ++each) {
+    if (each != zone.value_or(each)) continue;
+    quick_.take_all(each, [this](range& spare) { idle.add(live.remove(live.find(spare.begin))); });
+  }
+}
+
 bool lane::can_bequeath() const {
   if (idle.bytes() > usual_allowance) return false;
   if (is_raw_) return unfenced_.empty() && last_fence_.has_passed();

@@ -66,10 +66,8 @@ class alignas(cache_line) lane {
     range*& found = live.find(begin);
     return found == nullptr || found->is_spare ? nullptr : &found;
   }
-  /// Makes `idle` hold all that the lane has free, and `live` only what is live.
-  void merge_spares() noexcept {
-    quick_.take_all([this](range& spare) { idle.add(live.remove(live.find(spare.begin))); });
-  }
+  /// Makes `idle` hold all that the lane has free in one zone, or in both.
+  void merge_spares(std::optional<unsigned> zone = std::nullopt) noexcept;
 
   void remember(range& block, std::size_t requested) noexcept {
     live.add(block);

@@ -43,11 +43,17 @@ lane& lane_table::add(std::unique_ptr<lane> added) {
   return kept;
 }
 
-void lane_table::note_use(lane& used) noexcept {
+void lane_table::note_use(lane& used, stream_ref stream) noexcept {
   used.last_slow_call = ++slow_calls_;
   // Every hot path reads these, so they are written only to change them.
   if (&guess(used.id) != &used) {
     guesses_[used.id % guesses_.size()].store(&used, std::memory_order_release);
+  }
+  // A default stream's handle names more than one stream.
+  if (!stream.is_none() && !stream.is_default() && hint(stream) != &used) {
+    handle_hint& entry = hints_[slot_of(stream.get())];
+    entry.last_lane.store(&used, std::memory_order_release);
+    entry.handle.store(stream.get(), std::memory_order_relaxed);
   }
 }
 

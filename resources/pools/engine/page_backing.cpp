@@ -30,7 +30,9 @@ class page_backing final : public backing {
             std::min(pool.room_under_cap(), active_driver().properties(pool.device).total_memory)},
         space_{pool, limit_} {}
 
-  [[nodiscard]] std::size_t large_block_size() const noexcept override { return space_.grain(); }
+  [[nodiscard]] std::size_t large_block_size() const noexcept override {
+    return space_.grain() / 2;
+  }
   [[nodiscard]] std::size_t growth_step() const noexcept override { return space_.grain(); }
   [[nodiscard]] std::size_t headroom() const override {
     std::size_t const room = pool_->room_under_cap();

@@ -45,12 +45,12 @@ lane& pool_state::lane_for(stream_ref stream, stream_id id) {
     std::scoped_lock const lock{found->lock};
     found->bind(std::move(line));
   }
-  lanes.note_use(*found);
+  lanes.note_use(*found, stream);
   return *found;
 }
 
 void pool_state::drain(lane& source, std::optional<unsigned> zone) {
-  source.merge_spares();
+  source.merge_spares(zone);
   if (source.idle.bytes() == 0) return;
   backlog::batch& given = open_behind(source, waiting);
   given.behind.work.front().end = source.surrender(zone, given.ranges, records);

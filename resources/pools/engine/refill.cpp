@@ -40,6 +40,7 @@ range* refill::without_waiting() {
 
 range* refill::in_shortage() {
   lane* const own_lane = call_->own_lane();
+  if (own_lane != nullptr) own_lane->merge_spares();
   drain_all_lanes(*call_, own_lane);
   pool_->collect(true);
   static_cast<void>(take_back_own());

@@ -13,7 +13,9 @@ namespace millpond::detail {
 class refill {
  public:
   refill(slow_call& call, backing& source, sharing_budget& sharing, demand const& wanted) noexcept
-      : call_{&call}, pool_{&call.pool()}, source_{&source}, sharing_{&sharing}, wanted_{wanted} {}
+      : call_{&call}, pool_{&call.pool()}, source_{&source}, sharing_{&sharing}, wanted_{wanted} {
+    if (lane* const own_lane = call.own_lane()) own_lane->merge_spares(wanted.shape.zone);
+  }
 
   /// A range that belongs to no one and is safe for the caller, or null.
   [[nodiscard]] range* run();

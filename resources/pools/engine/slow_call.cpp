@@ -20,7 +20,6 @@ void reclaim_surplus_records(pool_state& pool, lane const* locked) noexcept {
 slow_call::slow_call(pool_state& pool, stream_ref stream, stream_id id)
     : pool_{&pool}, lock_{pool.mutex}, lane_{&pool.lane_for(stream, id)}, own_{&lane_->idle} {
   lane_->lock.lock();
-  lane_->merge_spares();
 }
 
 slow_call::slow_call(pool_state& pool, capture const& graph, timeline const& stream)
