@@ -186,6 +186,17 @@ TEST(pool, the_cap_chooses_the_size_of_new_pages) {
   pool.deallocate(on, kept, 4_MiB);
 }
 
+TEST(pool, pages_are_small_when_others_use_most_of_the_device) {
+  if (!device_is_simulated()) GTEST_SKIP() << "would starve the tests that run beside it";
+  cuda_resource const other;
+  std::size_t const taken = available_device_memory().free - 3_GiB;
+  void* const block = other.allocate_sync(taken);
+  pool_resource const pool;
+  use_a_block(pool, {}, 3_MiB);
+  EXPECT_EQ(pool.usage().reserved, 4_MiB);
+  other.deallocate_sync(block, taken);
+}
+
 TEST(pool, a_large_idle_page_is_broken_up_to_fill_a_small_gap) {
   pool_resource const pool;
   stream const on;

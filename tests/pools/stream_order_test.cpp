@@ -92,6 +92,31 @@ TEST_F(one_block, an_owned_stream_may_be_destroyed_with_work_pending) {
   expect_ordered_after(slow, second_);
 }
 
+TEST_F(one_block, a_tiny_freed_block_is_not_live_and_comes_back_behind_its_work) {
+  void* const tiny = pool_.allocate(first_, 100);
+  stall slow{first_};
+  write(first_, tiny, 100, 1);
+  pool_.deallocate(first_, tiny, 100);
+
+  for (stream_ref const on : {first_.ref(), second_.ref()}) pool_.deallocate(on, tiny, 100);
+  EXPECT_EQ(take_reports().size(), 2U);
+  EXPECT_THROW(pool_.record_use(tiny, second_), std::invalid_argument);
+  expect_ordered_after(slow, second_);
+}
+
+TEST_F(one_block, a_stream_that_takes_over_a_lane_stays_behind_its_pending_work) {
+  for (std::uint8_t task = 0; task < 4; ++task) {
+    stream const owned{stream_flags::non_blocking};
+    write_and_free(owned, task);
+    finish_all_work();
+  }
+  std::optional<stream> old{stream_flags::non_blocking};
+  stall slow{*old};
+  write_and_free(*old, 1);
+  old.reset();
+  expect_ordered_after(slow, stream{stream_flags::non_blocking});
+}
+
 TEST_F(one_block, a_vouched_stream_goes_on_after_the_voucher) {
   raw_stream const raw = make_raw_stream();
   write_and_free(stream::vouch_for(raw.get()), 1);

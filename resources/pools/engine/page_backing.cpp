@@ -50,9 +50,7 @@ class page_backing final : public backing {
     space_.collect_retired();
     if (wanted.carries != nullptr && space_.pages_in(*wanted.carries).empty()) return nullptr;
     std::size_t const grain = space_.grain();
-    std::size_t const limit = std::min(limit_, pool_->cap.value_or(limit_));
-    page_sizes const sizes = page_sizes::choose(
-        wanted.shape, grain, limit, limit - std::min<std::size_t>(limit, pool_->reserved));
+    page_sizes const sizes = sizes_for(wanted, level);
     if (range* const built = build(call, wanted, sizes, level)) return built;
     if (level == pressure::relaxed || wanted.shape.zone == small_zone) return nullptr;
     // What is left may be too little for a whole step, or lie beside the small blocks.
@@ -71,6 +69,18 @@ class page_backing final : public backing {
   }
 
  private:
+  /// Others may use most of the device. Asking costs a tenth of a page, so it is done only where
+  /// the answer may matter.
+  page_sizes sizes_for(demand const& wanted, pressure level) {
+    if (pool_->reserved >= share_of_device_ / 2 || level == pressure::shortage ||
+        wanted.new_bytes() >= worth_asking_the_device) {
+      share_of_device_ = pool_->reserved + active_driver().free_memory(pool_->device);
+    }
+    std::size_t const limit = std::min(share_of_device_, pool_->cap.value_or(limit_));
+    return page_sizes::choose(wanted.shape, space_.grain(), limit,
+                              limit - std::min<std::size_t>(limit, pool_->reserved));
+  }
+
   hole_set holes_in(std::size_t step) noexcept { return {&space_.holes(), space_.grain(), step}; }
 
   std::optional<site> find_site(slow_call& call, demand const& wanted, hole_set const& holes,
@@ -233,6 +243,7 @@ class page_backing final : public backing {
 
   pool_state* pool_;
   std::size_t limit_;
+  std::size_t share_of_device_ = 0;  // reserved and free, when last asked
   address_space space_;
   move_budget budget_;
 };
