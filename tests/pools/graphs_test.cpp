@@ -1,3 +1,4 @@
+#include "ordering/spoil_capture.hpp"
 #include "support/test_device.hpp"
 #include "support/validate_pools.hpp"
 
@@ -148,6 +149,17 @@ TEST_F(pool_in_graphs, a_free_in_an_invalidated_capture_loses_nothing) {
   pool_.deallocate(origin_, block, 2 * half);
   EXPECT_THROW(static_cast<void>(end_capture(origin_)), cuda_error);
   use_temporary(other_, 3, 2 * half);
+}
+
+TEST_F(pool_in_graphs, a_capture_that_a_free_cannot_follow_ends_with_an_error) {
+  EXPECT_TRUE(detail::spoil_capture(origin_, current_device()));
+  EXPECT_THAT(take_reports(), ::testing::IsEmpty());
+
+  begin_capture(origin_);
+  EXPECT_TRUE(detail::spoil_capture(origin_, current_device()));
+  EXPECT_THROW(static_cast<void>(end_capture(origin_)), cuda_error);
+  EXPECT_EQ(take_reports().size(), 1U);
+  use_temporary(origin_, 1);
 }
 
 TEST_F(pool_in_graphs, a_group_shares_one_graphs_temporaries_with_the_next) {
