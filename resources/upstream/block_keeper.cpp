@@ -2,6 +2,7 @@
 
 #include "core/reporting.hpp"
 #include "ordering/captures.hpp"
+#include "ordering/identity.hpp"
 #include "ordering/spoil_capture.hpp"
 
 #include <millpond/core/report.hpp>
@@ -16,6 +17,14 @@
 
 namespace millpond::detail {
 namespace {
+
+/// The hold of the graph that `stream` is capturing, or null.
+graph_hold_ptr graph_of(device_stream stream) {
+  if (!stream_ref{stream.handle}.is_default() && !active_driver().may_be_capturing(stream.handle)) {
+    return nullptr;
+  }
+  return observe_capture(stream).value_or(capture{}).hold;
+}
 
 graph_hold_ptr capture_on_any(std::uint64_t devices) {
   for (; devices != 0; devices &= devices - 1) {
@@ -40,8 +49,9 @@ void* block_keeper::allocate(layer const& owner, stream_ref stream, std::size_t 
   std::optional<device_stream> in_order_on;
   if (!stream.is_none()) {
     device_stream const located = locate_for_caller(stream);
-    if (made.users.add_graph_of(located)) {
-      made.made_in = made.users.graphs.front();
+    made.made_in = graph_of(located);
+    if (made.made_in) {
+      made.users.add(made.made_in);
     } else if (ordered_ != nullptr && located.device == device_) {
       in_order_on = located;
     }
@@ -92,7 +102,7 @@ void block_keeper::deallocate(layer const& owner, stream_ref stream, void* block
     static_cast<void>(spoil_capture(stream, device_));  // false only if CUDA does nothing at all
   }
   if (is_gone) return;
-  std::vector<graph_hold_ptr> graphs;
+  decltype(claims::graphs) graphs;
   succeeds([&] { graphs = node.mapped().users.graphs; });  // else the next trim finds it
   {
     std::scoped_lock const parked_lock{parked_mutex_};
@@ -104,15 +114,24 @@ void block_keeper::deallocate(layer const& owner, stream_ref stream, void* block
 }
 
 void block_keeper::record_use(layer const& owner, void* block, stream_ref stream) {
-  block_users added;
-  if (!stream.is_none()) added.add(stream, active_driver().current_device());
+  claims added;
+  if (!stream.is_none()) added.add(examine(stream));
   std::scoped_lock const lock{mutex_};
   auto const found = live_.find(address_of(block));
   if (found == live_.end()) {
     throw std::invalid_argument{
         absl::StrFormat("record_use: no live block of \"%s\" starts at %p", owner.name(), block)};
   }
-  found->second.users.add(added);
+  claims& users = found->second.users;
+  // No work from before a capture uses a block that was made in it.
+  if (!added.graphs.empty() && added.graphs.front() == found->second.made_in) return;
+  // Work ends roughly in order, so this keeps a long-lived block's list short at little cost.
+  users.work.erase(users.work.begin(),
+                   std::ranges::find_if_not(users.work, [](prior_work const& each) {
+                     return each.end && each.end->has_passed();
+                   }));
+  for (graph_hold_ptr const& graph : added.graphs) users.add(graph);
+  for (prior_work& each : added.work) users.add(std::move(each));
 }
 
 void block_keeper::trim() {
@@ -170,43 +189,55 @@ void block_keeper::abandon(std::string const& owner) noexcept {
   });
 }
 
+int block_keeper::home_device() const {
+  return device_ != any_device ? device_ : active_driver().current_device();
+}
+
+examined_stream block_keeper::examine(stream_ref stream) const {
+  return {stream, stream_identifier{home_device()}(stream), home_device()};
+}
+
 bool block_keeper::give_back(record& freed, stream_ref stream) {
-  block_users& users = freed.users;
   absl::Cleanup assume_the_worst = [&] {
-    users.mark_unfenced(device_ != any_device ? device_ : 0);
+    freed.mark_unfenced(device_ != any_device ? device_ : 0);
   };
   std::optional<device_stream> const last = note_last_user(freed, stream);
-  users.fence_streams();
-  bool const can_go = users.unfenced_devices == 0 && !users.live_graph();
+
+  claims& users = freed.users;
+  for (prior_work& each : users.work) {
+    if (!each.try_fence(true)) freed.mark_unfenced(each.source.stream().device);
+  }
+  bool const can_go = freed.unfenced_devices == 0 && !users.live_graph();
   if (can_go && ordered_ != nullptr && last && last->device == device_) {
-    for (fence const& pending : users.fences) pending.wait_on(*last);
+    for (prior_work const& each : users.work) each.end.value_or(fence{}).wait_on(*last);
     release(freed, last);
     std::move(assume_the_worst).Cancel();
     return true;
   }
   // Unlike `synchronize`, a fence covers the legacy work that a blocking stream comes after.
   if (last) fence::after(*last).wait_on_host();
-  for (fence const& pending : users.fences) pending.wait_on_host();
+  for (prior_work const& each : users.work) each.end.value_or(fence{}).wait_on_host();
   std::move(assume_the_worst).Cancel();
-  users.fences.clear();
+  users.work.clear();
   if (can_go) release(freed);
   return can_go;
 }
 
 std::optional<device_stream> block_keeper::note_last_user(record& freed, stream_ref stream) const {
   if (stream.is_none()) return std::nullopt;
-  block_users& users = freed.users;
   device_stream const located = locate_for_caller(stream);
   // A default stream with another device current may be meant as either device's.
   if (stream.is_default() && device_ != any_device && device_ != located.device) {
-    users.add(stream, device_);
+    freed.users.add(examine(stream));
   }
   if (!active_driver().may_be_capturing(located.handle)) return located;
   capture_status const status = active_driver().capture_of(located).status;
   if (status == capture_status::none) return located;
+  graph_hold_ptr const graph = status == capture_status::active ? graph_of(located) : nullptr;
+  if (graph) freed.users.add(graph);
   // A capturing stream cannot be asked about its work from before, which an older block may have.
-  bool const is_held = status == capture_status::active && users.add_graph_of(located);
-  if (!is_held || !freed.made_in || users.graphs.size() > 1) users.mark_unfenced(located.device);
+  if (!graph || !freed.made_in || freed.users.graphs.size() > 1)
+    freed.mark_unfenced(located.device);
   return std::nullopt;
 }
 
@@ -227,7 +258,7 @@ void block_keeper::release_parked(bool may_fence_devices) {
     std::uint64_t fenced_devices = 0;
     for (auto next = parked_.begin(); next != parked_.end();) {
       auto const parked = next++;
-      std::uint64_t const unfenced = parked->second.users.unfenced_devices & ~fenced_devices;
+      std::uint64_t const unfenced = parked->second.unfenced_devices & ~fenced_devices;
       graph_hold_ptr obstacle = parked->second.users.live_graph();
       if (!obstacle && unfenced != 0) {
         if (!may_fence_devices && !is_abandoned_) continue;

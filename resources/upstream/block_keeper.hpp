@@ -1,7 +1,7 @@
 #pragma once
 
+#include "ordering/claims.hpp"
 #include "upstream/block_source.hpp"
-#include "upstream/block_users.hpp"
 
 #include <millpond/core/layer.hpp>
 
@@ -43,14 +43,20 @@ class block_keeper : public std::enable_shared_from_this<block_keeper> {
   struct record {
     extent memory;
     std::size_t bytes = 0;
-    graph_hold_ptr made_in;  // the capture that allocated it, if any
-    block_users users;
+    graph_hold_ptr made_in;              // the capture that allocated it, if any
+    claims users;                        // beside the work of the stream that frees it
+    std::uint64_t unfenced_devices = 0;  // a bit for each with work that no other fence covers
+
+    void mark_unfenced(int device) noexcept { unfenced_devices |= std::uint64_t{1} << device; }
   };
   // Its nodes pass from `live_` to `parked_`, so a free needs no host memory.
   using table = std::map<address, record>;
 
   /// Both keepers are locked.
   void move_from(block_keeper& other, table::iterator block) noexcept;
+  /// The device that a default stream means, beside the current one.
+  [[nodiscard]] int home_device() const;
+  [[nodiscard]] examined_stream examine(stream_ref stream) const;
   /// False if the block must be parked.
   [[nodiscard]] bool give_back(record& freed, stream_ref stream);
   /// The stream of a free, if it is one that can be waited for.

@@ -1,7 +1,10 @@
 #include "core/reporting.hpp"
+#include "driver/resets.hpp"
+#include "ordering/identity.hpp"
 #include "upstream/block_channel.hpp"
 #include "upstream/direct_layer.hpp"
 
+#include <millpond/core/resource_ref.hpp>
 #include <millpond/upstream/shared_block.hpp>
 
 #include <absl/cleanup/cleanup.h>
@@ -53,7 +56,7 @@ class received_source final : public block_source {
 
   void release(extent& memory) override {
     if (first_.memory.file < 0) {
-      exchange_.close_allocation(device_, memory.begin);
+      if (!opened_.is_over()) exchange_.close_allocation(device_, memory.begin);
       return;
     }
     for (; !mappings_.empty(); mappings_.pop_back()) {
@@ -91,6 +94,7 @@ class received_source final : public block_source {
   driver& driver_ = active_driver();
   memory_exchange& exchange_ = active_memory_exchange();
   int device_;
+  era_stamp opened_{device_};
   int socket_;
   block_part first_;
   std::vector<mapping> mappings_;
@@ -155,8 +159,9 @@ shared_block& shared_block::operator=(shared_block other) noexcept {
 }
 
 shared_block::~shared_block() {
-  if (mapper_)
-    mapper_->deallocate(stream_.ref(), static_cast<std::byte*>(data_) - offset_, mapped_, 1);
+  if (!mapper_) return;
+  resource_ref{*mapper_}.deallocate(stream_.ref(), static_cast<std::byte*>(data_) - offset_,
+                                    mapped_, 1);
 }
 
 }  // namespace millpond

@@ -33,9 +33,13 @@ class virtual_source final : public block_source {
     absl::Cleanup const drop_handle = [&] {
       insist("releasing a page", [&] { driver_.release_page(device_, *page); });
     };
-    driver_.map(device_, memory.begin, size, *page);
-    memory.is_mapped = true;
-    driver_.grant_access(device_, memory.begin, size);
+    try {
+      driver_.map(device_, memory.begin, size, *page);
+      memory.is_mapped = true;
+      driver_.grant_access(device_, memory.begin, size);
+    } catch (out_of_memory const&) {
+      return std::nullopt;
+    }
     std::move(undo).Cancel();
     return memory;
   }

@@ -27,9 +27,13 @@ void prefetch(void const* begin, std::size_t bytes, int location, stream_ref str
   check_location(location);
   detail::driver& driver = detail::active_driver();
   detail::host_memory& memory = detail::active_host_memory();
-  if (bytes == 0 || stream.is_none() || !memory.migrates(driver.current_device(), begin)) return;
-  detail::device_stream const on{
-      stream.is_default() ? driver.current_device() : driver.device_of(stream), stream};
+  int const current = driver.current_device();
+  if (bytes == 0 || stream.is_none() || !memory.migrates(current, begin)) return;
+  detail::device_stream const on{stream.is_default() ? current : driver.device_of(stream), stream};
+  // CUDA asks the same of the stream's device and of the destination.
+  for (int const device : {on.device, location}) {
+    if (device != current && device != host_location && !memory.migrates(device, begin)) return;
+  }
   if (driver.capture_of(on).status == detail::capture_status::none) {
     memory.prefetch(on, begin, bytes, location);
   }

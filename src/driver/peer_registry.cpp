@@ -21,8 +21,8 @@ void peer_registry::add_peer(int owner, int peer) {
   std::scoped_lock const lock{mutex_};
   grants.open_allocations(owner, peer);  // each time, since a reset undoes it
   if (std::ranges::find(links_, std::pair{owner, peer}) != links_.end()) return;
-  for (auto const& [end, each] : mappings_) {
-    if (each.owner == owner) grants.open_mappings(owner, peer, each.begin, end - each.begin);
+  for (auto const& [at, each] : mappings_) {
+    if (each.owner == owner) grants.open_mappings(owner, peer, at, each.bytes);
   }
   for (auto const& [device, pool] : pools_) {
     if (device == owner) grants.open_pool(owner, peer, pool);
@@ -30,30 +30,11 @@ void peer_registry::add_peer(int owner, int peer) {
   links_.emplace_back(owner, peer);
 }
 
-void peer_registry::add_mappings(int owner, address begin, std::size_t bytes) {
+void peer_registry::open_mappings(int owner, address begin, std::size_t bytes) {
   if (!has_several_devices_) return;
   std::scoped_lock const lock{mutex_};
   for (auto const& [device, peer] : links_) {
     if (device == owner) active_peer_grants().open_mappings(owner, peer, begin, bytes);
-  }
-  mappings_.insert_or_assign(begin + bytes, run{begin, owner});
-}
-
-void peer_registry::split_if_inside(address begin, address end) {
-  auto const around = mappings_.upper_bound(end);
-  if (around == mappings_.end() || around->second.begin >= begin) return;
-  mappings_.emplace(end, around->second);
-  around->second.begin = end;
-}
-
-void peer_registry::forget(address begin, address end) noexcept {
-  auto const around = mappings_.lower_bound(end);
-  if (around == mappings_.end() || around->second.begin > begin) return;
-  if (around->first != end) {
-    around->second.begin = end;
-  } else if (auto rest = mappings_.extract(around); rest.mapped().begin != begin) {
-    rest.key() = begin;
-    mappings_.insert(std::move(rest));
   }
 }
 

@@ -17,34 +17,40 @@ class peer_registry {
 
   void add_peer(int owner, int peer);
 
-  void add_mappings(int owner, address begin, std::size_t bytes);
+  /// Notes a mapping once `map` has returned. Nothing can fail after that.
+  template <class Map>
+  void add_mapping(int owner, address at, std::size_t bytes, Map map) {
+    if (!has_several_devices_) return map();
+    mapping_table added{{at, {owner, bytes}}};
+    map();
+    std::scoped_lock const lock{mutex_};
+    mappings_.merge(added);
+  }
+  /// Opens a run of whole mappings to the peers that their owner has.
+  void open_mappings(int owner, address begin, std::size_t bytes);
   /// Forgets a mapping once `unmap` has returned, and opens nothing in between.
   template <class Unmap>
-  void remove_mapping(address at, std::size_t bytes, Unmap unmap) {
+  void remove_mapping(address at, Unmap unmap) {
     if (!has_several_devices_) return unmap();
     std::scoped_lock const lock{mutex_};
-    split_if_inside(at, at + bytes);
     unmap();
-    forget(at, at + bytes);
+    mappings_.erase(at);
   }
 
   void add_pool(int owner, driver_pool pool);
   void remove_pool(int owner, driver_pool pool) noexcept;
 
  private:
-  struct run {
-    address begin;
+  struct mapping {
     int owner;
+    std::size_t bytes;
   };
-
-  /// Leaves the range at one end of its run, so that `forget` needs no host memory.
-  void split_if_inside(address begin, address end);
-  void forget(address begin, address end) noexcept;
+  using mapping_table = std::map<address, mapping>;
 
   bool has_several_devices_ = device_count() > 1;
   std::mutex mutex_;
   std::vector<std::pair<int, int>> links_;  // owner and peer
-  std::map<address, run> mappings_;         // by end
+  mapping_table mappings_;
   std::vector<std::pair<int, driver_pool>> pools_;
 };
 

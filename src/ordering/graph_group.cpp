@@ -37,8 +37,8 @@ struct graph_group::claim {
 graph_group::graph_group(std::string const& name) : claim_{std::make_shared<claim>(name)} {}
 
 void graph_group::add(stream_ref stream) const {
-  int const device = detail::active_driver().current_device();
-  if (stream.is_none() || !detail::observe_capture(detail::locate(stream, device), claim_->hold)) {
+  if (stream.is_none() ||
+      !detail::observe_capture(detail::locate_for_caller(stream), claim_->hold)) {
     throw std::invalid_argument{"graph_group::add needs a stream that is capturing"};
   }
 }

@@ -19,6 +19,10 @@ inline constexpr stream_id no_stream_id = stream_id{1} << 62U;
 
 /// The stream with its device. A default stream is taken to be `default_device`'s.
 [[nodiscard]] device_stream locate(stream_ref stream, int default_device);
+/// The same, with a default stream as the current device's.
+[[nodiscard]] inline device_stream locate_for_caller(stream_ref stream) {
+  return locate(stream, active_driver().current_device());
+}
 /// Whether the stream is capturing, or using it would end a capture. False for no stream.
 [[nodiscard]] inline bool is_capturing(stream_ref stream, int default_device) {
   return !stream.is_none() &&

@@ -25,7 +25,7 @@ bool spoil_capture(stream_ref stream, int home_device) noexcept {
   bool is_safe = stream.is_none();
   if (is_safe) return true;
   succeeds([&] {
-    is_safe = spoil(locate(stream, active_driver().current_device())) &&
+    is_safe = spoil(locate_for_caller(stream)) &&
               (home_device == any_device || spoil(locate(stream, home_device)));
   });
   return is_safe;

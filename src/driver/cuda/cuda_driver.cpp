@@ -6,6 +6,7 @@
 #include "driver/device_numbers.hpp"
 #include "driver/peer_grants.hpp"
 #include "driver/peer_registry.hpp"
+#include "driver/refusals.hpp"
 
 #include <array>
 #include <memory>
@@ -217,17 +218,20 @@ class cuda_driver final : public driver {
 
   void map(int device, address at, std::size_t bytes, page_handle page) override {
     call_scope const scope{device};
-    MILLPOND_CUDA(cuMemMap, 10020)(at, bytes, 0, page, 0);
+    peer_registry::instance().add_mapping(device, at, bytes, [&] {
+      if (!MILLPOND_CUDA(cuMemMap, 10020).unless(CUDA_ERROR_OUT_OF_MEMORY, at, bytes, 0, page, 0))
+        throw_no_room_to_map(bytes);
+    });
   }
 
   void grant_access(int device, address begin, std::size_t bytes) override {
     the_peer_grants().open_mappings(device, device, begin, bytes);
-    peer_registry::instance().add_mappings(device, begin, bytes);
+    peer_registry::instance().open_mappings(device, begin, bytes);
   }
 
   void unmap(int device, address at, std::size_t bytes) override {
     call_scope const scope{device};
-    peer_registry::instance().remove_mapping(at, bytes,
+    peer_registry::instance().remove_mapping(at,
                                              [&] { MILLPOND_CUDA(cuMemUnmap, 10020)(at, bytes); });
   }
 

@@ -1,6 +1,7 @@
 #include "core/immortal.hpp"
 #include "driver/cuda/context.hpp"
 #include "driver/peer_grants.hpp"
+#include "driver/refusals.hpp"
 
 namespace millpond::detail::cuda {
 namespace {
@@ -24,7 +25,9 @@ class cuda_peer_grants final : public peer_grants {
   void open_mappings(int owner, int peer, address begin, std::size_t bytes) override {
     call_scope const scope{owner};
     CUmemAccessDesc const access = full_access(peer);
-    MILLPOND_CUDA(cuMemSetAccess, 10020)(begin, bytes, &access, 1);
+    auto const& grant = MILLPOND_CUDA(cuMemSetAccess, 10020);
+    if (!grant.unless(CUDA_ERROR_OUT_OF_MEMORY, begin, bytes, &access, 1))
+      throw_no_room_to_map(bytes);
   }
 
   void open_pool(int owner, int peer, driver_pool pool) override {

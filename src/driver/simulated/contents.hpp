@@ -1,7 +1,7 @@
 #pragma once
 
-#include "driver/range_map.hpp"
 #include "driver/simulated/address_space.hpp"
+#include "driver/simulated/range_map.hpp"
 
 #include <cstddef>
 

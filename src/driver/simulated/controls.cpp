@@ -36,6 +36,12 @@ std::size_t set_memory_size(int device, std::size_t bytes) {
 
 void set_reaches_pageable(bool reaches) { session()->reaches_pageable = reaches; }
 
+void set_migrates(int device, bool migrates) {
+  session const state;
+  state->unmigrating_devices &= ~bit_of(device);
+  if (!migrates) state->unmigrating_devices |= bit_of(device);
+}
+
 void reset_device(int device) { session()->reset(device); }
 void break_device(int device) { session()->broken_devices |= bit_of(device); }
 

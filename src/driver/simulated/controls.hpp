@@ -51,6 +51,8 @@ struct live_objects {
 std::size_t set_memory_size(int device, std::size_t bytes);
 /// Whether the devices say that they reach pageable memory, as at first.
 void set_reaches_pageable(bool reaches);
+/// Whether a device has concurrent managed access, as at first.
+void set_migrates(int device, bool migrates);
 /// Lets the work so far on a stream finish, as if it were quick. False if a stall holds it.
 bool finish_now(device_stream stream);
 /// Whether the calling thread is at the device's own work, whose host memory is not the library's.

@@ -39,7 +39,8 @@ struct machine {
   std::mutex mutex;
   std::vector<device_properties> properties;
   std::vector<std::uint64_t> open_to;  ///< For each device: itself, and its peers that have access.
-  std::uint64_t broken_devices = 0;    ///< A bit for each with a sticky error.
+  std::uint64_t unmigrating_devices = 0;  ///< A bit for each without concurrent managed access.
+  std::uint64_t broken_devices = 0;       ///< A bit for each with a sticky error.
   bool reaches_pageable = true;
   fault_list faults;
   call_log calls;

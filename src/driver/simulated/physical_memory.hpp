@@ -2,7 +2,7 @@
 
 #include "core/address.hpp"
 #include "driver/driver.hpp"
-#include "driver/range_map.hpp"
+#include "driver/simulated/range_map.hpp"
 
 #include <absl/container/flat_hash_map.h>
 

@@ -1,4 +1,5 @@
 #include "driver/peer_registry.hpp"
+#include "driver/refusals.hpp"
 #include "driver/resets.hpp"
 #include "driver/simulated/machine.hpp"
 
@@ -170,18 +171,25 @@ class simulated_driver final : public driver {
   }
 
   void map(int device, address at, std::size_t bytes, page_handle page) override {
-    session const call{"map", device};
-    call->addresses.map(at, bytes, page);
-    ++call->live.mappings;
+    peer_registry::instance().add_mapping(device, at, bytes, [&] {
+      session const call{"map", device, call_kind::acquires};
+      if (call.is_refused()) throw_no_room_to_map(bytes);
+      call->addresses.map(at, bytes, page);
+      ++call->live.mappings;
+    });
   }
 
   void grant_access(int device, address begin, std::size_t bytes) override {
-    session("grant_access", device)->addresses.grant_access(begin, bytes, bit_of(device));
-    peer_registry::instance().add_mappings(device, begin, bytes);
+    {
+      session const call{"grant_access", device, call_kind::acquires};
+      if (call.is_refused()) throw_no_room_to_map(bytes);
+      call->addresses.grant_access(begin, bytes, bit_of(device));
+    }
+    peer_registry::instance().open_mappings(device, begin, bytes);
   }
 
   void unmap(int device, address at, std::size_t bytes) override {
-    peer_registry::instance().remove_mapping(at, bytes, [&] {
+    peer_registry::instance().remove_mapping(at, [&] {
       session const call{"unmap", device, call_kind::releases};
       call->forget_if_gone(call->addresses.unmap(at, bytes), bytes);
       --call->live.mappings;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "driver/range_map.hpp"
 #include "driver/simulated/clock.hpp"
+#include "driver/simulated/range_map.hpp"
 
 #include <millpond/core/stream_ref.hpp>
 
