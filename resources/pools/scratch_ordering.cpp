@@ -1,5 +1,6 @@
 #include "pools/scratch_ordering.hpp"
 
+#include "core/cuda_shutdown.hpp"
 #include "core/reporting.hpp"
 #include "ordering/identity.hpp"
 
@@ -98,22 +99,26 @@ claims scratch_ordering::outstanding(bool all) const {
 }
 
 void when_over(claims behind, device_set unknown_work, std::function<void()> const& action) {
-  while (behind.live_graph() || !fence_all(behind)) {
-    std::vector<int> const devices = unfenced_devices(behind, unknown_work);
-    graph_hold_ptr graph = behind.live_graph();
-    for (int const device : devices) {
-      if (!graph) graph = capture_in_progress(device);
+  bool is_put_off = false;
+  unless_cuda_has_shut_down([&] {
+    while (behind.live_graph() || !fence_all(behind)) {
+      std::vector<int> const devices = unfenced_devices(behind, unknown_work);
+      graph_hold_ptr graph = behind.live_graph();
+      for (int const device : devices) {
+        if (!graph) graph = capture_in_progress(device);
+      }
+      if (!graph) {
+        fence_devices(behind, devices);
+      } else if (graph->when_released([=] { when_over(behind, unknown_work, action); })) {
+        is_put_off = true;
+        return;
+      }
     }
-    if (!graph) {
-      fence_devices(behind, devices);
-    } else if (graph->when_released([=] { when_over(behind, unknown_work, action); })) {
-      return;
+    for (prior_work const& each : behind.work) {
+      if (each.end) each.end->wait_on_host();
     }
-  }
-  for (prior_work const& each : behind.work) {
-    if (each.end) each.end->wait_on_host();
-  }
-  action();
+  });
+  if (!is_put_off) action();
 }
 
 }  // namespace millpond::detail

@@ -1,9 +1,11 @@
+#include "core/cuda_shutdown.hpp"
 #include "core/insist.hpp"
 #include "core/reporting.hpp"
 #include "core/spin_lock.hpp"
 #include "ordering/identity.hpp"
 #include "ordering/perishable_layer.hpp"
 #include "ordering/spoil_capture.hpp"
+#include "ordering/stream_state.hpp"
 #include "placement/bump_stack.hpp"
 #include "pools/scratch_ordering.hpp"
 #include "upstream/reset_survival.hpp"
@@ -26,6 +28,7 @@ using chunk_list = std::vector<bump_stack::chunk>;
 using state = bump_stack::block_state;
 
 void free_chunks(layer& upstream, stream_ref stream, chunk_list const& chunks) noexcept {
+  stream = stream_state::none_if_lost(stream);
   for (bump_stack::chunk const& each : chunks) {
     upstream.deallocate(stream, pointer_to(each.begin), each.bytes, each.alignment);
   }
@@ -189,7 +192,7 @@ class bump_layer final : public scratch_layer, public perishable_layer {
   /// Chunks that were given back now would be out of reach until a graph had gone.
   [[nodiscard]] bool is_capture_in_the_way() const {
     return timeline_->is_raw() ? is_capture_known(timeline_->stream().device)
-                               : is_capturing(served_->ref(), device());
+                               : is_capturing(stream_state::none_if_lost(served_->ref()), device());
   }
 
   /// From outside a call on the stream. Returns whether it gave anything: it stays out of a capture
@@ -197,8 +200,10 @@ class bump_layer final : public scratch_layer, public perishable_layer {
   bool give_back(bool all) {
     std::unique_lock lock{lock_};
     if (!timeline_ || (!all && is_capture_in_the_way())) return false;
-    ordering_.cover_unfenced();
-    free_reusable();
+    unless_cuda_has_shut_down([&] {
+      ordering_.cover_unfenced();
+      free_reusable();
+    });
     stack_.rewind();
     claims behind = ordering_.outstanding(all);
     device_set unknown_work = ordering_.unknown_work();

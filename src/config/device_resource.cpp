@@ -67,9 +67,7 @@ class device_table {
     std::optional<era> checked_in;
     bool is_default = false;
 
-    [[nodiscard]] bool is_ready(int device) const noexcept {
-      return checked_in == noticed_era(device);
-    }
+    [[nodiscard]] bool is_ready(int device) const { return checked_in == quick_era_of(device); }
   };
 
   static void check_exists(int device) { (void)active_driver().properties(device); }

@@ -1,3 +1,4 @@
+#include "core/cuda_shutdown.hpp"
 #include "core/forks.hpp"
 #include "core/immortal.hpp"
 #include "core/reporting.hpp"
@@ -15,9 +16,6 @@
 
 namespace millpond {
 namespace {
-
-/// CUDA_ERROR_DEINITIALIZED: the process is ending, and CUDA has already freed everything.
-constexpr int cuda_has_shut_down = 4;
 
 struct reporter {
   std::mutex mutex;
@@ -64,7 +62,7 @@ void detail::report_current_exception(char const* action) noexcept {
     throw;
   } catch (std::exception const& error) {
     auto const* const from_cuda = dynamic_cast<cuda_error const*>(&error);
-    if (from_cuda != nullptr && (from_cuda->code() == cuda_has_shut_down || is_forked_child))
+    if (from_cuda != nullptr && (from_cuda->code() == cuda_shut_down_code || is_forked_child))
       return;
     send_composed(report_kind::failed_call, action,
                   [&] { return absl::StrCat(action, " failed: ", error.what()); });

@@ -78,8 +78,12 @@ class driver {
   [[nodiscard]] virtual cudaStream_t create_stream(int device, bool blocking, int priority) = 0;
   /// Its pending work goes on, and its handle may be reused at once.
   virtual void destroy_stream(device_stream stream) = 0;
-  /// Of a stream that is not a default one. It may be capturing.
+  /// Of a stream that is not a default one. It may be capturing; once that is invalidated, CUDA
+  /// does not say, and this gives the current device. Throws for a context that fences cannot
+  /// reach.
   [[nodiscard]] virtual int device_of(cudaStream_t stream) = 0;
+  /// Throws if the calling thread's default streams are those of such a context.
+  virtual void check_default_streams() = 0;
   /// These two invalidate the stream's capture. Unlike an event, they leave out legacy work.
   [[nodiscard]] virtual bool is_idle(device_stream stream) = 0;
   virtual void synchronize(device_stream stream) = 0;
@@ -125,6 +129,7 @@ class driver {
   /// Its memory is free once it is also unmapped everywhere.
   virtual void release_page(int device, page_handle page) = 0;
   /// Maps a whole page, which may be mapped elsewhere too. It is unusable until `grant_access`.
+  /// Either can find the device full, and throws `out_of_memory`.
   virtual void map(int device, address at, std::size_t bytes, page_handle page) = 0;
   /// Opens a run of whole mappings to their device and to the peers that have access to it.
   virtual void grant_access(int device, address begin, std::size_t bytes) = 0;

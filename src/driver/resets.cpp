@@ -7,12 +7,11 @@ constinit std::atomic<void (*)() noexcept> loss_listener{nullptr};
 
 }  // namespace
 
-constinit std::array<std::atomic<era>, max_devices> noticed_eras{};
+constinit std::atomic<bool> is_reset_suspected{false};
 
-void note_reset(int device, era ended) noexcept {
-  // First, so that whoever sees the new era also sees what the listener did.
+void suspect_reset() noexcept {
   announce_device_loss();
-  noticed_eras[device].compare_exchange_strong(ended, ended + 1);
+  is_reset_suspected = true;
 }
 
 void on_device_loss(void (*listener)() noexcept) noexcept { loss_listener = listener; }

@@ -2,7 +2,6 @@
 
 #include "driver/driver.hpp"
 
-#include <array>
 #include <atomic>
 
 namespace millpond::detail {
@@ -10,19 +9,18 @@ namespace millpond::detail {
 /// CUDA_ERROR_CONTEXT_IS_DESTROYED
 inline constexpr int lost_in_reset_code = 709;
 
-inline constexpr int max_devices = 64;
-extern std::array<std::atomic<era>, max_devices> noticed_eras;
+/// For a driver: a device may have been reset. Safe on CUDA's own threads.
+void suspect_reset() noexcept;
+/// Set for good by that. Cleared in the child of a fork, which cannot ask.
+extern std::atomic<bool> is_reset_suspected;
 
-/// What `driver::era_of` last found, or CUDA has announced since. It makes no call.
-[[nodiscard]] inline era noticed_era(int device) noexcept {
-  return noticed_eras[device].load(std::memory_order_acquire);
+/// As `driver::era_of`, for a hot path: it asks only once a reset has been suspected.
+[[nodiscard]] inline era quick_era_of(int device) {
+  return is_reset_suspected.load(std::memory_order_acquire) ? active_driver().era_of(device) : 0;
 }
 
-/// For a driver: a reset has ended that era. Safe in CUDA's callbacks, and when repeated.
-void note_reset(int device, era ended) noexcept;
-
-/// Has `listener` called when the device goes from under the library: at each reset, and in the
-/// child of a fork. It may take no lock. Replaces the one before.
+/// Has `listener` called when the device may have gone from under the library: at a reset, and in
+/// the child of a fork. It may take no lock. Replaces the one before.
 void on_device_loss(void (*listener)() noexcept) noexcept;
 void announce_device_loss() noexcept;
 
@@ -31,8 +29,8 @@ class era_stamp {
  public:
   explicit era_stamp(int device) : device_{device}, era_{active_driver().era_of(device)} {}
 
-  /// Makes no driver call.
-  [[nodiscard]] bool is_known_to_be_over() const noexcept { return noticed_era(device_) != era_; }
+  /// For a hot path.
+  [[nodiscard]] bool is_known_to_be_over() const { return quick_era_of(device_) > era_; }
   [[nodiscard]] bool is_over() const { return active_driver().era_of(device_) != era_; }
 
  private:

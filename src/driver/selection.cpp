@@ -84,6 +84,7 @@ void leave_device_to_parent() {
   immortal<selection>().mutex.unlock();
   if (in_use.exchange(nullptr) == nullptr) return;
   is_forked_child = true;
+  is_reset_suspected = false;
   announce_device_loss();
 }
 

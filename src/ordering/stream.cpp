@@ -74,7 +74,6 @@ stream_ref detail::service_stream(int device) {
   std::scoped_lock const lock{streams.mutex};
   stream_options const options{.flags = stream_flags::non_blocking, .device = device};
   stream& kept = streams.by_device.try_emplace(device, options).first->second;
-  static_cast<void>(active_driver().era_of(device));
   if (stream_state::is_lost(kept)) kept = stream{options};
   return kept;
 }

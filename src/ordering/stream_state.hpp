@@ -21,9 +21,13 @@ class stream_state : public known_stream {
     return static_cast<stream_state&>(stream);
   }
 
-  /// Whether it is a `millpond::stream` that a reset has destroyed. Makes no driver call.
+  /// Whether it is a `millpond::stream` that a reset has destroyed.
   [[nodiscard]] static bool is_lost(stream_ref stream) noexcept {
     return stream.known() != nullptr && of(*stream.known()).made_.is_known_to_be_over();
+  }
+  /// What to free on instead of such a stream: the reset ended its work.
+  [[nodiscard]] static stream_ref none_if_lost(stream_ref stream) noexcept {
+    return is_lost(stream) ? stream_ref::none() : stream;
   }
   static void refuse_if_lost(stream_ref stream);
 

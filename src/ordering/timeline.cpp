@@ -9,7 +9,9 @@ namespace millpond::detail {
 timeline::timeline(stream_ref stream, stream_id id, int default_device)
     : id_{id},
       stream_{locate(stream, default_device)},
-      state_{stream.known() != nullptr ? stream_state::of(*stream.known()).watch() : nullptr} {}
+      state_{stream.known() != nullptr ? stream_state::of(*stream.known()).watch() : nullptr} {
+  if (stream.is_default()) active_driver().check_default_streams();
+}
 
 bool timeline::is_raw() const noexcept {
   return has_stream() && !state_ && stream_.handle != stream_ref::legacy().get();

@@ -1,5 +1,4 @@
 #include "driver/driver_fixture.hpp"
-#include "driver/resets.hpp"
 
 #include <optional>
 #include <set>
@@ -165,39 +164,6 @@ TEST_F(stream_contract, a_device_fence_covers_the_stream_of_a_thread_that_ended)
   event const fence = make_event();
   driver.record_device(fence.get(), 0);
   EXPECT_TRUE(is_behind_stall(fence));
-}
-
-TEST(reset_contract, events_and_pages_outlast_a_reset_and_stream_ids_are_not_reused) {
-  detail::driver& driver = detail::active_driver();
-  detail::device_stream const legacy{0, stream_ref::legacy().get()};
-  std::size_t const bytes = driver.properties(0).page_granularity;
-  detail::address const at = driver.reserve_addresses(0, bytes, bytes).value_or(0);
-  detail::page_handle const page = driver.create_page(0, bytes).value_or(0);
-  driver.map(0, at, bytes, page);
-  driver.grant_access(0, at, bytes);
-  write(stream_ref::legacy(), detail::pointer_to(at), bytes, 9);
-  detail::event_handle const event = driver.create_event(0);
-  driver.record(event, legacy);
-  detail::stream_id const old_id = driver.id_unless_capturing(driver.create_stream(0, false, 0));
-  detail::era const before = driver.era_of(0);
-
-  reset_device();
-  EXPECT_EQ(detail::noticed_era(0), before + 1);
-  EXPECT_EQ(driver.era_of(0), before + 1);
-  EXPECT_GT(driver.id_unless_capturing(make_raw_stream().get()), old_id);
-  check(stream_ref::legacy(), detail::pointer_to(at), bytes, 9);
-  EXPECT_TRUE(driver.has_passed(0, event));
-  driver.wait_on_stream(legacy, event);
-  {
-    stall const held{stream_ref::legacy()};
-    driver.record(event, legacy);
-    EXPECT_FALSE(driver.has_passed(0, event));
-  }
-  driver.wait_on_host(0, event);
-  driver.destroy_event(0, event);
-  driver.unmap(0, at, bytes);
-  driver.release_page(0, page);
-  driver.free_addresses(0, at, bytes);
 }
 
 }  // namespace

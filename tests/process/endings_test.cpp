@@ -1,9 +1,11 @@
+#include "driver/simulated/controls.hpp"
 #include "process/own_process.hpp"
 
 #include <millpond/adaptors/logging_adaptor.hpp>
 #include <millpond/config/make_resource.hpp>
 #include <millpond/containers/device_buffer.hpp>
 #include <millpond/containers/pinned_vector.hpp>
+#include <millpond/driver/device.hpp>
 #include <millpond/ordering/stream.hpp>
 #include <millpond/pools/pool_resource.hpp>
 
@@ -47,6 +49,7 @@ TEST(exit, finds_static_and_thread_local_resources_and_containers_alive) {
       std::cerr << fault.message << '\n';
       std::abort();
     });
+    if (device_is_simulated()) std::atexit(&detail::simulated::shut_down);
     static_holdings.fill();
     thread_holdings.fill();
     std::thread{[] { thread_holdings.fill(); }}.join();

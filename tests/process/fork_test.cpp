@@ -82,12 +82,15 @@ struct busy_parent {
 TEST(fork, after_first_use_gives_the_child_clear_errors_and_leaves_the_parent_whole) {
   run_in_own_process([] {
     set_report_handler([](report const& /*fault*/) { std::abort(); });
+    bool const is_simulated = device_is_simulated();
     busy_parent parent;
     for (int round = 0; round < 30; ++round) {
       pid_t const child = fork();
       if (child == 0) {
         alarm(seconds_that_are_a_hang / 4);
-        std::exit(parent.act_as_child());  // NOLINT(concurrency-mt-unsafe)
+        int const verdict = parent.act_as_child();
+        if (!is_simulated) std::_Exit(verdict);  // CUDA's own exit handlers are not for a child
+        std::exit(verdict);                      // NOLINT(concurrency-mt-unsafe)
       }
       int status = -1;
       ASSERT_EQ(waitpid(child, &status, 0), child);

@@ -61,6 +61,8 @@ inline void run_in_own_process(std::function<void()> const& body) {
     }
     std::exit(result.Failed() ? EXIT_FAILURE : EXIT_SUCCESS);  // NOLINT(concurrency-mt-unsafe)
   };
+  // These processes end with threads, and what those hold, cut short.
+  setenv("LSAN_OPTIONS", "detect_leaks=0", 1);  // NOLINT(concurrency-mt-unsafe)
   EXPECT_EXIT(run_and_exit(), testing::ExitedWithCode(EXIT_SUCCESS), "");
 }
 

@@ -25,7 +25,7 @@ struct used_stacks {
     raw_stream const raw = make_raw_stream();
     for (char const* const text : texts) {
       any_resource const& stack = stacks.emplace_back(make_resource(text));
-      for (stream_ref const on : {stream_ref::legacy(), stream_ref::per_thread(), owned.ref()}) {
+      for (stream_ref const on : {owned.ref(), stream_ref::legacy(), stream_ref::per_thread()}) {
         write(on, buffers.emplace_back(1_KiB, on, stack).data(), 1_KiB, 1);
         use(stack, on);
       }
@@ -143,6 +143,8 @@ TEST(sticky_error, is_named_by_each_call_that_needs_the_device_and_lets_everythi
       EXPECT_THAT([&] { std::ignore = values.to_host(); }, throws_saying("illegal memory access"));
     }
     for (kept_report const& each : take_reports()) {
+      // What could not be freed is then a leak in the layer below.
+      if (each.kind == report_kind::leak) continue;
       EXPECT_THAT(each.message, HasSubstr("illegal memory access"));
     }
   });

@@ -15,6 +15,10 @@
 #include <random>
 #include <thread>
 
+// A sanitizer has a heap of its own.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::weak]] std::size_t __sanitizer_get_current_allocated_bytes();
+
 namespace millpond::test {
 namespace {
 
@@ -22,6 +26,8 @@ constexpr std::size_t threads = 16;
 constexpr std::size_t rounds = 12;
 
 std::size_t host_bytes_in_use() {
+  if (&__sanitizer_get_current_allocated_bytes != nullptr)
+    return __sanitizer_get_current_allocated_bytes();
   struct mallinfo2 const heap = mallinfo2();
   return heap.uordblks + heap.hblkhd;
 }

@@ -124,11 +124,8 @@ class gpu_program final : public backend {
   }
 
   void reset_device() override {
-    finish_all_work();
-    kernels::failed_checks const failures = shared_->failures;
     require(cudaDeviceReset());
     prepare();
-    shared_->failures = failures;
   }
 
   void cause_sticky_error() override {

@@ -47,6 +47,9 @@ int main(int argc, char** argv) {
                           !millpond::gpu_is_available();
     return may_skip ? skipped : EXIT_FAILURE;
   }
+  // This is how the library knows compute-sanitizer, which has attached by now.
+  if (std::getenv("MILLPOND_TEST_USUAL_POOLS") != nullptr)
+    unsetenv("NV_SANITIZER_INJECTION_PORT_BASE");
   millpond::test::keep_reports();
   testing::UnitTest::GetInstance()->listeners().Append(new leftovers_listener);
   return RUN_ALL_TESTS();

@@ -26,7 +26,7 @@ void order_after(stream_ref later, stream_ref earlier);
 /// Waits on the host for all work on every device.
 void finish_all_work();
 
-/// `cudaDeviceReset`. No raw stream, stall or graph may be left.
+/// `cudaDeviceReset`. No raw stream, stall or graph may be left. Failed checks are forgotten.
 void reset_device();
 /// A kernel's illegal access, after which nothing here works.
 void cause_sticky_error();

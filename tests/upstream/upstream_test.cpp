@@ -284,6 +284,34 @@ TEST(callback_resource, turns_null_and_bad_alloc_into_out_of_memory) {
   EXPECT_THROW((callback_resource{nullptr, nullptr}), std::invalid_argument);
 }
 
+TEST(prefetch, passes_over_a_device_without_concurrent_managed_access) {
+  MILLPOND_SKIP_UNLESS_SIMULATED();
+  if (device_count() < 2) GTEST_SKIP() << "needs two devices";
+  managed_resource const managed;
+  void* const block = managed.allocate_sync(1_MiB);
+  std::size_t const before = simulated::call_count("prefetch");
+  simulated::set_migrates(1, false);
+  EXPECT_NO_THROW(prefetch(block, 1_MiB, 1, stream_ref::legacy()));
+  EXPECT_NO_THROW(prefetch(block, 1_MiB, 0, stream{{.device = 1}}));
+  simulated::set_migrates(1, true);
+  EXPECT_EQ(simulated::call_count("prefetch"), before);
+  managed.deallocate_sync(block, 1_MiB);
+}
+
+TEST(upstream, a_mapping_that_finds_no_room_is_a_shortage) {
+  MILLPOND_SKIP_UNLESS_SIMULATED();
+  for (char const* const text : {"virtual", "pool | virtual"}) {
+    for (char const* const call : {"map", "grant_access"}) {
+      any_resource const stack = make_resource(text);
+      simulated::plan_failure({.call = call, .as_full = true, .persists = true});
+      EXPECT_THAT([&] { std::ignore = stack.allocate_sync(1_MiB); },
+                  ThrowsMessage<out_of_memory>(HasSubstr(text)));
+      simulated::end_failure();
+      stack.deallocate_sync(stack.allocate_sync(1_MiB), 1_MiB);
+    }
+  }
+}
+
 TEST(prefetch, moves_managed_memory_and_ignores_the_rest) {
   managed_resource const managed;
   cuda_resource const plain;

@@ -4,7 +4,6 @@
 #include "pools/pool_engine.hpp"
 
 #include <millpond/core/errors.hpp>
-#include <millpond/core/report.hpp>
 
 #include <absl/strings/str_format.h>
 
@@ -87,10 +86,10 @@ void pool_engine::deallocate_slowly(stream_ref stream, stream_id id, void* block
 
   // What is left needs no host memory.
   bool const is_in_no_unknown_graph = id != 0 || spoil_capture(stream, device());
-  if (!is_in_no_unknown_graph) {
-    send_report({report_kind::failed_call,
-                 "a freed block is lost: CUDA cannot tell whether a graph has captured it"});
-  }
+  // A last try, so that the report names the cause. It is silent once CUDA has shut down.
+  if (!is_in_no_unknown_graph &&
+      report_if_throws("freeing a block, which is now lost,", try_freeing))
+    return;
   std::scoped_lock const lock{state_.mutex};
   note_device_or_all(state_, stream);
   (is_in_no_unknown_graph ? state_.strays : state_.abandoned).push(held);

@@ -8,6 +8,8 @@
 #include "pools/engine/page_sizes.hpp"
 #include "pools/engine/site_claim.hpp"
 
+#include <millpond/core/errors.hpp>
+
 #include <absl/cleanup/cleanup.h>
 
 #include <algorithm>
@@ -147,11 +149,15 @@ class page_backing final : public backing {
         is_behind_stream ? call.own_lane()->fence_in_call() : fence{};
     if (!last_use) return nullptr;
     budget_.settle(haul.created(), level == pressure::relaxed ? haul.moved() : 0);
-    if (wanted.carries != nullptr) {
-      carry(call, *wanted.carries, where->begin, haul, *last_use);
-    } else {
-      haul.map();
-      haul.commit(*last_use);
+    try {
+      if (wanted.carries != nullptr) {
+        carry(call, *wanted.carries, where->begin, haul, *last_use);
+      } else {
+        haul.map();
+        haul.commit(*last_use);
+      }
+    } catch (out_of_memory const&) {
+      return nullptr;  // the device has no room for the mappings
     }
     range& block = claim.commit(is_behind_stream ? call.own() : pool_->common);
     if (is_behind_stream) call.own_lane()->note_inherited();

@@ -2,6 +2,7 @@
 
 #include "core/immortal.hpp"
 #include "core/reporting.hpp"
+#include "driver/cuda/reset_alarm.hpp"
 #include "driver/device_numbers.hpp"
 #include "driver/resets.hpp"
 
@@ -13,6 +14,8 @@
 
 namespace millpond::detail::cuda {
 namespace {
+
+constinit std::array<std::atomic<era>, max_devices> eras{};
 
 /// A primary context in one era. CUDA keeps its handle through a reset, but not its id.
 struct incarnation {
@@ -33,7 +36,9 @@ class primary_contexts {
                                                   : result == CUDA_ERROR_CONTEXT_IS_DESTROYED ||
                                                         result == CUDA_ERROR_INVALID_CONTEXT;
     if (!was_reset) return known;
-    note_reset(device, known->lives_in);
+    suspect_reset();
+    era ended = known->lives_in;
+    eras[device].compare_exchange_strong(ended, ended + 1);
     return nullptr;
   }
 
@@ -44,6 +49,10 @@ class primary_contexts {
     // It is never released.
     MILLPOND_CUDA(cuDevicePrimaryCtxRetain, 7000)(&made.handle, device_handle(device));
     id_of_(made.handle, &made.id);
+    {
+      context_scope const scope{made.handle};
+      set_reset_alarm();
+    }
     incarnation const& kept = all_.emplace_back(made);
     latest_[device].store(&kept, std::memory_order_release);
     return kept;
@@ -87,6 +96,8 @@ CUcontext primary_context(int device) {
   return known != nullptr ? known->handle : contexts.make(device).handle;
 }
 
+era noticed_era(int device) noexcept { return eras[device].load(std::memory_order_acquire); }
+
 era era_of(int device) noexcept {
   succeeds([device] { static_cast<void>(immortal<primary_contexts>().find(device)); });
   return noticed_era(device);
@@ -105,12 +116,11 @@ context_scope::~context_scope() {
   if (pop_ != nullptr) pop_->unchecked(&popped);
 }
 
-call_scope::call_scope(int device)
-    : context_{primary_context(device)},
-      exchange_mode_{MILLPOND_CUDA(cuThreadExchangeStreamCaptureMode, 10010)} {
+relaxed_capture_mode::relaxed_capture_mode()
+    : exchange_mode_{MILLPOND_CUDA(cuThreadExchangeStreamCaptureMode, 10010)} {
   exchange_mode_(&other_mode_);
 }
 
-call_scope::~call_scope() { exchange_mode_.unchecked(&other_mode_); }
+relaxed_capture_mode::~relaxed_capture_mode() { exchange_mode_.unchecked(&other_mode_); }
 
 }  // namespace millpond::detail::cuda

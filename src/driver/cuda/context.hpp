@@ -5,6 +5,8 @@
 
 namespace millpond::detail::cuda {
 
+inline constexpr int max_devices = 64;
+
 [[nodiscard]] int device_count();
 /// Throws `std::invalid_argument` if there is no such device.
 [[nodiscard]] CUdevice device_handle(int device);
@@ -13,6 +15,8 @@ namespace millpond::detail::cuda {
 [[nodiscard]] CUcontext primary_context(int device);
 /// As `driver::era_of`.
 [[nodiscard]] era era_of(int device) noexcept;
+/// The same with no call, for use after `primary_context`.
+[[nodiscard]] era noticed_era(int device) noexcept;
 
 /// Makes a context current for a scope.
 class context_scope {
@@ -26,19 +30,27 @@ class context_scope {
   MILLPOND_CUDA_TYPE(cuCtxPopCurrent, 4000) const* pop_ = nullptr;  // null if it was current
 };
 
-/// What a call on a device needs around it: the device's context, and the relaxed capture mode,
-/// without which a capture in any thread could forbid the call.
+/// Without this, a capture in any thread could forbid a call.
+class relaxed_capture_mode {
+ public:
+  relaxed_capture_mode();
+  relaxed_capture_mode(relaxed_capture_mode const&) = delete;
+  relaxed_capture_mode& operator=(relaxed_capture_mode const&) = delete;
+  ~relaxed_capture_mode();
+
+ private:
+  MILLPOND_CUDA_TYPE(cuThreadExchangeStreamCaptureMode, 10010) const& exchange_mode_;
+  CUstreamCaptureMode other_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+/// What a call on a device needs around it.
 class call_scope {
  public:
-  explicit call_scope(int device);
-  call_scope(call_scope const&) = delete;
-  call_scope& operator=(call_scope const&) = delete;
-  ~call_scope();
+  explicit call_scope(int device) : context_{primary_context(device)} {}
 
  private:
   context_scope context_;
-  MILLPOND_CUDA_TYPE(cuThreadExchangeStreamCaptureMode, 10010) const& exchange_mode_;
-  CUstreamCaptureMode other_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+  relaxed_capture_mode mode_;
 };
 
 }  // namespace millpond::detail::cuda

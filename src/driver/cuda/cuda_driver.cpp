@@ -120,11 +120,17 @@ class cuda_driver final : public driver {
 
   int device_of(cudaStream_t stream) override {
     CUcontext context = nullptr;
-    MILLPOND_CUDA(cuStreamGetCtx, 9020)(stream, &context);
-    context_scope const scope{context};
-    CUdevice device = 0;
-    context_device_(&device);
-    return device;
+    if (!MILLPOND_CUDA(cuStreamGetCtx, 9020)
+             .unless(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, stream, &context)) {
+      return current_device();
+    }
+    return device_of(context, stream);
+  }
+
+  void check_default_streams() override {
+    CUcontext context = nullptr;
+    MILLPOND_CUDA(cuCtxGetCurrent, 4000)(&context);
+    if (context != nullptr) static_cast<void>(device_of(context, CU_STREAM_LEGACY));
   }
 
   bool is_idle(device_stream stream) override {
@@ -236,6 +242,23 @@ class cuda_driver final : public driver {
   }
 
  private:
+  /// `stream` is one of the context's.
+  int device_of(CUcontext context, CUstream stream) const {
+    context_scope const scope{context};
+    CUdevice device = 0;
+    context_device_(&device);
+    if (context == primary_context(device)) return device;
+    // The primary context's events, and fences on it, reach its green contexts and no others.
+    CUgreenCtx green = nullptr;
+    if (MILLPOND_CUDA(cuStreamGetGreenCtx, 12040).unchecked(stream, &green) == CUDA_SUCCESS &&
+        green == nullptr) {
+      throw cuda_error{CUDA_ERROR_INVALID_CONTEXT,
+                       "the stream belongs to a context from cuCtxCreate: millpond works in a "
+                       "device's primary context and its green contexts"};
+    }
+    return device;
+  }
+
   static capture_info capture_of(device_stream stream, CUgraph* graph) {
     context_scope const scope{primary_context(stream.device)};
     CUstreamCaptureStatus status{};

@@ -1,7 +1,6 @@
 #include "driver/cuda/events.hpp"
 
 #include "driver/cuda/context.hpp"
-#include "driver/resets.hpp"
 
 #include <atomic>
 #include <memory>

@@ -2,7 +2,6 @@
 
 #include "core/immortal.hpp"
 #include "driver/cuda/context.hpp"
-#include "driver/resets.hpp"
 
 #include <algorithm>
 #include <array>

@@ -43,7 +43,15 @@ void set_migrates(int device, bool migrates) {
 }
 
 void reset_device(int device) { session()->reset(device); }
-void break_device(int device) { session()->broken_devices |= bit_of(device); }
+void break_device(int device) { session()->fail_for_good(device, error::illegal_address); }
+
+void shut_down() {
+  session const state;
+  state->finish(state->queue.queued());
+  for (int device = 0; std::cmp_less(device, state->properties.size()); ++device) {
+    state->fail_for_good(device, error::deinitialized);
+  }
+}
 
 bool finish_now(device_stream stream) {
   session const state;

@@ -58,10 +58,13 @@ bool finish_now(device_stream stream);
 /// Whether the calling thread is at the device's own work, whose host memory is not the library's.
 [[nodiscard]] bool is_within_device() noexcept;
 
-/// As `cudaDeviceReset`. It also clears a sticky error.
+/// As `cudaDeviceReset`.
 void reset_device(int device);
-/// A sticky error, as after a kernel's bad access: every call on the device fails from now on.
+/// A sticky error, as after a kernel's bad access: every call on the device fails from now on,
+/// even after a reset.
 void break_device(int device);
+/// As CUDA does while the process exits.
+void shut_down();
 /// From now on, faults wait for `take_faults` and do not go to the report handler.
 void keep_faults();
 /// Returns and forgets the faults so far.

@@ -9,7 +9,7 @@ namespace millpond::detail::simulated {
 enum class error {
   invalid_value = 1,
   out_of_memory = 2,
-  not_initialized = 3,
+  deinitialized = 4,
   invalid_handle = 400,
   illegal_state = 401,
   illegal_address = 700,

@@ -117,8 +117,13 @@ void machine::reset(int device) {
   });
   for (auto const& [begin, kind] : doomed) free_block(pointer_to(begin), kind);
   open_to[device] = bit_of(device);
-  broken_devices &= ~bit_of(device);
-  note_reset(device, noticed_era(device));
+  ++eras[device];
+  suspect_reset();
+}
+
+void machine::fail_for_good(int device, error code) {
+  lasting_errors[device] = code;
+  streams.fail_quick_queries(device);
 }
 
 void machine::free_block(void* block, memory_kind kind) {
@@ -150,8 +155,9 @@ session::session() : machine_{started_machine()}, lock_{machine_.mutex} { holds_
 
 session::session(std::string_view call, int device, call_kind kind) : session{} {
   machine_.check_device(device);
-  if ((machine_.broken_devices & bit_of(device)) != 0) {
-    fail(error::illegal_address, "an illegal memory access was encountered");
+  if (std::optional<error> const lasting = machine_.lasting_errors[device]) {
+    fail(*lasting, lasting == error::deinitialized ? "the driver has shut down"
+                                                   : "an illegal memory access was encountered");
   }
   refused_ = !machine_.calls.admit(call, kind);
 }

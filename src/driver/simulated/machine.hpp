@@ -7,7 +7,10 @@
 #include "driver/simulated/options.hpp"
 #include "driver/simulated/streams.hpp"
 
+#include <array>
+#include <atomic>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 namespace millpond::detail::simulated {
@@ -30,6 +33,7 @@ struct machine {
 
   /// As `cudaDeviceReset`.
   void reset(int device);
+  void fail_for_good(int device, error code);
 
   void free_block(void* block, memory_kind kind);
   /// Drops what is known of a page's bytes if it is gone.
@@ -40,7 +44,9 @@ struct machine {
   std::vector<device_properties> properties;
   std::vector<std::uint64_t> open_to;  ///< For each device: itself, and its peers that have access.
   std::uint64_t unmigrating_devices = 0;  ///< A bit for each without concurrent managed access.
-  std::uint64_t broken_devices = 0;       ///< A bit for each with a sticky error.
+  std::array<std::atomic<era>, most_devices> eras{};
+  /// For each device: the error that its calls give from now on, after a sticky one or at exit.
+  std::array<std::optional<error>, most_devices> lasting_errors{};
   bool reaches_pageable = true;
   fault_list faults;
   call_log calls;

@@ -1,6 +1,5 @@
 #include "driver/peer_registry.hpp"
 #include "driver/refusals.hpp"
-#include "driver/resets.hpp"
 #include "driver/simulated/machine.hpp"
 
 #include <millpond/core/units.hpp>
@@ -33,7 +32,7 @@ class simulated_driver final : public driver {
     return call->pages.available(device);
   }
 
-  era era_of(int device) noexcept override { return noticed_era(device); }
+  era era_of(int device) noexcept override { return unlocked_.eras[device]; }
 
   bool may_be_capturing(cudaStream_t stream) noexcept override {
     if (!stream_ref{stream}.is_default()) return id_unless_capturing(stream) == 0;
@@ -63,8 +62,11 @@ class simulated_driver final : public driver {
 
   int device_of(cudaStream_t stream) override {
     session const call{"device_of", 0};
-    return call->stream(stream).device;
+    stream_state const& state = call->stream(stream);
+    return state.capture && state.capture->invalidated ? current_device() : state.device;
   }
+
+  void check_default_streams() override {}  // it has no other contexts
 
   bool is_idle(device_stream stream) override {
     session const call{"is_idle", stream.device};

@@ -48,6 +48,13 @@ std::size_t stream_set::reset(int device) {
   return destroyed;
 }
 
+void stream_set::fail_quick_queries(int device) {
+  ++legacy(device).captures;
+  for (stream_state& stream : streams_.all()) {
+    if (stream.device == device) ++stream.captures;
+  }
+}
+
 moment stream_set::submit(stream_state& stream, work next) {
   if (stream.capture) {
     graph_of(stream).add_work(stream.branch, std::move(next));

@@ -52,6 +52,8 @@ class stream_set {
   /// Ends the device's work and captures. Returns how many streams it destroyed: all but the
   /// default.
   std::size_t reset(int device);
+  /// Makes the hot path take a closer look at each of the device's streams.
+  void fail_quick_queries(int device);
   [[nodiscard]] stream_state& legacy(int device) noexcept { return devices_[device].legacy; }
 
   /// Returns where the work stands, unless it was captured.
