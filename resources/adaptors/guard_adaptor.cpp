@@ -112,6 +112,7 @@ class guard final : public guard_layer {
   }
 
   std::size_t check() override {
+    refuse_if_parents(*this);
     fault_list const faults = take_faults();
     send_reports(report_kind::corruption, faults);
     return faults.size();

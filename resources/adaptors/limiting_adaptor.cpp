@@ -1,4 +1,5 @@
 #include "adaptors/budget.hpp"
+#include "core/forks.hpp"
 #include "core/reporting.hpp"
 #include "driver/driver.hpp"
 
@@ -70,10 +71,17 @@ class budgeted_layer final : public limiting_layer {
     return "limiting(" + memory_amount{limit()}.describe() + ")";
   }
 
-  [[nodiscard]] std::size_t limit() const override { return budget_.read().limit; }
-  [[nodiscard]] std::size_t used() const override { return budget_.read().used; }
+  [[nodiscard]] std::size_t limit() const override {
+    refuse_if_parents(*this);
+    return budget_.read().limit;
+  }
+  [[nodiscard]] std::size_t used() const override {
+    refuse_if_parents(*this);
+    return budget_.read().used;
+  }
 
   void set_limit(memory_amount limit) override {
+    refuse_if_parents(*this);
     std::int64_t const bytes = as_budget(bytes_of(limit, device()));
     std::scoped_lock const lock{resizing_};
     if (parent_ && bytes > held_) parent().spend(bytes - held_);
@@ -83,6 +91,7 @@ class budgeted_layer final : public limiting_layer {
   }
 
   layer_share reserve(std::size_t bytes) override {
+    refuse_if_parents(*this);
     return layer_share::make<budgeted_layer>(layer_share{upstream()}, bytes, layer_share{*this});
   }
 

@@ -1,4 +1,5 @@
 #include "adaptors/credit.hpp"
+#include "core/forks.hpp"
 #include "core/reporting.hpp"
 #include "core/thread_shards.hpp"
 
@@ -46,6 +47,7 @@ class sharded_statistics final : public statistics_layer {
   [[nodiscard]] std::string name() const override { return "statistics"; }
 
   scope_id open_scope() override {
+    refuse_if_parents(*this);
     return shards_.with_all([&](shard& /*own*/, auto all) {
       shard const sum = sum_of(all);
       amounts const current{ceiling_[0] - sum.credit[0], ceiling_[1] - sum.credit[1]};
@@ -60,10 +62,12 @@ class sharded_statistics final : public statistics_layer {
   }
 
   void close_scope(scope_id id) noexcept override {
+    if (is_parents(*this)) return;
     shards_.with_all([&](shard& /*own*/, auto /*all*/) { scopes_.erase(id); });
   }
 
   allocation_statistics statistics(scope_id id) override {
+    refuse_if_parents(*this);
     return shards_.with_all([&](shard& /*own*/, auto all) {
       shard const sum = sum_of(all);
       scope const& open = scopes_.at(id);

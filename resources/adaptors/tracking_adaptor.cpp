@@ -1,5 +1,6 @@
 #include "adaptors/allocation_table.hpp"
 #include "adaptors/trackers.hpp"
+#include "core/forks.hpp"
 #include "core/reporting.hpp"
 #include "diagnostics/allocation_notes.hpp"
 #include "diagnostics/roster.hpp"
@@ -72,6 +73,7 @@ class tracker final : public tracking_layer {
   }
 
   std::vector<tracked_allocation> outstanding() override {
+    refuse_if_parents(*this);
     std::vector<tracked_allocation> all;
     table_.for_each([&](tracked_allocation const& block) { all.push_back(block); });
     std::ranges::sort(all, std::less{}, &tracked_allocation::block);
@@ -79,6 +81,7 @@ class tracker final : public tracking_layer {
   }
 
   std::size_t outstanding_bytes() override {
+    refuse_if_parents(*this);
     std::size_t bytes = 0;
     table_.for_each([&](tracked_allocation const& block) { bytes += block.bytes; });
     return bytes;

@@ -62,6 +62,6 @@ void set_pool_cap(layer& pool, std::optional<memory_amount> cap) {
   engine_of(pool).set_cap(cap ? std::optional{cap->bytes(total)} : std::nullopt);
 }
 
-void reset_pool_peaks(layer& pool) { engine_of(pool).reset_peaks(); }
+void reset_pool_peaks(layer& pool) { engine_of(usable_here(pool)).reset_peaks(); }
 
 }  // namespace millpond::detail

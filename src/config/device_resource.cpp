@@ -1,5 +1,6 @@
 #include "config/environment.hpp"
 #include "config/installed_stacks.hpp"
+#include "core/forks.hpp"
 #include "core/immortal.hpp"
 #include "core/reporting.hpp"
 #include "core/thread_shards.hpp"
@@ -24,6 +25,7 @@ namespace {
 class device_table {
  public:
   [[nodiscard]] layer_share get(int device) {
+    if (is_forked_child.load(std::memory_order_relaxed)) refuse_forked_child();
     for (;;) {
       layer_share found = readers_.with_own([&](reader& /*own*/) {
         auto const index = static_cast<std::size_t>(device);

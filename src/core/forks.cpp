@@ -15,7 +15,7 @@ void refuse_forked_child() {
 }
 
 layer& usable_here(layer& stack) {
-  if (is_forked_child && stack.device() != any_device) refuse_forked_child();
+  refuse_if_parents(stack);
   return stack;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <millpond/core/layer.hpp>
+
 #include <atomic>
 
 namespace millpond::detail {
@@ -10,5 +12,13 @@ extern std::atomic<bool> is_forked_child;
 
 /// Throws `cuda_error`.
 [[noreturn]] void refuse_forked_child();
+
+/// Whether this is such a child, and the layer is one of the parent's device's.
+[[nodiscard]] inline bool is_parents(layer const& stack) noexcept {
+  return is_forked_child.load(std::memory_order_relaxed) && stack.device() != any_device;
+}
+inline void refuse_if_parents(layer const& stack) {
+  if (is_parents(stack)) refuse_forked_child();
+}
 
 }  // namespace millpond::detail

@@ -27,7 +27,7 @@ class loss_guard final : public call_watcher {
 
   void deallocate(layer& stack, stream_ref stream, void* block, std::size_t bytes,
                   std::size_t alignment) noexcept override {
-    if (is_forked_child && stack.device() != any_device) return;  // the block is the parent's
+    if (is_parents(stack)) return;
     stream = stream_state::none_if_lost(stream);
     call_watcher* const next = watcher_behind();
     next != nullptr ? next->deallocate(stack, stream, block, bytes, alignment)

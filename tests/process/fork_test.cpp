@@ -1,10 +1,12 @@
 #include "process/own_process.hpp"
 
+#include <millpond/adaptors/tracking_adaptor.hpp>
 #include <millpond/config/device_resource.hpp>
 #include <millpond/config/make_resource.hpp>
 #include <millpond/containers/device_uvector.hpp>
 #include <millpond/driver/device.hpp>
 #include <millpond/ordering/stream.hpp>
+#include <millpond/pools/pool_resource.hpp>
 
 #include <sys/wait.h>
 
@@ -50,18 +52,21 @@ struct busy_parent {
 
   /// Returns the number of the first call that was not refused, or zero.
   int act_as_child() {
-    std::function<void()> const calls[] = {[&] { std::ignore = stack->allocate(*shared, 256); },
-                                           [&] { std::ignore = stack->allocate_sync(1_GiB); },
-                                           [&] { stack->trim(); },
-                                           [&] { std::ignore = stack->usage(); },
-                                           [&] { stack->record_use(values->data(), *shared); },
-                                           [&] { std::ignore = values->element(0); },
-                                           [&] { values->resize(1_MiB); },
-                                           [&] { shared->synchronize(); },
-                                           [] { std::ignore = current_device_resource(); },
-                                           [] { std::ignore = per_device_resource(0); },
-                                           [] { std::ignore = make_resource("pool"); },
-                                           [] { stream const another; }};
+    std::function<void()> const calls[] = {
+        [&] { std::ignore = stack->allocate(*shared, 256); },
+        [&] { std::ignore = stack->allocate_sync(1_GiB); },
+        [&] { stack->trim(); },
+        [&] { std::ignore = stack->usage(); },
+        [&] { stack->record_use(values->data(), *shared); },
+        [&] { std::ignore = values->element(0); },
+        [&] { values->resize(1_MiB); },
+        [&] { shared->synchronize(); },
+        [&] { std::ignore = find_layer<tracking_adaptor>(*stack).value().outstanding(); },
+        [&] { find_layer<pool_resource>(*stack).value().reset_peaks(); },
+        [] { std::ignore = current_device_resource(); },
+        [] { std::ignore = per_device_resource(0); },
+        [] { std::ignore = make_resource("pool"); },
+        [] { stream const another; }};
     for (std::size_t call = 0; call < std::size(calls); ++call) {
       if (!is_refused(calls[call])) return static_cast<int>(call) + 1;
     }

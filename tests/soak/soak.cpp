@@ -66,11 +66,14 @@ soak_result soak(resource_ref resource, std::chrono::duration<double> length) {
   workplace place{resource};
   soak_result result;
   std::mt19937 seeds;
+  auto const start = std::chrono::steady_clock::now();
   while (result.events.size() < rounds && result.faults.empty() && place.false_shortages == 0) {
     {
       std::vector<std::jthread> workers;
       while (workers.size() < threads) workers.emplace_back(work, std::ref(place), seeds());
-      std::this_thread::sleep_for(length / rounds);
+      // Half a round at least, however long the last one took to end.
+      std::this_thread::sleep_for(length / rounds / 2);
+      std::this_thread::sleep_until(start + (length / rounds * (result.events.size() + 1)));
       for (std::jthread& each : workers) each.request_stop();
     }
     place.clear();

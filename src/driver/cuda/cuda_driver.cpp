@@ -2,56 +2,18 @@
 
 #include "core/immortal.hpp"
 #include "driver/cuda/context.hpp"
+#include "driver/cuda/device_facts.hpp"
 #include "driver/cuda/events.hpp"
+#include "driver/cuda/graphs.hpp"
 #include "driver/device_numbers.hpp"
 #include "driver/peer_grants.hpp"
 #include "driver/peer_registry.hpp"
 #include "driver/refusals.hpp"
 
-#include <array>
-#include <memory>
 #include <vector>
 
 namespace millpond::detail::cuda {
 namespace {
-
-CUmemAllocationProp page_properties(int device) {
-  CUmemAllocationProp properties{};
-  properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
-  properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, device};
-  // Pages can then be shared with another process or a network card, as cudaMalloc's memory can.
-  if (attribute(device, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED) != 0) {
-    properties.requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
-  }
-  properties.allocFlags.gpuDirectRDMACapable =
-      attribute(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED) != 0 ? 1 : 0;
-  return properties;
-}
-
-device_properties read_properties(int device) {
-  device_properties found;
-  std::array<char, 256> name{};
-  MILLPOND_CUDA(cuDeviceGetName, 2000)(name.data(), name.size() - 1, device_handle(device));
-  found.name = name.data();
-  MILLPOND_CUDA(cuDeviceTotalMem, 3020)(&found.total_memory, device_handle(device));
-  if (attribute(device, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) != 0) {
-    CUmemAllocationProp const page = page_properties(device);
-    auto const& get_granularity = MILLPOND_CUDA(cuMemGetAllocationGranularity, 10020);
-    get_granularity(&found.page_granularity, &page, CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
-  }
-  return found;
-}
-
-/// What a CUDA user object owns. It stays silent unless a graph came to hold that object.
-struct release_notice {
-  void (*released)(void*) = nullptr;
-  void* context = nullptr;
-
-  static void deliver(void* erased) {
-    std::unique_ptr<release_notice> const notice{static_cast<release_notice*>(erased)};
-    if (notice->released != nullptr) notice->released(notice->context);
-  }
-};
 
 class cuda_driver final : public driver {
  public:
@@ -159,26 +121,10 @@ class cuda_driver final : public driver {
     events::wait_on_stream(stream, event);
   }
 
-  capture_info capture_of(device_stream stream) override { return capture_of(stream, nullptr); }
+  capture_info capture_of(device_stream stream) override { return graphs::capture_of(stream); }
 
   void on_graph_release(device_stream stream, void (*released)(void*), void* context) override {
-    CUgraph graph = nullptr;
-    if (capture_of(stream, &graph).status != capture_status::active) {
-      throw_error(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "cuStreamGetCaptureInfo");
-    }
-    call_scope const scope{stream.device};
-    auto const& create = MILLPOND_CUDA(cuUserObjectCreate, 11030);
-    auto const& retain = MILLPOND_CUDA(cuGraphRetainUserObject, 11030);
-    auto const& release = MILLPOND_CUDA(cuUserObjectRelease, 11030);
-
-    auto unowned = std::make_unique<release_notice>();
-    CUuserObject object = nullptr;
-    create(&object, unowned.get(), &release_notice::deliver, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
-    release_notice* const notice = unowned.release();
-    CUresult const retained = retain.unchecked(graph, object, 1, 0);
-    if (retained == CUDA_SUCCESS) *notice = {released, context};
-    release.unchecked(object, 1);
-    retain.check(retained);
+    graphs::on_release(stream, released, context);
   }
 
   void* allocate(int device, std::size_t bytes) override {
@@ -257,20 +203,6 @@ class cuda_driver final : public driver {
                        "device's primary context and its green contexts"};
     }
     return device;
-  }
-
-  static capture_info capture_of(device_stream stream, CUgraph* graph) {
-    context_scope const scope{primary_context(stream.device)};
-    CUstreamCaptureStatus status{};
-    cuuint64_t id = 0;
-    if (!MILLPOND_CUDA(cuStreamGetCaptureInfo, 12030)
-             .unless(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, stream.handle, &status, &id, graph,
-                     nullptr, nullptr, nullptr)) {
-      return {capture_status::blocked};
-    }
-    if (status == CU_STREAM_CAPTURE_STATUS_ACTIVE) return {capture_status::active, id + 1};
-    if (status == CU_STREAM_CAPTURE_STATUS_INVALIDATED) return {capture_status::invalidated};
-    return {};
   }
 
   MILLPOND_CUDA_TYPE(cuStreamIsCapturing, 10000) is_capturing_ { "cuStreamIsCapturing", 10000 };
