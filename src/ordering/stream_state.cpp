@@ -28,7 +28,7 @@ void stream_state::remove_owner() noexcept {
   std::shared_ptr<stream_state> const self = std::move(self_);
   std::unique_lock lock{mutex_};
   // Without this fence, what the watchers hold waits for one on the whole device.
-  if (self.use_count() > 1) succeeds([this] { last_fence_ = record({}); });
+  if (self.use_count() > 1) succeeds([this] { last_fence_ = ends_idle() ? fence{} : record({}); });
   device_stream const stream{device, std::exchange(handle_, nullptr)};
   lock.unlock();
   if (destroys_) {
@@ -50,6 +50,12 @@ bool stream_state::is_capturing() {
 
 bool stream_state::handle_is_capturing() const {
   return active_driver().capture_of({device, handle_}).status != capture_status::none;
+}
+
+bool stream_state::ends_idle() const {
+  // The query would end a capture, which another thread may begin on a stream that lives on.
+  return destroys_ && !made_.is_over() && !handle_is_capturing() &&
+         active_driver().is_idle({device, handle_});
 }
 
 std::optional<fence> stream_state::record(fence spare) const {

@@ -52,8 +52,9 @@ class stream_state : public known_stream {
         handle_{stream.handle},
         destroys_{destroys} {}
 
-  // These two need the mutex and a handle.
+  // These need the mutex and a handle.
   [[nodiscard]] bool handle_is_capturing() const;
+  [[nodiscard]] bool ends_idle() const;
   [[nodiscard]] std::optional<fence> record(fence spare) const;
 
   era_stamp made_;
