@@ -6,9 +6,9 @@ set -euo pipefail
 cd "$(dirname "$0")/../build/release/bin"
 
 # The tool makes a stream's end wait for its work, and these need work to outlive a stream.
-skipped='*destroyed*:*reused_handle*:*thread_that_ended*'
-# These plant faults, or start the tool themselves.
-skipped+=':planted_fault.*:compute_sanitizer.*'
+skipped='*destroyed*:*reused_handle*:*thread_that_ended*:*takes_over_a_lane*:*each_thread_has*'
+# These plant faults, or do their work in another process.
+skipped+=':planted_fault.*:*_traps:compute_sanitizer.*:exit*:fork.*:full_disk.*:sticky_error.*'
 export GTEST_FILTER=-$skipped GTEST_BRIEF=1 MILLPOND_DEVICE=gpu MILLPOND_REQUIRE_GPU=1
 
 tool=$(sed -n 's/^MILLPOND_COMPUTE_SANITIZER:FILEPATH=//p' ../CMakeCache.txt)
@@ -16,18 +16,21 @@ if [[ ! -x $tool ]]; then
   echo 'The CUDA Toolkit of build/release has no compute-sanitizer.' >&2
   exit 1
 fi
-export tool
+folder=$(mktemp -d)
+trap 'rm -r "$folder"' EXIT
+export tool folder bin=$PWD
 
 # check PROGRAM SHARD SHARDS
 check() {
   local output
   # Under the tool a pool is over "cuda" and has red zones. These test the sizes of the usual one.
-  if [[ $1 =~ ^(pools|config|containers|process|soak|soak_per_thread)_tests$ ]]; then
+  if [[ $1 =~ ^(pools|config|containers|diagnostics|process|soak|soak_per_thread)_tests$ ]]; then
     export MILLPOND_TEST_USUAL_POOLS=1
   fi
   # Tests provoke failed calls on purpose, and failed kernels in child processes.
-  if output=$(GTEST_SHARD_INDEX=$2 GTEST_TOTAL_SHARDS=$3 "$tool" --error-exitcode 1 \
-    --report-api-errors no --target-processes application-only "./$1" 2>&1); then
+  if output=$(cd "$folder" && GTEST_SHARD_INDEX=$2 GTEST_TOTAL_SHARDS=$3 "$tool" --error-exitcode 1 \
+    --report-api-errors no --target-processes application-only --require-cuda-init no \
+    "$bin/$1" 2>&1); then
     echo "clean: $1, part $(($2 + 1)) of $3 $(grep -oP '\[  PASSED  \] \K\d+ tests?' <<<"$output" | tail -n 1)"
   else
     printf 'FAILED: %s, part %s of %s\n%s\n' "$1" $(($2 + 1)) "$3" "$output"
@@ -40,11 +43,13 @@ export -f check
 if (($# == 0)); then
   mapfile -t programs < <(ctest --test-dir .. -N -R '^gpu\.' | sed -nE 's/.*: gpu\.(.*)/\1/p' |
     sed -E '/^example_/!s/$/_tests/')
-  set -- "${programs[@]}"
+  for program in "${programs[@]}"; do
+    if [[ -x $program ]]; then set -- "$@" "$program"; fi
+  done
 fi
+# shellcheck disable=SC2016
 for program; do
-  [[ -x $program ]] || continue
   shards=1
-  [[ $program == conformance_tests ]] && shards=4
+  [[ $program =~ ^(conformance|pools)_tests$ ]] && shards=3
   for ((shard = 0; shard < shards; ++shard)); do echo "$program $shard $shards"; done
 done | xargs -L 1 -P "${JOBS:-4}" bash -c 'check "$@"' check

@@ -68,7 +68,7 @@ TEST(reset_contract, events_and_pages_outlast_a_reset_and_stream_ids_are_not_reu
   driver.map(0, at, bytes, page);
   driver.grant_access(0, at, bytes);
   write(stream_ref::legacy(), detail::pointer_to(at), bytes, 9);
-  detail::event_handle const event = driver.create_event(0);
+  auto* const event = driver.create_event(0);
   driver.record(event, legacy);
   detail::stream_id const old_id = driver.id_unless_capturing(driver.create_stream(0, false, 0));
   detail::era const before = driver.era_of(0);

@@ -78,6 +78,7 @@ soak_result soak(resource_ref resource, std::chrono::duration<double> length) {
     }
     place.clear();
     result.faults = take_faults();
+    place.take_the_whole_cap();
     result.faults.insert(result.faults.end(), place.errors.begin(), place.errors.end());
     result.host_bytes.push_back(host_bytes_in_use());
     result.events.push_back(live_events());

@@ -83,6 +83,13 @@ void workplace::clear() {
   forget_released_graphs();
 }
 
+void workplace::take_the_whole_cap() {
+  outcome const got = try_allocate(stream_ref::none(), soak_cap);
+  if (got.data != nullptr) return resource_.deallocate_sync(got.data, soak_cap);
+  ++false_shortages;
+  note_error(got.refusal.c_str());
+}
+
 workplace::outcome workplace::try_allocate(stream_ref stream, std::size_t bytes) {
   std::unique_lock at_gate{gate_};
   std::shared_lock const request{requests_};

@@ -48,6 +48,8 @@ class workplace {
   void note_error(char const* message);
   /// Once the threads have ended: frees what is posted.
   void clear();
+  /// With nothing live, that must succeed. It also makes a pool drop the fences that have passed.
+  void take_the_whole_cap();
 
   page_budget budget{soak_cap};
   std::mutex capture_turn;
