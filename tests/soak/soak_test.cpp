@@ -1,5 +1,6 @@
 #include "soak/soak.hpp"
 
+#include "driver/resets.hpp"
 #include "ordering/fence.hpp"
 #include "support/test_device.hpp"
 
@@ -37,6 +38,7 @@ TEST(soak, finds_nothing_wrong_with_the_pool) {
   EXPECT_FALSE(result.host_memory_grew());
   EXPECT_FALSE(result.events_grew());
   EXPECT_GT(result.blocks, 0U);
+  EXPECT_FALSE(detail::is_reset_suspected) << "a false alarm would slow every later call";
   pool.trim();
   EXPECT_EQ(pool.usage().reserved, 0U);
 }
