@@ -48,6 +48,7 @@ SAVED_AGAIN = {
     ),
     "exponents with every digit": CLEAN.replace(",4096,", ",4.096E+03,"),
     "comments": "# run 7\n" + CLEAN + "#end\n",
+    "pasted": f"```csv\n{CLEAN}```\n",
     "decimals": with_sizes(lambda size: f"{size}.00"),
 }
 
@@ -170,6 +171,7 @@ class Forms(CommandTest):
         self.assert_refused(["analyze", self.file(log)], "line 3", "--log-device")
         found = self.json("analyze", self.file(log), "--log-device", 1)
         self.assertEqual(found["peak_live_bytes"], 20)
+        self.assert_refused(["analyze", "run.csv", "--log-device", 2], "has no rows")
 
     def test_bad_input_names_the_line_and_the_cause(self):
         header = joined(ROWS[:1])

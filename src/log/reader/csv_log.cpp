@@ -22,14 +22,27 @@ class device_filter {
 
   bool admits(std::optional<int> device, std::size_t line) {
     if (!device_) device_ = device;
-    if (!device || device == device_) return true;
+    if (!device || device == device_) {
+      has_admitted_ = true;
+      return true;
+    }
+    passed_over_ = device;
     if (is_chosen_) return false;
     throw bad_log{line, absl::StrCat("choose a device with --log-device: the log has rows of ",
                                      *device_, " and ", *device)};
   }
 
+  /// A wrong choice must not look like a program that allocated nothing.
+  void finish() const {
+    if (has_admitted_ || !passed_over_) return;
+    throw bad_log{absl::StrCat("--log-device chose ", *device_, ", which has no rows. Device ",
+                               *passed_over_, " has")};
+  }
+
  private:
   std::optional<int> device_;
+  std::optional<int> passed_over_;
+  bool has_admitted_ = false;
   bool is_chosen_;
 };
 
@@ -57,20 +70,20 @@ bool are_blank(record fields) {
   return std::ranges::all_of(fields, [](std::string_view field) { return trimmed(field).empty(); });
 }
 
-/// A blank row, a comment, or the header once more.
+/// A blank row, a comment, the fence of a pasted log, or the header once more.
 bool holds_no_call(record fields, csv_layout const& columns) {
   std::string_view const first = trimmed(fields.front());
   // A spreadsheet's errors, such as #REF!, start like comments.
-  bool const is_comment =
-      first.starts_with("# ") || (first.starts_with('#') && are_blank(fields.subspan(1)));
+  bool const is_comment = first.starts_with("# ") || ((first.starts_with('#') || first == "```") &&
+                                                      are_blank(fields.subspan(1)));
   return is_comment || are_blank(fields) ||
          csv_layout{fields, columns.separator}.places == columns.places;
 }
 
 class call_reader {
  public:
-  call_reader(csv_layout const& columns, std::optional<int> device, row_sink& sink)
-      : columns_{columns}, parser_{columns}, filter_{device}, sink_{sink} {}
+  call_reader(csv_layout const& columns, device_filter& filter, row_sink& sink)
+      : columns_{columns}, parser_{columns}, filter_{filter}, sink_{sink} {}
 
   /// Our columns seldom change from one row to the next, and they are most of the fields. False
   /// if this row needs `read`.
@@ -130,7 +143,7 @@ class call_reader {
 
   csv_layout const& columns_;
   row_parser parser_;
-  device_filter filter_;
+  device_filter& filter_;
   stream_handles streams_;
   row_sink& sink_;
   std::string tail_;  // of the row before, from the separator after RMM's columns
@@ -141,7 +154,8 @@ class call_reader {
 void read_csv_log(input& source, std::optional<int> device, row_sink& sink) {
   csv_records records{source};
   csv_layout const columns = find_header(records);
-  call_reader calls{columns, device, sink};
+  device_filter filter{device};
+  call_reader calls{columns, filter, sink};
   while (records.next()) {
     if (records.text().empty() || calls.read_like_last(records)) continue;
     record const fields = records.split(columns.separator, true);
@@ -151,6 +165,7 @@ void read_csv_log(input& source, std::optional<int> device, row_sink& sink) {
       calls.read(fields, records.text(), records.line());
     }
   }
+  filter.finish();
 }
 
 }  // namespace millpond::detail
