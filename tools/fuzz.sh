@@ -25,5 +25,5 @@ seeds=("tests/fuzz/$name/inputs")
 # A description may ask for more than any host has, and must then get out_of_memory.
 ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=256 UBSAN_OPTIONS=print_stacktrace=1 \
   "build/fuzz/bin/fuzz_$name" -max_total_time=600 -timeout=20 -max_len=2048 -print_final_stats=1 \
-  -malloc_limit_mb=2000000000 -dict="tests/fuzz/$name/words.dict" -artifact_prefix="$kept/" "$@" \
+  -print_funcs=0 -malloc_limit_mb=2000000000 -dict="tests/fuzz/$name/words.dict" -artifact_prefix="$kept/" "$@" \
   "$kept/corpus" "${seeds[@]}"

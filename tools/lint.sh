@@ -22,6 +22,9 @@ files '*.[ch]pp' '*.cu' '*.cuh' | xargs -0 clang-format --dry-run --Werror
 echo '-- shellcheck'
 files '*.sh' .ci/run | xargs -0 shellcheck --external-sources
 
+echo '-- doxygen'
+tools/reference.sh
+
 echo '-- ruff'
 files '*.py' | xargs -0 -r ruff check --no-cache
 files '*.py' | xargs -0 -r ruff format --no-cache --check

@@ -101,18 +101,23 @@ void use(layer& stack) {
   }
 }
 
-void build_twice(stack_plan const& plan, std::string_view text) {
-  layer_share stack = build(plan, text);
-  if (!stack) return;
+/// Builds the stack, uses it and drops it. Empty if it cannot be built.
+std::string name_after_use(stack_plan const& plan, std::string_view text) {
+  std::optional<scratch_folder> folder;
+  if (any_layer(plan, is_logger)) folder.emplace();
+  layer_share const stack = build(plan, text);
+  if (!stack) return {};
   use(*stack);
-  std::string const name = stack->describe();
-  stack = {};
+  return stack->describe();
+}
 
+void build_twice(stack_plan const& plan, std::string_view text) {
+  std::string const name = name_after_use(plan, text);
+  if (name.empty()) return;
   std::optional<stack_plan> const named = parse(name, stack_form::whole);
   require(named.has_value(), "a stack's name is a description", name);
   require(!any_layer(*named, names_another_folder), "a log keeps its name", name);
-  stack = build(*named, name);
-  require(stack && stack->describe() == name, "a stack's name builds the same stack", name);
+  require(name_after_use(*named, name) == name, "a stack's name builds the same stack", name);
 }
 
 void check(std::string_view text) {
@@ -127,8 +132,6 @@ void check(std::string_view text) {
   parse(text, stack_form::adaptors_only);
   std::optional<stack_plan> const plan = parse(text, stack_form::whole);
   if (!plan || any_layer(*plan, names_another_folder)) return;
-  std::optional<scratch_folder> folder;
-  if (any_layer(*plan, is_logger)) folder.emplace();
   build_twice(*plan, text);
   simulated::live_objects const left = simulated::count_live_objects();
   require(left.device_bytes + left.allocations + left.reservations + left.driver_pools == 0,
