@@ -11,6 +11,21 @@ millpond_use_internals(millpond_test_support)
 target_include_directories(millpond_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(millpond_test_support PUBLIC GTest::gtest GTest::gmock)
 
+if(MILLPOND_PRECOMPILE_HEADERS)
+  # GCC's serve a program with debug information only if they have some too.
+  target_compile_options(millpond_test_support PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-g1>)
+endif()
+
+# For a target of GoogleTest files, which takes its main from the support library.
+function(millpond_configure_test target)
+  millpond_configure(${target})
+  millpond_use_internals(${target})
+  target_link_libraries(${target} PRIVATE millpond_test_support)
+  if(MILLPOND_PRECOMPILE_HEADERS)
+    target_precompile_headers(${target} REUSE_FROM millpond_test_support)
+  endif()
+endfunction()
+
 function(millpond_add_simulated_test name)
   add_test(NAME simulated.${name} COMMAND ${ARGN})
   set_tests_properties(simulated.${name} PROPERTIES
@@ -38,12 +53,7 @@ function(millpond_add_test_folder name)
     list(FILTER sources EXCLUDE REGEX "[.]cu$")
   endif()
   add_executable(${name}_tests ${sources})
-  millpond_configure(${name}_tests)
-  if(MILLPOND_PRECOMPILE_HEADERS)
-    target_precompile_headers(${name}_tests REUSE_FROM millpond_test_support)
-  endif()
-  millpond_use_internals(${name}_tests)
-  target_link_libraries(${name}_tests PRIVATE millpond_test_support)
+  millpond_configure_test(${name}_tests)
   millpond_add_device_test(${name} ${name}_tests)
 endfunction()
 

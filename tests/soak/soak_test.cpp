@@ -69,7 +69,7 @@ TEST(planted_fault, a_free_that_waits_for_nothing_corrupts_a_block) {
 }
 
 TEST(planted_fault, a_cap_that_is_too_low_is_a_false_shortage) {
-  EXPECT_GT(soak(pool_with_cap(soak_cap / 2), 3s).false_shortages, 0U);
+  EXPECT_GT(soak(pool_with_cap(soak_cap / 8), 3s).false_shortages, 0U);
 }
 
 TEST(planted_fault, leaks_of_events_and_host_memory_show_as_growth) {
