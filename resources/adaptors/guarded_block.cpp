@@ -1,5 +1,6 @@
 #include "adaptors/guarded_block.hpp"
 
+#include "core/format.hpp"
 #include "core/immortal.hpp"
 #include "core/reporting.hpp"
 #include "diagnostics/allocation_notes.hpp"
@@ -8,7 +9,6 @@
 #include <millpond/adaptors/guard_adaptor.hpp>
 
 #include <absl/strings/str_cat.h>
-#include <absl/strings/str_format.h>
 
 #include <algorithm>
 #include <array>
@@ -95,7 +95,7 @@ std::optional<damage> find_damage(int device, pattern const& expected) {
 }
 
 std::string describe_block(tracked_allocation const& allocation) {
-  return absl::StrFormat("the block of %d bytes at %p", allocation.bytes, allocation.block);
+  return formatted("the block of %d bytes at %p", allocation.bytes, allocation.block);
 }
 
 void check(guarded_block const& block, pattern const& expected, char const* fault,
@@ -155,8 +155,8 @@ std::string describe_bad_free(tracked_allocation const& call, guarded_block cons
   }
   std::string const block = describe_block(nearest->allocation);
   if (at != nearest->begin()) {
-    return absl::StrFormat("interior free: %p is %d bytes into %s%s%s", call.block,
-                           at - nearest->begin(), block, ignored, nearest->history());
+    return formatted("interior free: %p is %d bytes into %s%s%s", call.block, at - nearest->begin(),
+                     block, ignored, nearest->history());
   }
   if (nearest->free) return absl::StrCat("double free of ", block, ignored, nearest->history());
   return absl::StrCat("wrong-size free: ", block, " was freed as ", call.bytes, " bytes", ignored,

@@ -1,5 +1,6 @@
 #include "upstream/block_keeper.hpp"
 
+#include "core/format.hpp"
 #include "core/reporting.hpp"
 #include "ordering/captures.hpp"
 #include "ordering/identity.hpp"
@@ -9,7 +10,6 @@
 #include <millpond/core/units.hpp>
 
 #include <absl/cleanup/cleanup.h>
-#include <absl/strings/str_format.h>
 
 #include <algorithm>
 #include <stdexcept>
@@ -106,7 +106,7 @@ void block_keeper::record_use(layer const& owner, void* block, stream_ref stream
   auto const found = live_.find(address_of(block));
   if (found == live_.end()) {
     throw std::invalid_argument{
-        absl::StrFormat("record_use: no live block of \"%s\" starts at %p", owner.name(), block)};
+        formatted("record_use: no live block of \"%s\" starts at %p", owner.name(), block)};
   }
   claims& users = found->second.users;
   // No work from before a capture uses a block that was made in it.
@@ -163,9 +163,9 @@ void block_keeper::move_from(block_keeper& other, table::iterator block) noexcep
 void block_keeper::abandon(std::string const& owner) noexcept {
   report_if_throws("freeing a resource's last blocks", [&] {
     if (!live_.empty()) {
-      send_report({report_kind::leak,
-                   absl::StrFormat("\"%s\" was destroyed with %d live blocks of %s in all", owner,
-                                   live_.size(), format_bytes(usage_.live))});
+      send_report(
+          {report_kind::leak, formatted("\"%s\" was destroyed with %d live blocks of %s in all",
+                                        owner, live_.size(), format_bytes(usage_.live))});
     }
     {
       std::scoped_lock const lock{parked_mutex_};

@@ -1,11 +1,10 @@
 #include "upstream/block_source.hpp"
 
+#include "core/format.hpp"
 #include "driver/device_numbers.hpp"
 #include "driver/host_memory.hpp"
 
 #include <millpond/driver/device.hpp>
-
-#include <absl/strings/str_format.h>
 
 namespace millpond::detail {
 
@@ -18,7 +17,7 @@ int device_or_current(std::optional<int> device) {
 void throw_unsupported(int device, char const* lack) {
   constexpr int cuda_not_supported = 801;
   throw cuda_error{cuda_not_supported,
-                   absl::StrFormat("device %d (%s) %s", device, device_name(device), lack)};
+                   formatted("device %d (%s) %s", device, device_name(device), lack)};
 }
 
 std::string host_shortage() {

@@ -1,3 +1,4 @@
+#include "core/format.hpp"
 #include "core/reporting.hpp"
 #include "driver/resets.hpp"
 #include "ordering/identity.hpp"
@@ -8,7 +9,6 @@
 #include <millpond/upstream/shared_block.hpp>
 
 #include <absl/cleanup/cleanup.h>
-#include <absl/strings/str_format.h>
 
 #include <stdexcept>
 #include <utility>
@@ -21,7 +21,7 @@ namespace {
 exported_memory export_at(address at) {
   std::optional<exported_memory> const exported = active_memory_exchange().export_at(at);
   if (!exported) {
-    throw std::invalid_argument{absl::StrFormat(
+    throw std::invalid_argument{detail::formatted(
         "send_block: the memory at %#x is not from \"cuda\" or \"virtual\", or a pool over one",
         at)};
   }

@@ -2,10 +2,10 @@
 
 #include "config/option_values.hpp"
 #include "config/text_cursor.hpp"
+#include "core/format.hpp"
 
 #include <millpond/config/make_resource.hpp>
 
-#include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
@@ -31,13 +31,13 @@ std::string layer_choices(stack_form form) {
 }
 
 std::string option_choices(layer_entry const& entry) {
-  if (entry.options.empty()) return absl::StrFormat("%s has no options", entry.name);
+  if (entry.options.empty()) return formatted("%s has no options", entry.name);
   auto const spell = [](std::string* out, option_spec const& option) {
-    absl::StrAppendFormat(out, "%s%s%s", option.name, option.kind == option_kind::flag ? "" : "=",
-                          placeholder_of(option));
+    *out += formatted("%s%s%s", option.name, option.kind == option_kind::flag ? "" : "=",
+                      placeholder_of(option));
   };
-  return absl::StrFormat("the options of %s are %s", entry.name,
-                         absl::StrJoin(entry.options, ", ", spell));
+  return formatted("the options of %s are %s", entry.name,
+                   absl::StrJoin(entry.options, ", ", spell));
 }
 
 template <class Predicate>
@@ -64,14 +64,14 @@ class parser {
  private:
   stack_plan read_stack(stack_form form, std::size_t depth) {
     if (depth > max_description_depth) {
-      cursor_.fail_at(cursor_.position(), absl::StrFormat("stacks nest deeper than the limit of %d",
-                                                          max_description_depth));
+      cursor_.fail_at(cursor_.position(),
+                      formatted("stacks nest deeper than the limit of %d", max_description_depth));
     }
     for (std::string_view const pair : {"()", "\"\"", "''"}) {
       if (!cursor_.take(pair.front())) continue;
       stack_plan plan = read_layers(form, depth);
       if (!cursor_.take(pair.back())) {
-        cursor_.fail_expecting(absl::StrFormat("\"|\" or a closing %c", pair.back()));
+        cursor_.fail_expecting(formatted("\"|\" or a closing %c", pair.back()));
       }
       return plan;
     }
@@ -96,9 +96,9 @@ class parser {
         return plan;
       }
       if (entry.role == layer_role::upstream) {
-        cursor_.fail_at(start, absl::StrFormat("%s is an upstream, so it comes last: layers go "
-                                               "from the outermost in",
-                                               entry.name));
+        cursor_.fail_at(start, formatted("%s is an upstream, so it comes last: layers go "
+                                         "from the outermost in",
+                                         entry.name));
       }
     }
   }
@@ -115,7 +115,7 @@ class parser {
   void count_layer() {
     if (++layer_count_ <= max_description_layers) return;
     cursor_.fail_at(cursor_.position(),
-                    absl::StrFormat("more layers than the limit of %d", max_description_layers));
+                    formatted("more layers than the limit of %d", max_description_layers));
   }
 
   planned_layer read_layer(stack_form form, std::size_t depth) {
@@ -137,8 +137,8 @@ class parser {
     }
     for (option_spec const& option : entry.options) {
       if (option.required && std::ranges::find(given, &option) == given.end()) {
-        cursor_.fail_at(start, absl::StrFormat("%s needs %s=%s in brackets: %s", entry.name,
-                                               option.name, placeholder_of(option), option.help));
+        cursor_.fail_at(start, formatted("%s needs %s=%s in brackets: %s", entry.name, option.name,
+                                         placeholder_of(option), option.help));
       }
     }
     layer_options checked = layer.options;
@@ -163,7 +163,7 @@ class parser {
       problem = form == stack_form::adaptors_only ? "is not an adaptor"
                                                   : "is an upstream, and one was given already";
     }
-    cursor_.fail_at(start, absl::StrFormat("\"%s\" %s; %s", name, problem, layer_choices(form)));
+    cursor_.fail_at(start, formatted("\"%s\" %s; %s", name, problem, layer_choices(form)));
   }
 
   option_spec const& read_option(planned_layer& layer, given_options const& given,
@@ -186,7 +186,7 @@ class parser {
     }
     if (option == nullptr) cursor_.fail_at(start, "no such option; " + option_choices(entry));
     if (!may_be_given(*option, given)) {
-      cursor_.fail_at(start, absl::StrFormat("\"%s\" is given twice", option->name));
+      cursor_.fail_at(start, formatted("\"%s\" is given twice", option->name));
     }
 
     if (option->kind == option_kind::stack) {
@@ -208,7 +208,7 @@ class parser {
     try {
       return parse_value(option, text);
     } catch (std::invalid_argument const& error) {
-      cursor_.fail_at(start, absl::StrFormat("%s; %s", error.what(), option_choices(entry)));
+      cursor_.fail_at(start, formatted("%s; %s", error.what(), option_choices(entry)));
     }
   }
 

@@ -1,6 +1,7 @@
 #include "config/environment.hpp"
 #include "config/installed_stacks.hpp"
 #include "core/forks.hpp"
+#include "core/format.hpp"
 #include "core/immortal.hpp"
 #include "core/reporting.hpp"
 #include "core/thread_shards.hpp"
@@ -10,8 +11,6 @@
 
 #include <millpond/config/device_resource.hpp>
 #include <millpond/driver/device.hpp>
-
-#include <absl/strings/str_format.h>
 
 #include <optional>
 #include <stdexcept>
@@ -43,9 +42,9 @@ class device_table {
   [[nodiscard]] layer_share exchange(int device, layer_share stack) {
     check_exists(device);
     if (stack->device() != any_device && stack->device() != device) {
-      throw std::invalid_argument{
-          absl::StrFormat("\"%s\" belongs to device %d, so it cannot be the resource of device %d",
-                          stack->describe(), stack->device(), device)};
+      throw std::invalid_argument{detail::formatted(
+          "\"%s\" belongs to device %d, so it cannot be the resource of device %d",
+          stack->describe(), stack->device(), device)};
     }
     entry replacement{.stack = with_environment_adaptors(std::move(stack), device)};
     change([&] { std::swap(entry_of(device), replacement); });

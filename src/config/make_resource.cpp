@@ -1,9 +1,8 @@
 #include "config/description.hpp"
+#include "core/format.hpp"
 
 #include <millpond/config/make_resource.hpp>
 #include <millpond/driver/device.hpp>
-
-#include <absl/strings/str_format.h>
 
 #include <stdexcept>
 
@@ -28,8 +27,8 @@ layer_share build_on(std::optional<int> device, stack_plan const& plan, memory_a
 layer_share build_stack(stack_plan const& plan, memory_access needed, layer_share upstream) {
   if (!provides(plan.access, needed)) {
     throw std::invalid_argument{
-        absl::StrFormat("only %s can reach the memory of this stack, and %s must",
-                        who_reaches(plan.access), who_reaches(needed))};
+        detail::formatted("only %s can reach the memory of this stack, and %s must",
+                          who_reaches(plan.access), who_reaches(needed))};
   }
   if (auto const implied = upstream ? std::nullopt : plan.implied_upstream()) {
     upstream = make_stack(*implied, needed, std::nullopt);

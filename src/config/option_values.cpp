@@ -1,10 +1,10 @@
 #include "config/option_values.hpp"
 
+#include "core/format.hpp"
 #include "core/quantity.hpp"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
-#include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
@@ -16,8 +16,7 @@ namespace {
 
 [[noreturn]] void refuse(option_spec const& option, std::string const& text,
                          std::string_view wanted) {
-  throw std::invalid_argument{
-      absl::StrFormat("\"%s\" takes %s, not \"%s\"", option.name, wanted, text)};
+  throw std::invalid_argument{formatted("\"%s\" takes %s, not \"%s\"", option.name, wanted, text)};
 }
 
 }  // namespace

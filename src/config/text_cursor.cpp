@@ -1,11 +1,11 @@
 #include "config/text_cursor.hpp"
 
+#include "core/format.hpp"
 #include "core/utf8.hpp"
 
 #include <millpond/config/make_resource.hpp>
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/str_format.h>
 
 #include <algorithm>
 #include <array>
@@ -33,8 +33,8 @@ std::string_view without_trailing_spaces(std::string_view text) {
 text_cursor::text_cursor(std::string_view text, std::string_view origin)
     : text_{text}, origin_{origin} {
   if (text.size() > max_description_bytes) {
-    throw std::invalid_argument{absl::StrFormat("bad %s: it has %d bytes, and the limit is %d",
-                                                origin, text.size(), max_description_bytes)};
+    throw std::invalid_argument{formatted("bad %s: it has %d bytes, and the limit is %d", origin,
+                                          text.size(), max_description_bytes)};
   }
   if (std::size_t const null = text.find('\0'); null != std::string_view::npos) {
     fail_at(null, "it holds a null byte: is it UTF-16?");
@@ -108,13 +108,13 @@ void text_cursor::fail_at(std::size_t position, std::string_view problem) const 
   std::string shown{text_.substr(begin, end - begin)};
   std::ranges::replace_if(shown, absl::ascii_iscntrl, ' ');
   std::string const indent(count_characters(text_.substr(begin, position - begin)), ' ');
-  throw std::invalid_argument{absl::StrFormat("bad %s at column %d: %s\n  %s\n  %s^", origin_,
-                                              count_characters(text_.substr(0, position)) + 1,
-                                              problem, shown, indent)};
+  throw std::invalid_argument{formatted("bad %s at column %d: %s\n  %s\n  %s^", origin_,
+                                        count_characters(text_.substr(0, position)) + 1, problem,
+                                        shown, indent)};
 }
 
 void text_cursor::fail_expecting(std::string_view expected) const {
-  fail_at(position_, absl::StrFormat("%s %s", at_end() ? "it ends before" : "expected", expected));
+  fail_at(position_, formatted("%s %s", at_end() ? "it ends before" : "expected", expected));
 }
 
 }  // namespace millpond::detail

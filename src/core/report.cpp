@@ -1,5 +1,6 @@
 #include "core/cuda_shutdown.hpp"
 #include "core/forks.hpp"
+#include "core/format.hpp"
 #include "core/immortal.hpp"
 #include "core/reporting.hpp"
 
@@ -7,7 +8,6 @@
 #include <millpond/core/report.hpp>
 
 #include <absl/strings/str_cat.h>
-#include <absl/strings/str_format.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
@@ -81,7 +81,7 @@ void detail::report_bad_free(layer const& stack, void const* block, std::size_t 
                              std::optional<std::size_t> live_bytes) noexcept {
   ++ignored_frees;
   send_composed(report_kind::bad_free, "ignored a free that matches no live block", [&] {
-    return absl::StrFormat(
+    return detail::formatted(
         "\"%s\" ignored a free of %d bytes at %p: %s", stack.describe(), bytes, block,
         live_bytes ? absl::StrCat("the block there has ", *live_bytes, " bytes")
                    : "no live block starts there (freed twice, or not from this resource)");

@@ -1,7 +1,8 @@
+#include "core/format.hpp"
+
 #include <millpond/core/units.hpp>
 
 #include <absl/strings/str_cat.h>
-#include <absl/strings/str_format.h>
 
 #include <array>
 #include <stdexcept>
@@ -19,7 +20,7 @@ std::string format_bytes(std::size_t bytes) {
   auto scaled = static_cast<double>(bytes);
   std::size_t unit = 0;
   for (; scaled >= unit_step && unit + 1 < unit_names.size(); ++unit) scaled /= unit_step;
-  return absl::StrFormat("%.2f %s", scaled, unit_names[unit]);
+  return detail::formatted("%.2f %s", scaled, unit_names[unit]);
 }
 
 memory_amount memory_amount::percent(double percentage) {
@@ -38,7 +39,7 @@ std::size_t memory_amount::bytes(std::size_t device_total) const noexcept {
 }
 
 std::string memory_amount::describe() const {
-  if (percentage_ > 0) return absl::StrFormat("%.15g%%", percentage_);
+  if (percentage_ > 0) return detail::formatted("%.15g%%", percentage_);
   std::size_t count = bytes_;
   std::size_t unit = 0;
   for (; count != 0 && count % unit_step == 0 && unit + 1 < unit_names.size(); ++unit) {

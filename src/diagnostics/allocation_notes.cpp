@@ -1,8 +1,9 @@
 #include "diagnostics/allocation_notes.hpp"
 
+#include "core/format.hpp"
+
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_cat.h>
-#include <absl/strings/str_format.h>
 
 #include <utility>
 
@@ -19,7 +20,7 @@ std::string detail::describe_stream(cudaStream_t stream) {
   if (stream == nullptr) return "no stream";
   if (stream == stream_ref::legacy().get()) return "the legacy stream";
   if (stream == stream_ref::per_thread().get()) return "a per-thread stream";
-  return absl::StrFormat("stream %p", stream);
+  return detail::formatted("stream %p", stream);
 }
 
 std::string detail::describe_label(label phase) {

@@ -1,10 +1,9 @@
+#include "core/format.hpp"
 #include "diagnostics/name_parts.hpp"
 #include "diagnostics/stored_stack.hpp"
 #include "diagnostics/symbolizer.hpp"
 
 #include <millpond/diagnostics/call_stack.hpp>
-
-#include <absl/strings/str_format.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -73,10 +72,11 @@ std::string call_stack::describe() const {
   for (stack_frame const& frame : frames()) {
     std::string const place =
         frame.file.empty()
-            ? absl::StrFormat("(%s+%#x)", std::filesystem::path{frame.module}.filename().string(),
-                              frame.offset)
-            : absl::StrFormat("at %s:%d", frame.file, frame.line);
-    absl::StrAppendFormat(&text, "    #%d %s %s\n", depth++,
+            ? detail::formatted("(%s+%#x)", std::filesystem::path{frame.module}.filename().string(),
+                                frame.offset)
+            : detail::formatted("at %s:%d", frame.file, frame.line);
+    text +=
+        detail::formatted("    #%d %s %s\n", depth++,
                           frame.function.empty() ? "?" : detail::abridged(frame.function), place);
   }
   return text;

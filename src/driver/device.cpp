@@ -1,10 +1,9 @@
+#include "core/format.hpp"
 #include "core/reporting.hpp"
 #include "driver/device_numbers.hpp"
 #include "driver/driver.hpp"
 
 #include <millpond/driver/device.hpp>
-
-#include <absl/strings/str_format.h>
 
 #include <stdexcept>
 
@@ -12,8 +11,8 @@ namespace millpond {
 
 void detail::throw_no_such_device(int device, int count) {
   throw std::invalid_argument{
-      count == 1 ? absl::StrFormat("there is no device %d: the only one is 0", device)
-                 : absl::StrFormat("there is no device %d: they are 0 to %d", device, count - 1)};
+      count == 1 ? detail::formatted("there is no device %d: the only one is 0", device)
+                 : detail::formatted("there is no device %d: they are 0 to %d", device, count - 1)};
 }
 
 int device_count() { return detail::active_driver().device_count(); }

@@ -1,13 +1,12 @@
 #include "driver/peer_registry.hpp"
 
+#include "core/format.hpp"
 #include "core/immortal.hpp"
 #include "driver/device_numbers.hpp"
 #include "driver/peer_grants.hpp"
 
 #include <millpond/core/errors.hpp>
 #include <millpond/driver/peer_access.hpp>
-
-#include <absl/strings/str_format.h>
 
 #include <algorithm>
 
@@ -65,7 +64,7 @@ void enable_peer_access(int device, int owner) {
   if (!can_access_peer(device, owner)) {
     throw cuda_error{
         cuda_peer_access_unsupported,
-        absl::StrFormat("device %d has no link to the memory of device %d", device, owner)};
+        detail::formatted("device %d has no link to the memory of device %d", device, owner)};
   }
   if (device != owner) detail::peer_registry::instance().add_peer(owner, device);
 }

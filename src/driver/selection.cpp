@@ -1,4 +1,5 @@
 #include "core/forks.hpp"
+#include "core/format.hpp"
 #include "core/immortal.hpp"
 #include "core/quantity.hpp"
 #include "driver/cuda/cuda_driver.hpp"
@@ -11,7 +12,6 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
-#include <absl/strings/str_format.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 #include <pthread.h>
@@ -32,7 +32,7 @@ constexpr std::size_t largest_memory = 64_TiB;
 
 device_choice parse_choice(std::string_view description, char const* source) {
   auto const refuse = [&](std::string const& cause) {
-    return std::invalid_argument{absl::StrFormat(
+    return std::invalid_argument{detail::formatted(
         "%s \"%s\": %s. The choices are gpu, simulated, and simulated(count=2, memory=16GiB)",
         source, std::string{description}, cause)};
   };
@@ -49,7 +49,7 @@ device_choice parse_choice(std::string_view description, char const* source) {
     if (absl::ConsumePrefix(&option, "count=")) {
       if (!absl::SimpleAtoi(option, &chosen.count) || chosen.count < 1 ||
           chosen.count > simulated::most_devices) {
-        throw refuse(absl::StrFormat("count must be from 1 to %d", simulated::most_devices));
+        throw refuse(detail::formatted("count must be from 1 to %d", simulated::most_devices));
       }
     } else if (absl::ConsumePrefix(&option, "memory=")) {
       std::optional<std::size_t> const bytes = to_bytes(read_quantity(std::string{option}));
@@ -58,7 +58,7 @@ device_choice parse_choice(std::string_view description, char const* source) {
       }
       chosen.memory = *bytes;
     } else {
-      throw refuse(absl::StrFormat("no such option as \"%s\"", option));
+      throw refuse(detail::formatted("no such option as \"%s\"", option));
     }
   }
   return chosen;
@@ -121,7 +121,7 @@ void select_device(std::string_view description) {
   if (detail::in_use == nullptr) {
     selected.start(chosen);
   } else if (chosen != selected.choice) {
-    throw std::logic_error{absl::StrFormat(
+    throw std::logic_error{detail::formatted(
         "cannot select \"%s\": %s is already in use. Select before any other call of millpond",
         std::string{description}, selected.choice ? "another simulated device" : "the GPU")};
   }

@@ -3,14 +3,13 @@
 
 #include "core/call_watchers.hpp"
 #include "core/forks.hpp"
+#include "core/format.hpp"
 #include "core/immortal.hpp"
 #include "driver/resets.hpp"
 #include "ordering/perishable_layer.hpp"
 #include "ordering/stream_state.hpp"
 
 #include <millpond/core/errors.hpp>
-
-#include <absl/strings/str_format.h>
 
 namespace millpond::detail {
 namespace {
@@ -45,10 +44,9 @@ class loss_guard final : public call_watcher {
  private:
   static void check(layer& stack, stream_ref stream) {
     if (layer const* const lost = perishable_layer::find_lost(usable_here(stack))) {
-      throw cuda_error{
-          lost_in_reset_code,
-          absl::StrFormat("\"%s\" lost its memory in a reset of device %d: make a new one",
-                          lost->describe(), lost->device())};
+      throw cuda_error{lost_in_reset_code,
+                       formatted("\"%s\" lost its memory in a reset of device %d: make a new one",
+                                 lost->describe(), lost->device())};
     }
     stream_state::refuse_if_lost(stream);
   }

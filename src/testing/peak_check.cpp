@@ -1,11 +1,10 @@
+#include "core/format.hpp"
 #include "core/reporting.hpp"
 #include "testing/ledger.hpp"
 
 #include <millpond/core/report.hpp>
 #include <millpond/core/units.hpp>
 #include <millpond/testing/leak_check.hpp>
-
-#include <absl/strings/str_format.h>
 
 namespace millpond::testing {
 
@@ -17,7 +16,7 @@ struct peak_check::state : detail::ledger::scope {
     std::vector<tracked_allocation> held = take_excess();
     if (held.empty()) return {};
     for (tracked_allocation& block : held) block.exempt = false;
-    return absl::StrFormat(
+    return detail::formatted(
         "the peak of %s (%d bytes) is over the limit of %s (%d bytes), which was first passed by "
         "%s",
         format_bytes(peak()), peak(), format_bytes(limit()), limit(), leak_report{held}.describe());

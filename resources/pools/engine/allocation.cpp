@@ -1,3 +1,4 @@
+#include "core/format.hpp"
 #include "core/reporting.hpp"
 #include "pools/engine/refill.hpp"
 #include "pools/engine/slow_call.hpp"
@@ -7,7 +8,6 @@
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_cat.h>
-#include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
 
 #include <stdexcept>
@@ -90,7 +90,7 @@ void* pool_engine::grow(stream_ref stream, void* block, std::size_t bytes, std::
   range* held = state_.lanes.detach(address_of(block), bytes, state_.lanes.guess(id)).block;
   if (held == nullptr) {
     throw std::invalid_argument{
-        absl::StrFormat("\"%s\" has no block of %d bytes at %p to grow", describe(), bytes, block)};
+        formatted("\"%s\" has no block of %d bytes at %p to grow", describe(), bytes, block)};
   }
   // Any lane can keep a record, and this one needs no lookup that could fail.
   absl::Cleanup const keep = [&] {

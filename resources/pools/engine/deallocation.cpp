@@ -1,11 +1,10 @@
+#include "core/format.hpp"
 #include "core/reporting.hpp"
 #include "ordering/spoil_capture.hpp"
 #include "pools/engine/slow_call.hpp"
 #include "pools/pool_engine.hpp"
 
 #include <millpond/core/errors.hpp>
-
-#include <absl/strings/str_format.h>
 
 #include <algorithm>
 #include <mutex>
@@ -134,7 +133,7 @@ void pool_engine::record_use(void* block, stream_ref stream) {
     }
   }
   throw std::invalid_argument{
-      absl::StrFormat("record_use: no live block of \"%s\" starts at %p", describe(), block)};
+      formatted("record_use: no live block of \"%s\" starts at %p", describe(), block)};
 }
 
 }  // namespace millpond::detail

@@ -1,8 +1,9 @@
 #include "driver/cuda/entry_point.hpp"
 
+#include "core/format.hpp"
+
 #include <millpond/core/errors.hpp>
 
-#include <absl/strings/str_format.h>
 #include <dlfcn.h>
 
 #include <string>
@@ -21,8 +22,8 @@ class library {
     symbol<PFN_cuDriverGetVersion_v2020>("cuDriverGetVersion")(&version);
     if (version != 0 && version < oldest_driver) {
       throw_no_gpu(CUDA_ERROR_NOT_SUPPORTED,
-                   absl::StrFormat("the driver supports CUDA %d.%d, and millpond needs 12.5",
-                                   version / 1000, version % 1000 / 10));
+                   formatted("the driver supports CUDA %d.%d, and millpond needs 12.5",
+                             version / 1000, version % 1000 / 10));
     }
     CUresult const started = symbol<PFN_cuInit_v2000>("cuInit")(0);
     if (started != CUDA_SUCCESS) throw_no_gpu(started, "cuInit gave " + explain(started));
@@ -38,15 +39,15 @@ class library {
     char const* meaning = nullptr;
     symbol<PFN_cuGetErrorName_v6000>("cuGetErrorName")(result, &name);
     symbol<PFN_cuGetErrorString_v6000>("cuGetErrorString")(result, &meaning);
-    if (name == nullptr || meaning == nullptr) return absl::StrFormat("error %d", result);
-    return absl::StrFormat("%s (%s)", name, meaning);
+    if (name == nullptr || meaning == nullptr) return formatted("error %d", result);
+    return formatted("%s (%s)", name, meaning);
   }
 
  private:
   [[noreturn]] static void throw_no_gpu(CUresult code, std::string const& cause) {
-    throw cuda_error{code, absl::StrFormat("no GPU can be used: %s. To run without one, set "
-                                           "MILLPOND_DEVICE=simulated",
-                                           cause)};
+    throw cuda_error{code, formatted("no GPU can be used: %s. To run without one, set "
+                                     "MILLPOND_DEVICE=simulated",
+                                     cause)};
   }
 
   void* handle_;
@@ -64,16 +65,14 @@ void* find_entry_point(char const* name, int version) {
   void* function = nullptr;
   find(name, &function, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);
   if (function == nullptr) {
-    throw cuda_error{CUDA_ERROR_NOT_FOUND,
-                     absl::StrFormat("the CUDA driver lacks %s of CUDA %d.%d", name, version / 1000,
-                                     version % 1000 / 10)};
+    throw cuda_error{CUDA_ERROR_NOT_FOUND, formatted("the CUDA driver lacks %s of CUDA %d.%d", name,
+                                                     version / 1000, version % 1000 / 10)};
   }
   return function;
 }
 
 void throw_error(CUresult result, char const* call) {
-  throw cuda_error{result,
-                   absl::StrFormat("%s failed: %s", call, started_library().explain(result))};
+  throw cuda_error{result, formatted("%s failed: %s", call, started_library().explain(result))};
 }
 
 }  // namespace millpond::detail::cuda
