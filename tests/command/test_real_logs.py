@@ -32,6 +32,12 @@ class RealLogs(CommandTest):
                     expected[2] <= found["results"][0]["peak_reserved_bytes"] <= cap
                 )
 
+    def test_one_on_several_streams_finishes_ten_times_in_a_row(self):
+        cap = FIGURES["cupy_analytics"][2] * 106 // 100
+        log = REAL_LOGS / "cupy_analytics.csv.gz"
+        found = self.json("replay", log, "-r", f"pool(max={cap})", "--repeat", 9)
+        self.assertTrue(found["results"][0]["completed"])
+
 
 if __name__ == "__main__":
     unittest.main()

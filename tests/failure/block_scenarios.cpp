@@ -8,6 +8,7 @@
 
 #include <array>
 #include <optional>
+#include <tuple>
 #include <vector>
 
 namespace millpond::test {
@@ -121,15 +122,29 @@ void scenarios::streams(setting const& given) {
 
 void scenarios::many_blocks(setting const& given) {
   program run{given};
-  std::optional<testing::leak_check> leaks;
+  bool saw_bad_free = false;
+  std::optional<testing::leak_check> leaks;  // which takes the reports
   std::optional<scoped_label> label;
   given.failure.attempt([&] { label.emplace("a name too long for a string's own buffer"); });
-  given.failure.attempt([&] { leaks.emplace([](testing::failure const&) {}); });
+  given.failure.attempt([&] {
+    leaks.emplace([&](testing::failure const& told) {
+      saw_bad_free = saw_bad_free || told.message.find("ignored") != std::string::npos;
+    });
+  });
 
   std::array<block, 18> blocks;
   for (block& each : blocks) each = run.allocate(given.streams.raw, 700);
   run.grow(blocks.back(), 1500);
   for (block const& each : blocks) run.free(each);
+  EXPECT_FALSE(saw_bad_free);
+  for (kept_report const& report : take_reports()) EXPECT_NE(report.kind, report_kind::bad_free);
+
+  // A double free is ignored even if its report cannot be made.
+  block const& freed = blocks.front();
+  if (freed.memory != nullptr) {
+    given.failure.attempt([&] { given.stack.deallocate(freed.user, freed.memory, freed.bytes); });
+  }
+  std::ignore = take_reports();
   if (leaks) {
     EXPECT_TRUE(leaks->leaks().empty());
   }

@@ -5,6 +5,7 @@
 
 #include <millpond/adaptors/failure_callback_adaptor.hpp>
 #include <millpond/adaptors/limiting_adaptor.hpp>
+#include <millpond/config/device_resource.hpp>
 #include <millpond/config/make_resource.hpp>
 #include <millpond/containers/stream_allocator.hpp>
 #include <millpond/upstream/callback_resource.hpp>
@@ -85,6 +86,7 @@ class each_failure : public ::testing::TestWithParam<subject> {
   void run(void (*scenario)(setting const&), bool survives_dead_driver = true) {
     scenario_ = scenario;
     static_cast<void>(detail::service_stream(0));
+    static_cast<void>(current_device_resource());
     before_ = settled_objects();
 
     std::size_t failures = 0;
@@ -172,6 +174,8 @@ TEST_P(each_failure, among_many_blocks) { run(scenarios::many_blocks); }
 TEST_P(each_failure, in_a_graph) {
   run(scenarios::graphs, false);  // a driver that does nothing can neither follow nor end a capture
 }
+
+TEST_P(each_failure, in_setting_up) { run(scenarios::setting_up, false); }
 
 class each_failure_in_containers : public each_failure {
   /// A first run makes the staging memory, which lasts as long as the process.

@@ -38,6 +38,8 @@ void many_blocks(setting const& given);
 /// A forked capture with an input, temporaries and an output, launched beside other work.
 void graphs(setting const& given);
 void containers(setting const& given);
+/// Streams, scopes, a graph group, a change of cap and of the current resource.
+void setting_up(setting const& given);
 
 }  // namespace scenarios
 }  // namespace millpond::test
