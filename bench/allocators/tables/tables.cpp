@@ -26,6 +26,7 @@ void add_benchmarks() {
   add_footprint_tables();
   add_layer_tables();
   add_device_work_tables();
+  add_floor_table();
 }
 
 }  // namespace millpond::bench

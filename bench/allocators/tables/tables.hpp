@@ -19,5 +19,6 @@ void add_speed_tables();
 void add_footprint_tables();
 void add_layer_tables();
 void add_device_work_tables();
+void add_floor_table();
 
 }  // namespace millpond::bench
