@@ -32,12 +32,12 @@ class quick_lists {
     return true;
   }
 
-  /// Null if none has that size and is sure to have that alignment.
+  /// The last one kept of that size, if it has that alignment; or null.
   [[nodiscard]] range* take(std::size_t size, std::size_t alignment) noexcept {
-    if (size > largest_block || alignment > granule) return nullptr;
+    if (size > largest_block) return nullptr;
     std::size_t const list = list_of(size);
     range* const top = tops_[list];
-    if (top == nullptr) return nullptr;
+    if (top == nullptr || !is_aligned(top->begin, alignment)) return nullptr;
     bytes_[list] -= size;
     tops_[list] = top->next_spare;
     top->is_spare = false;
