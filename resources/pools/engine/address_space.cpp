@@ -98,15 +98,31 @@ void address_space::collect_retired() {
   });
 }
 
-void address_space::release_page(range& idle, address at) {
-  mapping const page = pages_.at(at);
-  pool_->records.reserve(free_ranges::records_per_carve);
-  retirement& released = open_retirement({});
-  // The driver frees the page once it is unmapped as well, which `collect_retired` sees to.
-  active_driver().release_page(pool_->device, page.handle);
-  pool_->reserved -= page.size;
-  retire(pool_->common.carve(idle, at, page.size), released);
-  collect_retired();
+std::size_t address_space::idle_page_bytes(free_ranges const& set, std::size_t enough) {
+  std::size_t found = 0;
+  for (unsigned zone = 0; zone < zone_count && found < enough; ++zone) {
+    visit_idle_pages(set, zone, [&](range&, address, mapping page) {
+      found += page.size;
+      return found < enough;
+    });
+  }
+  return found;
+}
+
+std::size_t address_space::release_pages(unsigned zone, std::size_t wanted) {
+  std::size_t released = 0;
+  visit_idle_pages(pool_->common, zone, [&](range& idle, address at, mapping page) {
+    pool_->records.reserve(free_ranges::records_per_carve);
+    retirement& gone = open_retirement({});
+    // The driver frees the page once it is unmapped as well, which `collect_retired` sees to.
+    active_driver().release_page(pool_->device, page.handle);
+    pool_->reserved -= page.size;
+    retire(pool_->common.carve(idle, at, page.size), gone);
+    collect_retired();
+    released += page.size;
+    return released < wanted;
+  });
+  return released;
 }
 
 void address_space::validate() const {

@@ -3,6 +3,7 @@
 #include "driver/driver.hpp"
 #include "ordering/fence.hpp"
 #include "placement/free_ranges.hpp"
+#include "placement/site.hpp"
 #include "pools/engine/pool_state.hpp"
 
 #include <cstddef>
@@ -40,6 +41,7 @@ class address_space {
   /// Every page's size and address is a multiple of this.
   [[nodiscard]] std::size_t grain() const noexcept { return grain_; }
   [[nodiscard]] free_ranges& holes() noexcept { return holes_; }
+  [[nodiscard]] hole_set holes_by(std::size_t step) noexcept { return {&holes_, grain_, step}; }
   /// Reserves more addresses, enough for `shape`. Returns false if there are none.
   [[nodiscard]] bool add_region(block_shape const& shape);
 
@@ -71,8 +73,11 @@ class address_space {
   /// Unmaps the retired ranges whose fences have passed.
   void collect_retired();
 
-  /// Gives the page at `at`, inside the common range `idle`, back to the device.
-  void release_page(range& idle, address at);
+  /// The bytes of the whole pages in `set`, counted until there are `enough`.
+  [[nodiscard]] std::size_t idle_page_bytes(free_ranges const& set, std::size_t enough);
+  /// Gives whole pages of the common ranges back to the device, until they add up to `wanted`
+  /// bytes. Returns how many bytes they were.
+  std::size_t release_pages(unsigned zone, std::size_t wanted);
 
   void validate() const;
 

@@ -5,6 +5,7 @@
 #include "pools/engine/address_space.hpp"
 #include "pools/engine/move_budget.hpp"
 #include "pools/engine/page_haul.hpp"
+#include "pools/engine/page_site.hpp"
 #include "pools/engine/page_sizes.hpp"
 #include "pools/engine/site_claim.hpp"
 
@@ -43,7 +44,7 @@ class page_backing final : public backing {
   [[nodiscard]] bool can_move_pages() const noexcept override { return true; }
   [[nodiscard]] bool can_extend(slow_call& call, demand const& wanted) override {
     space_.collect_retired();
-    return find_site(call, wanted, holes_in(space_.grain()), pressure::relaxed).has_value();
+    return find_page_site(call, space_, wanted, space_.grain(), pressure::relaxed).has_value();
   }
   void validate() const override { space_.validate(); }
 
@@ -67,7 +68,7 @@ class page_backing final : public backing {
 
   void release_idle(slow_call& /*call*/) override {
     space_.collect_retired();
-    for (unsigned zone = 0; zone < zone_count; ++zone) release_pages(zone, unlimited);
+    for (unsigned zone = 0; zone < zone_count; ++zone) space_.release_pages(zone, unlimited);
   }
 
  private:
@@ -83,59 +84,11 @@ class page_backing final : public backing {
                               limit - std::min<std::size_t>(limit, pool_->reserved));
   }
 
-  hole_set holes_in(std::size_t step) noexcept { return {&space_.holes(), space_.grain(), step}; }
-
-  std::optional<site> find_site(slow_call& call, demand const& wanted, hole_set const& holes,
-                                pressure level) {
-    block_shape shape = wanted.shape;
-    site_finder const finder{call.own(), pool_->common, holes};
-    if (wanted.follows != nullptr) {
-      return finder.at(*wanted.follows->after, wanted.follows->end(), shape.size);
-    }
-    // A carried block keeps its place within a grain, and goes where there is nothing but a hole.
-    std::size_t const offset = wanted.carries != nullptr ? wanted.carries->begin % holes.grain : 0;
-    auto const search = [&]() -> std::optional<site> {
-      if (wanted.carries == nullptr) return finder.best(shape, patience_under(level));
-      range* const hole = space_.holes().find(shape, unlimited);
-      if (hole == nullptr) return std::nullopt;
-      return finder.at(*hole, align_up(hole->begin, shape.alignment) + offset, wanted.shape.size);
-    };
-    shape.size += offset;
-    std::optional<site> found = search();
-    if (!found && space_.add_region(shape)) found = search();
-    if (found && shape.zone == small_zone && call.own_lane() != nullptr) {
-      keep_lanes_apart(*call.own_lane(), finder, wanted, *found);
-    }
-    return found;
-  }
-
-  /// Threads whose ranges adjoin share cache lines at each boundary. So with several streams, each
-  /// one's fresh small pages go after its last ones, or else into the middle of the largest hole.
-  void keep_lanes_apart(lane& taker, site_finder const& finder, demand const& wanted,
-                        site& chosen) {
-    block_shape const& shape = wanted.shape;
-    if (pool_->lanes.serves_several_streams() && wanted.carries == nullptr &&
-        space_.holes().holds(*chosen.first)) {
-      range* hole = nullptr;
-      std::size_t patience = patience_under(pressure::relaxed);
-      space_.holes().in_zone(small_zone).visit_largest_first([&](range& each) {
-        if (hole == nullptr || each.begin == taker.growth_point) hole = &each;
-        return each.begin != taker.growth_point && --patience != 0;
-      });
-      address const start = hole->begin + (hole->begin == taker.growth_point ? 0 : hole->size / 2);
-      std::optional<site> const apart =
-          finder.at(*hole, align_up(start, std::max(shape.alignment, space_.grain())), shape.size);
-      if (apart && apart->missing <= chosen.missing) chosen = *apart;
-    }
-    taker.growth_point = align_up(chosen.begin + shape.size, space_.grain());
-  }
-
   range* build(slow_call& call, demand const& wanted, page_sizes const& sizes, pressure level) {
-    hole_set const holes = holes_in(sizes.step);
-    std::optional<site> const where = find_site(call, wanted, holes, level);
+    std::optional<site> const where = find_page_site(call, space_, wanted, sizes.step, level);
     if (!where) return nullptr;
 
-    site_claim claim{call, *where, wanted.shape.size, holes};
+    site_claim claim{call, *where, wanted.shape.size, space_.holes_by(sizes.step)};
     page_haul haul{call, space_, claim};
     if (wanted.carries != nullptr) {
       haul.carry(space_.pages_in(*wanted.carries), where->begin - wanted.carries->begin);
@@ -176,43 +129,22 @@ class page_backing final : public backing {
   void gather_at_any_cost(slow_call& call, page_haul& haul, unsigned zone,
                           page_sizes const& sizes) {
     std::size_t const room = headroom();
-    if (!has_idle_pages(call, haul.lacking() - std::min(room, haul.lacking()))) return;
+    std::size_t found = room;
+    for (free_ranges const* const set : {&pool_->common, &call.own()}) {
+      if (found < haul.lacking()) found += space_.idle_page_bytes(*set, haul.lacking() - found);
+    }
+    if (found < haul.lacking()) return;
     haul.create(align_down(room, sizes.step), sizes.largest);
     std::array const zones{zone, zone_count - 1 - zone};
     for (unsigned const each : zones) haul.take_idle(each, unlimited, 0);
     // The idle pages that remain are too large for the gaps.
-    auto const release = [&](unsigned each) { return release_pages(each, haul.lacking()) != 0; };
+    auto const release = [&](unsigned each) {
+      return space_.release_pages(each, haul.lacking()) != 0;
+    };
     while (haul.lacking() != 0) {
       haul.create(headroom(), sizes.largest);
       if (haul.lacking() == 0 || std::ranges::none_of(zones, release)) return;
     }
-  }
-
-  /// Whether the whole pages that the caller could take add up to `wanted` bytes.
-  bool has_idle_pages(slow_call const& call, std::size_t wanted) {
-    std::size_t found = 0;
-    for (free_ranges const* const set : {&pool_->common, &call.own()}) {
-      for (unsigned zone = 0; zone < zone_count && found < wanted; ++zone) {
-        space_.visit_idle_pages(*set, zone, [&](range&, address, address_space::mapping page) {
-          found += page.size;
-          return found < wanted;
-        });
-      }
-    }
-    return found >= wanted;
-  }
-
-  /// Gives whole pages of the common ranges back to the device, until they add up to `wanted`
-  /// bytes. Returns how many bytes they were.
-  std::size_t release_pages(unsigned zone, std::size_t wanted) {
-    std::size_t released = 0;
-    space_.visit_idle_pages(pool_->common, zone,
-                            [&](range& idle, address at, address_space::mapping page) {
-                              space_.release_page(idle, at);
-                              released += page.size;
-                              return released < wanted;
-                            });
-    return released;
   }
 
   /// Maps the whole pages of `old` at `to` and copies its ends, which share their pages with other
