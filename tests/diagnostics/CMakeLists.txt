@@ -17,7 +17,9 @@ target_compile_options(faulty_program_without_lines PRIVATE -O2 -g0 -fomit-frame
 millpond_add_faulty_program(faulty_suite faulty_suite.cpp)
 target_compile_options(faulty_suite PRIVATE -g1)
 target_link_libraries(faulty_suite PRIVATE GTest::gtest_main)
-millpond_add_faulty_program(faulty_kernels faulty_kernels.cu)
+if(NOT MILLPOND_SANITIZE)
+  millpond_add_faulty_program(faulty_kernels faulty_kernels.cu)
+endif()
 set_source_files_properties(programs_test.cpp PROPERTIES
   COMPILE_DEFINITIONS MILLPOND_FAULTY_SOURCES="${CMAKE_CURRENT_SOURCE_DIR}/programs")
 
