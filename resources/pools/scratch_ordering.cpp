@@ -3,6 +3,7 @@
 #include "core/cuda_shutdown.hpp"
 #include "core/reporting.hpp"
 #include "ordering/identity.hpp"
+#include "ordering/possible_devices.hpp"
 
 #include <algorithm>
 
@@ -53,10 +54,7 @@ bool scratch_ordering::hold(address block, stream_ref stream, stream_id id,
   auto const follow = [&] { behind.add(examined_stream{stream, id, device_}); };
   if (!stream.is_none() && id != own.id() && !succeeds(follow) && !succeeds(follow)) {
     behind.has_unknown_work = true;
-    auto const note_device = [&] {
-      unknown_work_.set(device_).set(locate(stream, active_driver().current_device()).device);
-    };
-    if (!succeeds(note_device)) unknown_work_.set();
+    unknown_work_ |= possible_devices(stream, device_);
   }
   erase_work(behind, [&](prior_work const& each) {
     device_stream const source = each.source.stream();

@@ -4,6 +4,7 @@
 #include "core/reporting.hpp"
 #include "ordering/captures.hpp"
 #include "ordering/identity.hpp"
+#include "ordering/possible_devices.hpp"
 #include "ordering/spoil_capture.hpp"
 
 #include <millpond/core/report.hpp>
@@ -185,7 +186,9 @@ examined_stream block_keeper::examine(stream_ref stream) const {
 
 bool block_keeper::give_back(record& freed, stream_ref stream) {
   absl::Cleanup assume_the_worst = [&] {
-    freed.mark_unfenced(device_ != any_device ? device_ : 0);
+    freed.unfenced_devices |= possible_devices(stream, device_);
+    for (prior_work const& each : freed.users.work)
+      freed.mark_unfenced(each.source.stream().device);
   };
   std::optional<device_stream> const last = note_last_user(freed, stream);
 
@@ -222,8 +225,9 @@ std::optional<device_stream> block_keeper::note_last_user(record& freed, stream_
   graph_hold_ptr const graph = status == capture_status::active ? graph_of(located) : nullptr;
   if (graph) freed.users.add(graph);
   // A capturing stream cannot be asked about its work from before, which an older block may have.
-  if (!graph || !freed.made_in || freed.users.graphs.size() > 1)
-    freed.mark_unfenced(located.device);
+  if (!graph || !freed.made_in || freed.users.graphs.size() > 1) {
+    freed.unfenced_devices |= possible_devices(stream, any_device);
+  }
   return std::nullopt;
 }
 

@@ -73,14 +73,14 @@ block program::take_any(std::vector<block>& blocks) {
 
 void program::step() {
   std::size_t const choice = below(1000);
-  if (choice < 8 && !blocks_.empty()) {
+  if (choice < 12 && !blocks_.empty()) {
     capture();
     return;
   }
   std::shared_lock const turn{world_.turn};
-  if (choice < 32) {
+  if (choice < 52) {
     act_on_graph();
-  } else if (choice < 34) {
+  } else if (choice < 54) {
     forget_dead_graphs();
   } else {
     step_on_streams();

@@ -24,7 +24,7 @@ void program::capture() {
 
   std::unique_lock alone{world_.turn};
   if (!joins_group) {
-    int const device = one_in(8) ? 1 - world_.home_device : world_.home_device;
+    int const device = one_in(3) ? 1 - world_.home_device : world_.home_device;
     graphs_.push_back({make_stream(device), device});
     if (one_in(3)) graphs_.back().group.emplace(std::to_string(++groups_made));
   }
@@ -42,7 +42,7 @@ void program::capture() {
   order_after(target.launcher->ref, origin);
   // Now and then the capture is invalidated, and another older block is freed in it after that.
   std::optional<block> late;
-  if (one_in(8) && !blocks_.empty()) {
+  if (one_in(3) && !blocks_.empty()) {
     hand_over(late.emplace(take_any(blocks_)), branches[0]);
     check(origin, late->memory, late->bytes, late->value);
   }

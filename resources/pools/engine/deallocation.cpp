@@ -1,12 +1,13 @@
 #include "core/format.hpp"
 #include "core/reporting.hpp"
+#include "ordering/possible_devices.hpp"
 #include "ordering/spoil_capture.hpp"
 #include "pools/engine/slow_call.hpp"
 #include "pools/pool_engine.hpp"
 
 #include <millpond/core/errors.hpp>
 
-#include <algorithm>
+#include <bit>
 #include <mutex>
 #include <stdexcept>
 #include <utility>
@@ -40,12 +41,10 @@ void give_to_lane(pool_state& pool, lane& likely, range& freed, stream_ref strea
 }
 
 /// For a stream that could not be examined, whose work only a fence on its device can cover.
-void note_device_or_all(pool_state& pool, stream_ref stream) noexcept {
-  auto const note = [&] {
-    int const device = locate(stream, active_driver().current_device()).device;
-    pool.devices_seen[static_cast<std::size_t>(device)] = true;
-  };
-  if (!succeeds(note)) std::fill(pool.devices_seen.begin(), pool.devices_seen.end(), true);
+void note_possible_devices(pool_state& pool, stream_ref stream) noexcept {
+  for (auto left = possible_devices(stream, pool.device); left != 0; left &= left - 1) {
+    pool.devices_seen[static_cast<std::size_t>(std::countr_zero(left))] = true;
+  }
 }
 
 /// All that a block freed on `stream` must wait for.
@@ -90,7 +89,7 @@ void pool_engine::deallocate_slowly(stream_ref stream, stream_id id, void* block
       report_if_throws("freeing a block, which is now lost,", try_freeing))
     return;
   std::scoped_lock const lock{state_.mutex};
-  note_device_or_all(state_, stream);
+  note_possible_devices(state_, stream);
   (is_in_no_unknown_graph ? state_.strays : state_.abandoned).push(held);
   state_.strand_strays();
 }
@@ -101,7 +100,7 @@ void pool_engine::park(range& block, stream_ref stream, stream_id id) {
   auto const* const capturing = examined ? examined->capturing() : nullptr;
 
   std::scoped_lock const lock{state_.mutex};
-  examined ? note_devices(state_, *examined) : note_device_or_all(state_, stream);
+  examined ? note_devices(state_, *examined) : note_possible_devices(state_, stream);
   address const begin = block.begin;
   block_notes const none;
   block_notes const& notes = block.has_claims ? state_.notes.at(begin) : none;
