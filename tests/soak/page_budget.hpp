@@ -45,7 +45,7 @@ class page_budget {
 
  private:
   [[nodiscard]] std::size_t page_for(std::size_t bytes) const {
-    return bytes < 2_MiB ? 2_MiB : std::max<std::size_t>(2_MiB, cap_ / 512);
+    return bytes < 1_MiB ? 2_MiB : std::max<std::size_t>(2_MiB, cap_ / 512);
   }
   [[nodiscard]] std::size_t most_for(std::size_t bytes) const {
     return align_up(bytes, page_for(bytes)) + page_for(bytes);

@@ -7,9 +7,10 @@ constexpr std::size_t few_records = 8;
 constexpr std::size_t records_per_lane = 128;
 
 /// Splits take records and merges give them back, so they pile up in a lane that mostly frees.
+/// They are used again before any more are made.
 void reclaim_surplus_records(pool_state& pool, lane const* locked) noexcept {
   for (auto const& each : pool.lanes.all()) {
-    if (each.get() == locked || each->spares.count() < 8 * records_per_lane) continue;
+    if (each.get() == locked || each->spares.count() < 2 * records_per_lane) continue;
     std::scoped_lock const lock{each->lock};
     while (each->spares.count() > records_per_lane) pool.records.put(each->spares.take());
   }
