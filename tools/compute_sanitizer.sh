@@ -7,6 +7,8 @@ cd "$(dirname "$0")/../build/release/bin"
 
 # The tool makes a stream's end wait for its work, and these need work to outlive a stream.
 skipped='*destroyed*:*reused_handle*:*thread_that_ended*:*takes_over_a_lane*:*each_thread_has*'
+# It adds waits of its own.
+skipped+=':*adds_no_wait*'
 # These plant faults, or do their work in another process.
 skipped+=':planted_fault.*:*_traps:compute_sanitizer.*:exit*:fork.*:full_disk.*:sticky_error.*'
 export GTEST_FILTER=-$skipped GTEST_BRIEF=1 MILLPOND_DEVICE=gpu MILLPOND_REQUIRE_GPU=1
@@ -22,14 +24,16 @@ export tool folder bin=$PWD
 
 # check PROGRAM SHARD SHARDS
 check() {
-  local output
+  local output processes=application-only
   # Under the tool a pool is over "cuda" and has red zones. These test the sizes of the usual one.
   if [[ $1 =~ ^(pools|config|containers|diagnostics|process|soak|soak_per_thread)_tests$ ]]; then
     export MILLPOND_TEST_USUAL_POOLS=1
   fi
+  # Both ends of a shared block must be under the tool.
+  if [[ $1 == upstream_tests || $1 == example_share_a_block ]]; then processes=all; fi
   # Tests provoke failed calls on purpose, and failed kernels in child processes.
   if output=$(cd "$folder" && GTEST_SHARD_INDEX=$2 GTEST_TOTAL_SHARDS=$3 "$tool" --error-exitcode 1 \
-    --report-api-errors no --target-processes application-only --require-cuda-init no \
+    --report-api-errors no --target-processes "$processes" --require-cuda-init no \
     "$bin/$1" 2>&1); then
     echo "clean: $1, part $(($2 + 1)) of $3 $(grep -oP '\[  PASSED  \] \K\d+ tests?' <<<"$output" | tail -n 1)"
   else

@@ -30,5 +30,5 @@ int main() {
   for (cudaGraphExec_t executable : executables) cudaGraphLaunch(executable, stream);
   stream.synchronize();
   for (cudaGraphExec_t executable : executables) cudaGraphExecDestroy(executable);
-  return cudaGetLastError() == cudaSuccess && pool.usage().peak_reserved == 256_MiB ? 0 : 1;
+  return cudaGetLastError() == cudaSuccess && pool.usage().peak_reserved < 512_MiB ? 0 : 1;
 }

@@ -37,11 +37,20 @@ std::size_t live_events() {
                                : detail::cuda::events::live_count();
 }
 
-/// Whether all of the last third is above all of the first half, in which tables fill.
+/// Whether both of the last two are above all of the first third.
 bool grew(std::vector<std::size_t> const& samples, std::size_t slack) {
   if (samples.size() < rounds) return false;
-  return *std::min_element(samples.end() - (rounds / 3), samples.end()) >
-         *std::max_element(samples.begin(), samples.begin() + (rounds / 2)) + slack;
+  return *std::min_element(samples.end() - 2, samples.end()) >
+         *std::max_element(samples.begin(), samples.begin() + (rounds / 3)) + slack;
+}
+
+/// A pool keeps state for a bounded number of streams. This reaches that bound before any count.
+void meet_many_streams(resource_ref resource) {
+  std::vector<raw_stream> streams(300);
+  for (raw_stream& each : streams) {
+    each = make_raw_stream();
+    resource.deallocate(each, resource.allocate(each, 1), 1);
+  }
 }
 
 }  // namespace
@@ -63,6 +72,7 @@ std::ostream& operator<<(std::ostream& out, soak_result const& result) {
 }
 
 soak_result soak(resource_ref resource, std::chrono::duration<double> length) {
+  meet_many_streams(resource);
   workplace place{resource};
   soak_result result;
   std::mt19937 seeds;

@@ -39,6 +39,8 @@ lane& pool_state::lane_for(stream_ref stream, stream_id id) {
     if (found == nullptr) found = &lanes.add(std::make_unique<lane>(next_tag++, reserved));
     std::scoped_lock const lock{found->lock};
     if (!found->can_bequeath()) drain_unfenced_too(*found);
+    // Else each of many lanes would creep up to the most records that one may hoard.
+    while (found->spares.count() > 2 * records_per_lane) records.put(found->spares.take());
     found->bind(std::move(line));
   } else if (stream.known() != nullptr && found->stream().is_raw()) {
     timeline line{stream, id, device};

@@ -33,6 +33,8 @@ struct block_notes {
 struct pool_state {
   static constexpr holder_tag common_tag = 1;
   static constexpr holder_tag hole_tag = 2;
+  /// The spare records that a lane is given at a time.
+  static constexpr std::size_t records_per_lane = 128;
 
   pool_state(int on_device, std::optional<std::size_t> max_size, bool allows_device_fence);
 

@@ -4,7 +4,7 @@ namespace millpond::detail {
 namespace {
 
 constexpr std::size_t few_records = 8;
-constexpr std::size_t records_per_lane = 128;
+constexpr std::size_t records_per_lane = pool_state::records_per_lane;
 
 /// Splits take records and merges give them back, so they pile up in a lane that mostly frees.
 /// They are used again before any more are made.

@@ -79,7 +79,7 @@ class block_marker final : public layer, public perishable_layer, public Kind {
     ranges_.open(address_of(block), bytes);
     std::scoped_lock const lock{mutex_};
     blocks_.emplace(block, marked);
-    padding_ += marked.padded_bytes - bytes;
+    peak_live_ = std::max(peak_live_, live_ += bytes);
     std::move(undo).Cancel();
     return block;
   }
@@ -102,7 +102,8 @@ class block_marker final : public layer, public perishable_layer, public Kind {
   memory_usage usage() override {
     memory_usage total = engine_->usage();
     std::scoped_lock const lock{mutex_};
-    total.live -= std::min(total.live, padding_);
+    total.live = live_;
+    total.peak_live = std::min(total.peak_live, peak_live_);
     return total;
   }
 
@@ -125,7 +126,7 @@ class block_marker final : public layer, public perishable_layer, public Kind {
       marked_block const marked = found->second;
       if (marked.bytes == bytes) {
         blocks_.erase(found);
-        padding_ -= marked.padded_bytes - bytes;
+        live_ -= bytes;
         return marked;
       }
       live_bytes = marked.bytes;
@@ -139,7 +140,9 @@ class block_marker final : public layer, public perishable_layer, public Kind {
   open_ranges& ranges_;  // the engine keeps its upstream, and so this, alive
   std::mutex mutex_;
   std::unordered_map<void*, marked_block> blocks_;
-  std::size_t padding_ = 0;
+  // The engine's figures count the red zones.
+  std::size_t live_ = 0;
+  std::size_t peak_live_ = 0;
 };
 
 /// compute-sanitizer refuses a heap in mapped memory, in a pool of the driver's, or at the start of
