@@ -26,7 +26,7 @@ export tool folder bin=$PWD
 check() {
   local output processes=application-only
   # Under the tool a pool is over "cuda" and has red zones. These test the sizes of the usual one.
-  if [[ $1 =~ ^(pools|config|containers|diagnostics|process|soak|soak_per_thread)_tests$ ]]; then
+  if [[ $1 =~ ^(pools|config|containers|diagnostics|process|soak)_tests$ ]]; then
     export MILLPOND_TEST_USUAL_POOLS=1
   fi
   # Both ends of a shared block must be under the tool.
@@ -48,7 +48,8 @@ if (($# == 0)); then
   mapfile -t programs < <(ctest --test-dir .. -N -R '^gpu\.' | sed -nE 's/.*: gpu\.(.*)/\1/p' |
     sed -E '/^example_/!s/$/_tests/')
   for program in "${programs[@]}"; do
-    if [[ -x $program ]]; then set -- "$@" "$program"; fi
+    # The tool deadlocks in CUDA when a thread that has a per-thread stream ends beside busy ones.
+    if [[ -x $program && $program != soak_per_thread_tests ]]; then set -- "$@" "$program"; fi
   done
 fi
 # shellcheck disable=SC2016
