@@ -75,10 +75,10 @@ TEST(planted_fault, a_cap_that_is_too_low_is_a_false_shortage) {
 TEST(planted_fault, leaks_of_events_and_host_memory_show_as_growth) {
   std::list<detail::fence> events;
   std::list<std::vector<char>> memory;
-  auto const start = std::chrono::steady_clock::now();
   spoilt_resource leaky{pool_with_cap(soak_cap), [&](stream_ref stream) {
-                          // By the clock, so that a slow machine leaks as much.
-                          while (events.size() * 1ms < std::chrono::steady_clock::now() - start) {
+                          // Once for each thread, so that each round leaks as much at any speed.
+                          thread_local int left = 32;
+                          for (; left != 0; --left) {
                             events.push_back(detail::fence::after({0, stream_ref::per_thread()}));
                             memory.emplace_back().reserve(64_KiB);
                           }
