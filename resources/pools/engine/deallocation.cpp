@@ -1,4 +1,5 @@
 #include "core/format.hpp"
+#include "core/insist.hpp"
 #include "core/reporting.hpp"
 #include "ordering/possible_devices.hpp"
 #include "ordering/spoil_capture.hpp"
@@ -80,7 +81,7 @@ void pool_engine::deallocate_slowly(stream_ref stream, stream_id id, void* block
     id != 0 && !held.has_claims ? give_to_lane(state_, likely, held, stream, id)
                                 : park(held, stream, id);
   };
-  if (succeeds(try_freeing) || succeeds(try_freeing)) return;
+  if (try_twice(try_freeing)) return;
 
   // What is left needs no host memory.
   bool const is_in_no_unknown_graph = id != 0 || spoil_capture(stream, device());

@@ -1,6 +1,6 @@
 #include "pools/engine/page_haul.hpp"
 
-#include "core/reporting.hpp"
+#include "core/insist.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -19,7 +19,6 @@ page_haul::page_haul(slow_call& call, address_space& space, site_claim const& cl
 
 page_haul::~page_haul() {
   int const device = call_->pool().device;
-  auto const try_twice = [](auto call) { return succeeds(call) || succeeds(call); };
   for (auto const& each : mapped_) {
     try_twice([&] { active_driver().unmap(device, each.first, each.second.size); });
   }
