@@ -32,6 +32,13 @@ std::size_t host_bytes_in_use() {
   return heap.uordblks + heap.hblkhd;
 }
 
+/// Driver 580 never frees this much for each launched graph that has a user object, in a program
+/// without millpond too.
+std::size_t kept_by_cuda(std::size_t graphs) {
+  constexpr std::size_t bytes_per_graph = 208;
+  return device_is_simulated() ? 0 : graphs * bytes_per_graph;
+}
+
 std::size_t live_events() {
   return device_is_simulated() ? detail::simulated::count_live_objects().events
                                : detail::cuda::events::live_count();
@@ -64,7 +71,8 @@ std::ostream& operator<<(std::ostream& out, soak_result const& result) {
   };
   return out << absl::StrFormat(
              "%d blocks, %d streams, %d graphs; at most %.1f%% of the cap live; %d false and %d "
-             "excused shortages\nhost KiB after each round: %s\nevents after each round: %s\n",
+             "excused shortages\nhost KiB after each round, less CUDA's for graphs: %s\nevents "
+             "after each round: %s\n",
              result.blocks, result.streams, result.graphs,
              100.0 * static_cast<double>(result.peak_live) / soak_cap, result.false_shortages,
              result.excused_shortages, absl::StrJoin(result.host_bytes, " ", in_kib),
@@ -90,7 +98,7 @@ soak_result soak(resource_ref resource, std::chrono::duration<double> length) {
     result.faults = take_faults();
     place.take_the_whole_cap();
     result.faults.insert(result.faults.end(), place.errors.begin(), place.errors.end());
-    result.host_bytes.push_back(host_bytes_in_use());
+    result.host_bytes.push_back(host_bytes_in_use() - kept_by_cuda(place.graphs));
     result.events.push_back(live_events());
   }
   result.blocks = place.blocks;
