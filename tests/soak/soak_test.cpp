@@ -62,8 +62,8 @@ struct spoilt_resource {
 };
 
 TEST(planted_fault, a_free_that_waits_for_nothing_corrupts_a_block) {
-  // An arena unmaps nothing, so the fault stays a wrong byte.
-  spoilt_resource hasty{make_resource("arena(4GiB)"),
+  // With no cap it gives no chunk back and refuses nothing, so the fault stays a wrong byte.
+  spoilt_resource hasty{make_resource("pool | cuda"),
                         [](stream_ref /*stream*/) { return stream_ref::none(); }};
   EXPECT_THAT(soak(hasty, 3s).faults, Contains(ContainsRegex("are not all|nothing orders")));
 }
