@@ -58,6 +58,14 @@ bool names_another_folder(planned_layer const& layer) {
   return layer.options.text("file").value_or("").find('/') != std::string::npos;
 }
 
+/// A guard writes every byte that is asked of it, and the device's size does not bound the host's.
+bool may_fill_the_host(stack_plan const& plan) {
+  auto const has = [&](std::string_view name) {
+    return any_layer(plan, [&](planned_layer const& layer) { return layer.entry->name == name; });
+  };
+  return has("guard") && (has("pinned") || has("system") || has("managed"));
+}
+
 std::optional<stack_plan> parse(std::string_view text, stack_form form) {
   try {
     return parse_description(text, form);
@@ -131,7 +139,7 @@ void check(std::string_view text) {
 
   parse(text, stack_form::adaptors_only);
   std::optional<stack_plan> const plan = parse(text, stack_form::whole);
-  if (!plan || any_layer(*plan, names_another_folder)) return;
+  if (!plan || any_layer(*plan, names_another_folder) || may_fill_the_host(*plan)) return;
   build_twice(*plan, text);
   simulated::live_objects const left = simulated::count_live_objects();
   require(left.device_bytes + left.allocations + left.reservations + left.driver_pools == 0,
