@@ -7,14 +7,14 @@ set -euo pipefail
 cd "${1:-$(dirname "$0")/..}"
 
 layers=(core placement driver ordering log diagnostics upstream pools adaptors config containers
-  interop testing python)
+  interop testing)
 status=0
 
 # forbid RULE PATTERN PATH...: fails the check if a line of code there matches.
 forbid() {
   local rule=$1 pattern=$2 lines
   shift 2
-  if lines=$(git grep --untracked -nP "^(?!\s*//).*($pattern)" -- "$@" ':!*.txt' ':!src/python'); then
+  if lines=$(git grep --untracked -nP "^(?!\s*//).*($pattern)" -- "$@" ':!*.txt'); then
     printf '%s:\n%s\n\n' "$rule" "$lines" >&2
     status=1
   elif (($? != 1)); then
@@ -46,8 +46,6 @@ forbid 'Only src/driver may call CUDA' \
   "$include"'<cuda\w*\.h>|^[^"]*\b(?!cudaLaunchKernel\b)cu(da)?[A-Z]\w*(?<!_t)\(' \
   include src resources ':!src/driver'
 forbid 'Placement takes no lock' "$include<((shared_)?mutex|atomic)>|spin_lock" src/placement
-forbid 'Only the command may use the log reader' "${include}[\"<]log/reader/" \
-  include src resources ':!src/log/reader'
 forbid 'Public headers may not include private ones' "$include(\"|<($every_layer)/)" include
 forbid 'Public headers may not include Abseil or spdlog' "$include<(absl|spdlog|fmt)/" include
 forbid 'Only interop may include CCCL or Thrust' "$include<(cuda|cub|thrust)/" \

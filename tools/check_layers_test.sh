@@ -26,8 +26,8 @@ plant resources/pools/good.cpp '#include "upstream/block_keeper.hpp"'
 plant src/driver/good.cpp '#include <cuda.h>'
 "$check" .
 
-order=(src/{core,placement,driver,ordering,log,diagnostics} resources/{upstream,pools,adaptors}
-  src/{config,containers,interop,testing,python})
+order=(src/{core,placement,driver,ordering,log,diagnostics} resources/{upstream,pools,adaptors,config}
+  src/{containers,interop} resources/testing)
 for ((place = 1; place < ${#order[@]}; ++place)); do
   layer=${order[place - 1]}
   refused "$layer/bad.cpp" "#include \"${order[place]#*/}/x.hpp\"" "${layer#*/} may include only"
@@ -40,7 +40,6 @@ refused src/bad.cpp '' 'not one of the layers'
 refused resources/pools/bad.cpp '  cuMemUnmap(page, bytes);' 'Only src/driver'
 refused resources/pools/bad.cpp '#include <cuda_runtime.h>' 'Only src/driver'
 refused src/placement/bad.cpp '#include <mutex>' 'no lock'
-refused src/config/bad.cpp '#include "log/reader/read_log.hpp"' 'log reader'
 refused include/millpond/pools/bad.hpp '#include "core/address.hpp"' 'private ones'
 refused include/millpond/pools/bad.hpp '#include <absl/hash/hash.h>' 'Abseil'
 refused src/containers/bad.cpp '#include <thrust/copy.h>' 'Only interop'

@@ -49,5 +49,5 @@ echo '-- clang-tidy, on the allocator for PyTorch'
 install_wheels build/torch torch==2.11.0 --no-deps --no-compile --only-binary=:all: \
   --platform macosx_11_0_arm64 --python-version 3.11
 find_or_install_toolkit
-clang-tidy --quiet src/python/millpond/torch/shim/allocator.cpp -- -std=c++20 -Iinclude \
+clang-tidy --quiet python/millpond/torch/shim/allocator.cpp -- -std=c++20 -Iinclude \
   -isystem build/torch/torch/include -isystem "$toolkit/include" -DC10_CUDA_NO_CMAKE_CONFIGURE_FILE

@@ -3,7 +3,7 @@
 #include "ordering/claims.hpp"
 #include "ordering/identity.hpp"
 #include "ordering/perishable_layer.hpp"
-#include "pools/engine/backing.hpp"
+#include "pools/engine/backing/backing.hpp"
 #include "pools/engine/pool_state.hpp"
 #include "pools/engine/sharing.hpp"
 

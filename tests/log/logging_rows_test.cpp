@@ -1,5 +1,5 @@
+#include "command/reader/read_log.hpp"
 #include "log/log_files.hpp"
-#include "log/reader/read_log.hpp"
 #include "support/test_device.hpp"
 
 #include <millpond/adaptors/logging_adaptor.hpp>

@@ -15,6 +15,7 @@ set_source_files_properties(main.cpp output/json.cpp PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
 millpond_glob(command_sources *.cpp)
+list(FILTER command_sources EXCLUDE REGEX /command/reader/)
 add_executable(millpond_command ${command_sources})
 millpond_configure(millpond_command)
 millpond_precompile_headers(millpond_command)

@@ -1,7 +1,7 @@
 #include "command/convert.hpp"
 
 #include "command/output/progress_bar.hpp"
-#include "log/reader/read_log.hpp"
+#include "command/reader/read_log.hpp"
 #include "log/writer/csv_text.hpp"
 
 #include <cstdio>

@@ -1,7 +1,7 @@
 #include "command/loaded_log.hpp"
 
 #include "command/output/progress_bar.hpp"
-#include "log/reader/read_log.hpp"
+#include "command/reader/read_log.hpp"
 
 #include <absl/strings/str_cat.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "log/reader/script.hpp"
+#include "command/reader/script.hpp"
 
 #include <cstddef>
 #include <optional>

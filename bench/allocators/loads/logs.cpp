@@ -1,6 +1,6 @@
 #include "allocators/loads/load.hpp"
 #include "allocators/loads/script.hpp"
-#include "log/reader/read_log.hpp"
+#include "command/reader/read_log.hpp"
 
 #include <cstdlib>
 #include <filesystem>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "placement/site.hpp"
-#include "pools/engine/backing.hpp"
+#include "pools/engine/backing/backing.hpp"
 #include "pools/engine/sharing.hpp"
 #include "pools/engine/slow_call.hpp"
 

@@ -3,8 +3,8 @@
 
 #include "fuzz/target.hpp"
 
-#include "log/reader/read_log.hpp"
-#include "log/reader/script_builder.hpp"
+#include "command/reader/read_log.hpp"
+#include "command/reader/script_builder.hpp"
 #include "log/writer/csv_text.hpp"
 
 #include <fcntl.h>

@@ -1,0 +1,148 @@
+#include "pools/engine/backing/address_space.hpp"
+
+#include "core/reporting.hpp"
+#include "placement/invariant.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+namespace millpond::detail {
+namespace {
+
+/// Addresses cost nothing, and spare ones let holes merge before they are needed.
+constexpr std::size_t addresses_per_byte = 2;
+
+}  // namespace
+
+address_space::address_space(pool_state& pool, std::size_t limit)
+    : pool_{&pool},
+      limit_{limit},
+      grain_{active_driver().properties(pool.device).page_granularity},
+      holes_{pool_state::hole_tag, pool.records} {}
+
+address_space::~address_space() {
+  driver& device = active_driver();
+  auto const attempt = [](auto call) {
+    if (!succeeds(call)) report_if_throws("giving a pool's memory back", call);
+  };
+  for (auto const& entry : pages_) {
+    mapping const& page = entry.second;
+    attempt([&] { device.unmap(pool_->device, entry.first, page.size); });
+    if (page.is_current) attempt([&] { device.release_page(pool_->device, page.handle); });
+  }
+  for (region const& each : regions_) {
+    attempt([&] { device.free_addresses(pool_->device, each.first->begin, each.size); });
+  }
+}
+
+bool address_space::add_region(block_shape const& shape) {
+  regions_.reserve(regions_.size() + 1);
+  pool_->records.reserve(2);
+  std::size_t const alignment = std::max(shape.alignment, grain_);
+  std::optional<address> begin;
+  std::size_t size = 0;
+  // A process may have a limit on its addresses, as under valgrind or ulimit.
+  for (std::size_t liked = addresses_per_byte * limit_; !begin; liked /= 2) {
+    size = align_up(std::max(shape.size, liked), alignment);
+    begin = active_driver().reserve_addresses(pool_->device, size, alignment);
+    if (!begin && liked <= shape.size) return false;
+  }
+  range& whole = pool_->records.make_region(*begin, size, shape.zone);
+  regions_.push_back({&whole, size});
+  holes_.add(whole);
+  return true;
+}
+
+address_space::retirement& address_space::open_retirement(fence last_use) {
+  return retired_.emplace_back(retirement{{}, std::move(last_use)});
+}
+
+address_space::page_run address_space::pages_in(range const& around) const noexcept {
+  auto const first = pages_.lower_bound(around.begin);
+  auto last = pages_.lower_bound(around.end());
+  if (last != first && std::prev(last)->first + std::prev(last)->second.size > around.end()) --last;
+  return {first, last};
+}
+
+std::vector<range*> address_space::ranges_with_pages(free_ranges const& set, unsigned zone) const {
+  std::vector<range*> found;
+  size_bins const& bins = set.in_zone(zone);
+  for (range* each = bins.first_from(size_bins::bin_of(grain_)); each != nullptr;
+       each = bins.next_after(*each)) {
+    found.push_back(each);
+  }
+  return found;
+}
+
+void address_space::retire(range& old, retirement& with) noexcept {
+  for (auto page = pages_.find(old.begin); page != pages_.end() && page->first < old.end();
+       ++page) {
+    page->second.is_current = false;
+  }
+  with.ranges.push(old);
+}
+
+void address_space::collect_retired() {
+  retired_.remove_if([&](retirement& each) {
+    if (!each.last_use.has_passed()) return false;
+    while (range const* const old = each.ranges.first()) {
+      // Some may be gone, by a call that failed later.
+      for (auto page = pages_.lower_bound(old->begin);
+           page != pages_.end() && page->first < old->end(); page = pages_.erase(page)) {
+        active_driver().unmap(pool_->device, page->first, page->second.size);
+      }
+      holes_.add(*each.ranges.pop());
+    }
+    return true;
+  });
+}
+
+std::size_t address_space::idle_page_bytes(free_ranges const& set, std::size_t enough) {
+  std::size_t found = 0;
+  for (unsigned zone = 0; zone < zone_count && found < enough; ++zone) {
+    visit_idle_pages(set, zone, [&](range&, address, mapping page) {
+      found += page.size;
+      return found < enough;
+    });
+  }
+  return found;
+}
+
+std::size_t address_space::release_pages(unsigned zone, std::size_t wanted) {
+  std::size_t released = 0;
+  visit_idle_pages(pool_->common, zone, [&](range& idle, address at, mapping page) {
+    pool_->records.reserve(free_ranges::records_per_carve);
+    retirement& gone = open_retirement({});
+    // The driver frees the page once it is unmapped as well, which `collect_retired` sees to.
+    active_driver().release_page(pool_->device, page.handle);
+    pool_->reserved -= page.size;
+    retire(pool_->common.carve(idle, at, page.size), gone);
+    collect_retired();
+    released += page.size;
+    return released < wanted;
+  });
+  return released;
+}
+
+void address_space::validate() const {
+  holes_.validate();
+  std::size_t current = 0;
+  std::size_t addresses = 0;
+  for (region const& each : regions_) {
+    validate_region(*each.first, each.size);
+    addresses += each.size;
+    for (range const* part = each.first; part->after != nullptr; part = part->after) {
+      if (!holes_.holds(*part)) continue;
+      require(is_aligned(part->begin | part->size, grain_), "a hole is whole grains");
+      require(pages_.lower_bound(part->begin) == pages_.lower_bound(part->end()),
+              "a hole has no page");
+    }
+  }
+  for (auto const& [at, page] : pages_) current += page.is_current ? page.size : 0;
+  for (retirement const& each : retired_) addresses -= each.ranges.bytes();
+  require(current == pool_->reserved, "the pages add up to the reserved bytes");
+  require(addresses - holes_.bytes() == current, "each address is a hole, retired or mapped");
+}
+
+}  // namespace millpond::detail
