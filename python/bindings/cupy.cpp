@@ -4,9 +4,9 @@
 #include "bindings/cupy_streams.hpp"
 #include "bindings/free_queue.hpp"
 #include "core/address.hpp"
-#include "core/reporting.hpp"
 
 #include <millpond/containers/device_buffer.hpp>
+#include <millpond/core/attempt.hpp>
 #include <millpond/core/errors.hpp>
 #include <millpond/driver/device.hpp>
 
@@ -47,7 +47,7 @@ class cupy_block {
     stream_ref const user = elsewhere ? cupy_streams::ref_of(current) : stream_ref::none();
     released_gil const released;
     if (elsewhere) {
-      detail::succeeds([&] { bytes_->memory_resource().record_use(bytes_->data(), user); });
+      detail::attempt([&] { bytes_->memory_resource().record_use(bytes_->data(), user); });
     }
     bytes_.reset();
   }
@@ -62,7 +62,7 @@ class cupy_block {
     if (Py_IsInitialized() == 0) return current;
     std::optional<nb::error_scope> pending;
     if (PyErr_Occurred() != nullptr) pending.emplace();
-    detail::succeeds([&] { current = streams_->current(device_); });
+    detail::attempt([&] { current = streams_->current(device_); });
     return current;
   }
 

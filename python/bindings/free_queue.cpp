@@ -1,7 +1,8 @@
 #include "bindings/free_queue.hpp"
 
-#include "core/reporting.hpp"
 #include "ordering/captures.hpp"
+
+#include <millpond/core/attempt.hpp>
 
 #include <atomic>
 #include <memory>
@@ -58,7 +59,7 @@ void free_queue::flush() {
 void free_behind_all_work(device_buffer bytes) noexcept {
   if (bytes.data() == nullptr) return;
   bytes.set_stream(stream_ref::legacy());  // in case the rest fails
-  detail::report_if_throws("freeing a shared buffer", [&] {
+  detail::attempt({.report = "freeing a shared buffer"}, [&] {
     free_queue& queue = shared_queue_of(bytes.source().queue().device());
     queue.add([owned = std::make_shared<device_buffer>(std::move(bytes))](stream_ref stream) {
       owned->set_stream(stream);

@@ -3,10 +3,10 @@
 #include "bindings/free_queue.hpp"
 #include "bindings/resource.hpp"
 #include "bindings/stream.hpp"
-#include "core/reporting.hpp"
 
 #include <millpond/containers/detail/transfer.hpp>
 #include <millpond/containers/device_buffer.hpp>
+#include <millpond/core/attempt.hpp>
 
 #include <stdexcept>
 #include <string>
@@ -49,7 +49,7 @@ class held_buffer {
     if (!is_shared_ || dropped.data() == nullptr) return;
     // A capture must see the free, so that its graph keeps the memory.
     bool is_capturing = false;
-    detail::succeeds([&] { is_capturing = dropped.source().queue().is_capturing(); });
+    detail::attempt([&] { is_capturing = dropped.source().queue().is_capturing(); });
     if (!is_capturing) free_behind_all_work(std::move(dropped));
   }
 

@@ -5,9 +5,9 @@
 #include "bindings/bindings.hpp"
 #include "bindings/free_queue.hpp"
 #include "core/address.hpp"
-#include "core/reporting.hpp"
 
 #include <millpond/config/device_resource.hpp>
+#include <millpond/core/attempt.hpp>
 
 #include <nanobind/stl/shared_ptr.h>
 
@@ -31,7 +31,7 @@ class numba_block {
   numba_block& operator=(numba_block const&) = delete;
   ~numba_block() {
     released_gil const released;
-    detail::report_if_throws("freeing a Numba array", [&] {
+    detail::attempt({.report = "freeing a Numba array"}, [&] {
       queue_->add([resource = any_resource{std::move(resource_)}, block = block_,
                    size = size_](stream_ref stream) { resource.deallocate(stream, block, size); });
     });

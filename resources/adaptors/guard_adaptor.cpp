@@ -8,6 +8,7 @@
 #include "ordering/identity.hpp"
 
 #include <millpond/adaptors/guard_adaptor.hpp>
+#include <millpond/core/attempt.hpp>
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_cat.h>
@@ -47,7 +48,7 @@ class guard final : public guard_layer {
 
   ~guard() override {
     roster<guard>::leave(*this);
-    report_if_throws("checking a guard", [&] { check(); });
+    attempt({.report = "checking a guard"}, [&] { check(); });
     for (address const unchecked : quarantine_) {
       give_back(stream_ref::none(), blocks_.find(unchecked)->second);
     }
@@ -74,7 +75,7 @@ class guard final : public guard_layer {
 
   void deallocate(stream_ref stream, void* block, std::size_t bytes,
                   std::size_t /*alignment*/) noexcept override {
-    report_if_throws("freeing a guarded block", [&] {
+    attempt({.report = "freeing a guarded block"}, [&] {
       if (auto const freed = mark_freed(note_call(stream, block, bytes, true))) {
         finish_free(stream, *freed);
       }
@@ -243,7 +244,8 @@ layer_share make_guard_layer(layer_share upstream, guard_options options) {
 }
 
 void check_guards() noexcept {
-  report_if_throws("checking a guard", [] { roster<guard>::report_all(report_kind::corruption); });
+  attempt({.report = "checking a guard"},
+          [] { roster<guard>::report_all(report_kind::corruption); });
 }
 
 }  // namespace millpond::detail

@@ -2,11 +2,12 @@
 
 #include "core/format.hpp"
 #include "core/immortal.hpp"
-#include "core/reporting.hpp"
 #include "diagnostics/allocation_notes.hpp"
 #include "driver/transfers.hpp"
 
 #include <millpond/adaptors/guard_adaptor.hpp>
+#include <millpond/core/attempt.hpp>
+#include <millpond/core/user_layer.hpp>
 
 #include <absl/strings/str_cat.h>
 
@@ -137,7 +138,7 @@ void guarded_block::check_unchanged_since_free(std::vector<std::string>& faults)
 
 stream_ref guarded_block::stream_after_failure() const noexcept {
   stream_ref last_user = stream_ref::none();
-  if (device != any_device) succeeds([&] { last_user = service_stream(device); });
+  if (device != any_device) attempt([&] { last_user = service_stream(device); });
   return last_user;
 }
 

@@ -1,7 +1,8 @@
-#include "core/reporting.hpp"
 #include "driver/host_memory.hpp"
 
 #include <millpond/adaptors/prefetch_adaptor.hpp>
+#include <millpond/core/attempt.hpp>
+#include <millpond/core/user_layer.hpp>
 #include <millpond/driver/device.hpp>
 #include <millpond/driver/prefetch.hpp>
 
@@ -29,7 +30,7 @@ class prefetching_layer final : public prefetch_layer {
              std::size_t alignment) override {
     void* const grown = upstream().grow(stream, block, bytes, new_bytes, alignment);
     if (grown != nullptr) {
-      report_if_throws("prefetching a grown block", [&] { place(stream, grown, new_bytes); });
+      attempt({.report = "prefetching a grown block"}, [&] { place(stream, grown, new_bytes); });
     }
     return grown;
   }

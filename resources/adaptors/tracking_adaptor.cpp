@@ -6,6 +6,7 @@
 #include "diagnostics/roster.hpp"
 
 #include <millpond/adaptors/tracking_adaptor.hpp>
+#include <millpond/core/attempt.hpp>
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_cat.h>
@@ -27,7 +28,7 @@ class tracker final : public tracking_layer {
 
   ~tracker() override {
     roster<tracker>::leave(*this);
-    report_if_throws("listing leaks", [&] { send_reports(report_kind::leak, take_faults()); });
+    attempt({.report = "listing leaks"}, [&] { send_reports(report_kind::leak, take_faults()); });
   }
 
   void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) override {
@@ -58,7 +59,7 @@ class tracker final : public tracking_layer {
     tracked_allocation noted;
     if (!table_.take(block, bytes, noted)) return nullptr;
     absl::Cleanup const remember = [&] {
-      report_if_throws("tracking a grown block", [&] { table_.add(noted); });
+      attempt({.report = "tracking a grown block"}, [&] { table_.add(noted); });
     };
     void* const grown = upstream().grow(stream, block, bytes, new_bytes, alignment);
     if (grown != nullptr) noted = note_call(stream, grown, new_bytes, options_.stacks);

@@ -3,13 +3,13 @@
 #include "core/forks.hpp"
 #include "core/format.hpp"
 #include "core/immortal.hpp"
-#include "core/reporting.hpp"
 #include "core/thread_shards.hpp"
 #include "driver/driver.hpp"
 #include "driver/resets.hpp"
 #include "ordering/perishable_layer.hpp"
 
 #include <millpond/config/device_resource.hpp>
+#include <millpond/core/attempt.hpp>
 #include <millpond/driver/device.hpp>
 
 #include <optional>
@@ -145,8 +145,8 @@ scoped_resource::scoped_resource(int device, resource_ref replacement)
     : device_{device}, previous_{set_per_device_resource(device, replacement)} {}
 
 scoped_resource::~scoped_resource() {
-  detail::report_if_throws("restoring the resource of a device",
-                           [&] { set_per_device_resource(device_, previous_); });
+  detail::attempt({.report = "restoring the resource of a device"},
+                  [&] { set_per_device_resource(device_, previous_); });
 }
 
 }  // namespace millpond

@@ -2,7 +2,8 @@
 #include "config/installed_stacks.hpp"
 #include "config/layer_registry.hpp"
 #include "core/forks.hpp"
-#include "core/reporting.hpp"
+
+#include <millpond/core/attempt.hpp>
 
 #include <algorithm>
 #include <string>
@@ -29,7 +30,7 @@ void silence_trackers_under_pools(layer& stack) {
 /// Unlike a function given to `atexit`, this runs after the destructors of every static object in
 /// the program and in the libraries that use millpond.
 [[gnu::destructor]] void report_leaks_at_exit() {
-  report_if_throws("listing leaks", [] {
+  attempt({.report = "listing leaks"}, [] {
     if (is_forked_child || !any_tracker_lives()) return;
     for (layer_share const& stack : installed_stacks()) silence_trackers_under_pools(*stack);
     report_leaks_of_trackers();

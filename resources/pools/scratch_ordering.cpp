@@ -1,9 +1,10 @@
 #include "pools/scratch_ordering.hpp"
 
 #include "core/cuda_shutdown.hpp"
-#include "core/insist.hpp"
 #include "ordering/identity.hpp"
 #include "ordering/possible_devices.hpp"
+
+#include <millpond/core/attempt.hpp>
 
 #include <algorithm>
 
@@ -52,7 +53,7 @@ bool scratch_ordering::hold(address block, stream_ref stream, stream_id id,
   auto uses = uses_.extract(block);
   claims& behind = held_.emplace_back(block, uses ? std::move(uses.mapped()) : claims{}).second;
   auto const follow = [&] { behind.add(examined_stream{stream, id, device_}); };
-  if (!stream.is_none() && id != own.id() && !try_twice(follow)) {
+  if (!stream.is_none() && id != own.id() && !attempt({.retry = true}, follow)) {
     behind.has_unknown_work = true;
     unknown_work_ |= possible_devices(stream, device_);
   }

@@ -1,5 +1,4 @@
 #include "core/cuda_shutdown.hpp"
-#include "core/insist.hpp"
 #include "core/reporting.hpp"
 #include "core/spin_lock.hpp"
 #include "ordering/identity.hpp"
@@ -10,6 +9,7 @@
 #include "pools/scratch_ordering.hpp"
 #include "upstream/reset_survival.hpp"
 
+#include <millpond/core/attempt.hpp>
 #include <millpond/core/errors.hpp>
 #include <millpond/driver/device.hpp>
 #include <millpond/ordering/stream.hpp>
@@ -48,7 +48,7 @@ class bump_layer final : public scratch_layer, public perishable_layer {
   bump_layer(bump_layer const&) = delete;
   bump_layer& operator=(bump_layer const&) = delete;
   ~bump_layer() override {
-    insist("freeing a scratch resource", [&] { give_back(true); });
+    attempt({.report = "freeing a scratch resource", .retry = true}, [&] { give_back(true); });
   }
 
   void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) override {
@@ -179,7 +179,7 @@ class bump_layer final : public scratch_layer, public perishable_layer {
     }
     bool const is_followed = ordering_.hold(freed.begin, stream, id, *timeline_);
     stack_.set_state(freed, state::held);
-    succeeds([this] { free_reusable(); });  // or else later
+    attempt([this] { free_reusable(); });  // or else later
     return is_followed;
   }
 
@@ -212,7 +212,7 @@ class bump_layer final : public scratch_layer, public perishable_layer {
     if (idle.empty()) return false;
     absl::Cleanup put_back = [&] {
       lock.lock();
-      for (bump_stack::chunk const& each : idle) succeeds([&] { stack_.add(each); });
+      for (bump_stack::chunk const& each : idle) attempt([&] { stack_.add(each); });
     };
     // A raw stream may be gone by now. On any other, upstream sees to the order.
     if (timeline_->is_raw()) {

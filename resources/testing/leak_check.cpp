@@ -1,9 +1,9 @@
 #include "adaptors/guards.hpp"
 #include "core/immortal.hpp"
-#include "core/reporting.hpp"
 #include "diagnostics/allocation_notes.hpp"
 #include "testing/ledger.hpp"
 
+#include <millpond/core/attempt.hpp>
 #include <millpond/core/report.hpp>
 #include <millpond/testing/leak_check.hpp>
 
@@ -125,7 +125,7 @@ leak_check::leak_check(std::function<void(failure const&)> fail)
 }
 
 leak_check::~leak_check() {
-  detail::report_if_throws("checking for leaks", [&] { state_->look_for_faults(); });
+  detail::attempt({.report = "checking for leaks"}, [&] { state_->look_for_faults(); });
   detail::immortal<open_checks>().close(state_->sink);
   for (auto const& [kind, message] : state_->sink->take()) send_report({kind, message});
 }

@@ -1,7 +1,7 @@
 #include "core/format.hpp"
-#include "core/reporting.hpp"
 #include "testing/ledger.hpp"
 
+#include <millpond/core/attempt.hpp>
 #include <millpond/core/report.hpp>
 #include <millpond/core/units.hpp>
 #include <millpond/testing/leak_check.hpp>
@@ -26,7 +26,7 @@ struct peak_check::state : detail::ledger::scope {
 peak_check::peak_check(std::size_t limit) : state_{std::make_unique<state>(limit)} {}
 
 peak_check::~peak_check() {
-  detail::report_if_throws("checking a peak", [&] {
+  detail::attempt({.report = "checking a peak"}, [&] {
     std::string const message = state_->take_failure();
     if (!message.empty()) send_report({report_kind::leak, message});
   });

@@ -1,9 +1,10 @@
 #include "testing/watcher.hpp"
 
 #include "core/immortal.hpp"
-#include "core/reporting.hpp"
 #include "diagnostics/allocation_notes.hpp"
 #include "testing/ledger.hpp"
+
+#include <millpond/core/attempt.hpp>
 
 #include <absl/cleanup/cleanup.h>
 
@@ -46,13 +47,13 @@ class watcher final : public call_watcher {
   void* grow(layer& stack, stream_ref stream, void* block, std::size_t bytes, std::size_t new_bytes,
              std::size_t alignment) override {
     absl::Cleanup put_back = [this, known = ledger_.take(block, bytes)] {
-      if (known) succeeds([&] { ledger_.add(*known); });
+      if (known) attempt([&] { ledger_.add(*known); });
     };
     void* const grown =
         unwatched([&] { return stack.grow(stream, block, bytes, new_bytes, alignment); });
     if (grown == nullptr) return nullptr;
     std::move(put_back).Cancel();
-    succeeds([&] { enter(stream, grown, new_bytes); });  // the old block is gone
+    attempt([&] { enter(stream, grown, new_bytes); });  // the old block is gone
     return grown;
   }
 

@@ -1,10 +1,11 @@
-#include "core/insist.hpp"
 #include "driver/driver_pools.hpp"
 #include "driver/host_memory.hpp"
 #include "driver/peer_registry.hpp"
 #include "ordering/captures.hpp"
 #include "upstream/direct_layer.hpp"
 
+#include <millpond/core/attempt.hpp>
+#include <millpond/core/user_layer.hpp>
 #include <millpond/upstream/async_resource.hpp>
 
 #include <absl/cleanup/cleanup.h>
@@ -45,7 +46,8 @@ class async_source final : public ordered_source {
     std::optional<extent> const memory = obtain_on(service, bytes, alignment);
     if (!memory) return std::nullopt;
     absl::Cleanup undo = [&] {
-      insist("undoing an allocation", [&] { release_on(service, *memory); });
+      attempt({.report = "undoing an allocation", .retry = true},
+              [&] { release_on(service, *memory); });
     };
     active_driver().synchronize(service);
     std::move(undo).Cancel();
@@ -125,8 +127,8 @@ layer_share async_layer::make(async_options const& options, memory_access access
                       absl::StrCat("or its driver has no \"", name, "\": use \"pool\"").c_str());
   }
   pool_owner owner{pool, [device](driver_pool dead) {
-                     insist("destroying the driver's pool",
-                            [&] { active_driver_pools().destroy(device, dead); });
+                     attempt({.report = "destroying the driver's pool", .retry = true},
+                             [&] { active_driver_pools().destroy(device, dead); });
                    }};
   layer_share made = layer_over(std::move(owner), std::move(name), device, access);
   resource_ref const resource{*made};

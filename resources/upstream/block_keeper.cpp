@@ -7,6 +7,7 @@
 #include "ordering/possible_devices.hpp"
 #include "ordering/spoil_capture.hpp"
 
+#include <millpond/core/attempt.hpp>
 #include <millpond/core/report.hpp>
 #include <millpond/core/units.hpp>
 
@@ -85,17 +86,18 @@ void block_keeper::deallocate(layer const& owner, stream_ref stream, void* block
   lock.unlock();
 
   bool is_gone = false;
-  if (!report_if_throws("freeing a block", [&] { is_gone = give_back(node.mapped(), stream); })) {
+  if (!attempt({.report = "freeing a block"},
+               [&] { is_gone = give_back(node.mapped(), stream); })) {
     static_cast<void>(spoil_capture(stream, device_));  // false only if CUDA does nothing at all
   }
   if (is_gone) return;
   decltype(claims::graphs) graphs;
-  succeeds([&] { graphs = node.mapped().users.graphs; });  // else the next trim finds it
+  attempt([&] { graphs = node.mapped().users.graphs; });  // else the next trim finds it
   {
     std::scoped_lock const parked_lock{parked_mutex_};
     parked_.insert(std::move(node));
   }
-  report_if_throws("freeing a graph's block", [&] {
+  attempt({.report = "freeing a graph's block"}, [&] {
     for (graph_hold_ptr const& graph : graphs) release_parked_after(*graph);
   });
 }
@@ -162,7 +164,7 @@ void block_keeper::move_from(block_keeper& other, table::iterator block) noexcep
 }
 
 void block_keeper::abandon(std::string const& owner) noexcept {
-  report_if_throws("freeing a resource's last blocks", [&] {
+  attempt({.report = "freeing a resource's last blocks"}, [&] {
     if (!live_.empty()) {
       send_report(
           {report_kind::leak, formatted("\"%s\" was destroyed with %d live blocks of %s in all",

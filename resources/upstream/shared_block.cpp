@@ -1,10 +1,10 @@
 #include "core/format.hpp"
-#include "core/reporting.hpp"
 #include "driver/resets.hpp"
 #include "ordering/identity.hpp"
 #include "upstream/block_channel.hpp"
 #include "upstream/direct_layer.hpp"
 
+#include <millpond/core/attempt.hpp>
 #include <millpond/core/resource_ref.hpp>
 #include <millpond/upstream/shared_block.hpp>
 
@@ -41,7 +41,7 @@ class received_source final : public block_source {
     if (!begin) return std::nullopt;
     extent memory{*begin, bytes};
     absl::Cleanup undo = [&] {
-      report_if_throws("undoing a failed mapping", [&] { release(memory); });
+      attempt({.report = "undoing a failed mapping"}, [&] { release(memory); });
     };
     map(memory, first_.memory);
     while (mappings_.back().end() < *begin + bytes) {
@@ -83,7 +83,7 @@ class received_source final : public block_source {
     }
     page_handle const page = exchange_.import_page(device_, part);
     absl::Cleanup const drop_handle = [&] {
-      report_if_throws("releasing a page", [&] { driver_.release_page(device_, page); });
+      attempt({.report = "releasing a page"}, [&] { driver_.release_page(device_, page); });
     };
     mappings_.push_back({at, part.bytes});
     absl::Cleanup forget = [&] { mappings_.pop_back(); };

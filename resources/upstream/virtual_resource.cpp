@@ -1,7 +1,7 @@
-#include "core/insist.hpp"
 #include "driver/driver.hpp"
 #include "upstream/direct_layer.hpp"
 
+#include <millpond/core/attempt.hpp>
 #include <millpond/upstream/virtual_resource.hpp>
 
 #include <absl/cleanup/cleanup.h>
@@ -25,13 +25,16 @@ class virtual_source final : public block_source {
     auto const begin = driver_.reserve_addresses(device_, size, std::max(alignment, granularity_));
     if (!begin) return std::nullopt;
     extent memory{*begin, size};
-    absl::Cleanup undo = [&] { insist("undoing a failed mapping", [&] { release(memory); }); };
+    absl::Cleanup undo = [&] {
+      attempt({.report = "undoing a failed mapping", .retry = true}, [&] { release(memory); });
+    };
 
     std::optional<page_handle> const page = driver_.create_page(device_, size);
     if (!page) return std::nullopt;
     // The mapping keeps the page.
     absl::Cleanup const drop_handle = [&] {
-      insist("releasing a page", [&] { driver_.release_page(device_, *page); });
+      attempt({.report = "releasing a page", .retry = true},
+              [&] { driver_.release_page(device_, *page); });
     };
     try {
       driver_.map(device_, memory.begin, size, *page);

@@ -1,6 +1,6 @@
-#include "core/reporting.hpp"
 
 #include <millpond/containers/detail/array_storage.hpp>
+#include <millpond/core/attempt.hpp>
 #include <millpond/core/errors.hpp>
 
 #include <algorithm>
@@ -233,7 +233,7 @@ void array_storage::destroy_elements() {
 
 void array_storage::retire_elements() noexcept {
   if (type_->is_trivially_destructible || is_empty(size_)) return;
-  report_if_throws("destroying an array's elements", [&] {
+  attempt({.report = "destroying an array's elements"}, [&] {
     destroy_elements();
     if (!queue().is_capturing()) queue().finish();
   });

@@ -1,8 +1,8 @@
-#include "core/reporting.hpp"
 #include "driver/driver.hpp"
 
 #include <millpond/config/device_resource.hpp>
 #include <millpond/containers/detail/memory_source.hpp>
+#include <millpond/core/attempt.hpp>
 #include <millpond/driver/device.hpp>
 
 #include <absl/strings/str_cat.h>
@@ -58,7 +58,7 @@ void* memory_source::allocate(stream_ref stream, std::size_t bytes, std::size_t 
 
 void memory_source::deallocate(stream_ref stream, void* block, std::size_t bytes,
                                std::size_t alignment) const noexcept {
-  report_if_throws("freeing a container's memory", [&] {
+  attempt({.report = "freeing a container's memory"}, [&] {
     on_own_device(stream,
                   [&] { resource_ref{*resource_}.deallocate(stream, block, bytes, alignment); });
   });

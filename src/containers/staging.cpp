@@ -2,8 +2,9 @@
 
 #include "containers/copy_team.hpp"
 #include "containers/staging_area.hpp"
-#include "core/reporting.hpp"
 #include "driver/transfers.hpp"
+
+#include <millpond/core/attempt.hpp>
 
 #include <algorithm>
 #include <cstring>
@@ -41,7 +42,7 @@ class pipeline {
   /// area is never used again.
   ~pipeline() {
     if (std::uncaught_exceptions() == exceptions_before_) return;
-    if (!succeeds([&] { active_driver().synchronize(stream_); })) {
+    if (!attempt([&] { active_driver().synchronize(stream_); })) {
       static_cast<void>(area_.release());  // NOLINT(bugprone-unused-return-value)
     }
   }

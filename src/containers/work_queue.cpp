@@ -1,9 +1,9 @@
 #include "containers/queue_stream.hpp"
-#include "core/reporting.hpp"
 #include "ordering/identity.hpp"
 #include "ordering/stream_state.hpp"
 
 #include <millpond/containers/detail/work_queue.hpp>
+#include <millpond/core/attempt.hpp>
 
 #include <absl/cleanup/cleanup.h>
 
@@ -22,7 +22,7 @@ void wait_for(device_stream earlier, device_stream later, waiter who) {
   driver& gpu = active_driver();
   auto* const event = gpu.create_event(earlier.device);
   absl::Cleanup const destroy = [&] {
-    report_if_throws("destroying an event", [&] { gpu.destroy_event(earlier.device, event); });
+    attempt({.report = "destroying an event"}, [&] { gpu.destroy_event(earlier.device, event); });
   };
   gpu.record(event, earlier);
   if (who == waiter::host) {

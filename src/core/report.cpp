@@ -4,6 +4,7 @@
 #include "core/immortal.hpp"
 #include "core/reporting.hpp"
 
+#include <millpond/core/attempt.hpp>
 #include <millpond/core/errors.hpp>
 #include <millpond/core/report.hpp>
 

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <millpond/core/user_layer.hpp>
+#include <millpond/core/layer.hpp>
 
 #include <cstddef>
 #include <optional>
 #include <string_view>
-#include <utility>
 
 namespace millpond::detail {
 
@@ -25,29 +24,6 @@ inline thread_local constinit std::size_t ignored_frees = 0;
   std::size_t const before = ignored;
   stack.deallocate(stream, block, bytes, alignment);
   return ignored == before;
-}
-
-/// Runs `work` where nothing may throw: a failure is reported, and the result is false.
-template <class Work>
-bool report_if_throws(char const* action, Work&& work) noexcept {
-  try {
-    std::forward<Work>(work)();
-    return true;
-  } catch (...) {
-    report_current_exception(action);
-    return false;
-  }
-}
-
-/// Runs `work` where a failure has a safe alternative, or no one to tell.
-template <class Work>
-bool succeeds(Work&& work) noexcept {
-  try {
-    std::forward<Work>(work)();
-    return true;
-  } catch (...) {
-    return false;
-  }
 }
 
 }  // namespace millpond::detail

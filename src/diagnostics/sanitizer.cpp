@@ -1,10 +1,11 @@
 #include "diagnostics/sanitizer.hpp"
 
+#include <millpond/core/attempt.hpp>
+
 // Toolkits before CUDA 13 lack NVTX's memory annotations.
 #if __has_include(<nvtx3/nvToolsExtMem.h>)
 
 #include "core/immortal.hpp"
-#include "core/reporting.hpp"
 #include "driver/cuda/context.hpp"
 
 #include <millpond/driver/device.hpp>
@@ -31,7 +32,7 @@ nvtxDomainHandle_t domain() {
 /// The tool takes an annotation only from a thread that has a context.
 template <class Annotate>
 void tell(int device, Annotate annotate) noexcept {
-  report_if_throws("telling compute-sanitizer of a pool's memory", [&] {
+  attempt({.report = "telling compute-sanitizer of a pool's memory"}, [&] {
     cuda::call_scope const scope{device};
     annotate();
   });

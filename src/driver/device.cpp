@@ -1,8 +1,8 @@
 #include "core/format.hpp"
-#include "core/reporting.hpp"
 #include "driver/device_numbers.hpp"
 #include "driver/driver.hpp"
 
+#include <millpond/core/attempt.hpp>
 #include <millpond/driver/device.hpp>
 
 #include <stdexcept>
@@ -34,7 +34,7 @@ scoped_device::scoped_device(int device) : previous_{current_device()} {
 }
 
 scoped_device::~scoped_device() {
-  detail::report_if_throws("restoring the current device", [this] {
+  detail::attempt({.report = "restoring the current device"}, [this] {
     if (current_device() != previous_) set_current_device(previous_);
   });
 }

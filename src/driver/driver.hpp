@@ -61,6 +61,11 @@ class driver {
   /// The calling thread's: 0 until it sets one. On hot paths.
   [[nodiscard]] virtual int current_device() = 0;
   virtual void set_current_device(int device) = 0;
+  /// Gives the calling thread device 0's primary context if it has none, as `cudaMalloc` does.
+  virtual void bind_context() = 0;
+  /// Waits on the host for all work so far, that of destroyed streams and of graphs too. It needs
+  /// no memory and leaves every capture whole, but other threads' launches wait meanwhile.
+  virtual void wait_for_device(int device) = 0;
   [[nodiscard]] virtual device_properties const& properties(int device) = 0;
   [[nodiscard]] virtual std::size_t free_memory(int device) = 0;
   /// Starts nothing on the device. Only resets that follow some other call on it are counted.
@@ -87,6 +92,9 @@ class driver {
   /// These two invalidate the stream's capture. Unlike an event, they leave out legacy work.
   [[nodiscard]] virtual bool is_idle(device_stream stream) = 0;
   virtual void synchronize(device_stream stream) = 0;
+  /// Whether a stream that is neither a default one nor capturing takes turns with the legacy
+  /// stream.
+  [[nodiscard]] virtual bool is_blocking(cudaStream_t stream) = 0;
 
   // Events, without timing. One is recorded only on its own device, but any stream may wait for it.
   // They outlast a reset, which ends the work that they stand for.

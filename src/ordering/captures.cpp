@@ -1,11 +1,11 @@
 #include "ordering/captures.hpp"
 
 #include "core/immortal.hpp"
-#include "core/reporting.hpp"
 #include "ordering/fence.hpp"
 #include "ordering/known_streams.hpp"
 #include "ordering/stream_state.hpp"
 
+#include <millpond/core/attempt.hpp>
 #include <millpond/core/errors.hpp>
 #include <millpond/ordering/stream.hpp>
 
@@ -91,7 +91,7 @@ graph_hold_ptr hold_until_no_stream_shows_capture(int device) {
   if (kept && !kept->is_released()) return kept;
   auto fresh = std::make_shared<graph_hold>();
   std::thread{[device, fresh] {
-    succeeds([device] {
+    attempt([device] {
       while (any_stream_shows_capture(device)) {
         std::this_thread::sleep_for(std::chrono::milliseconds{1});
       }

@@ -1,6 +1,6 @@
 #include "ordering/fence.hpp"
 
-#include "core/reporting.hpp"
+#include <millpond/core/attempt.hpp>
 
 #include <atomic>
 
@@ -12,7 +12,7 @@ struct fence::event {
   event& operator=(event const&) = delete;
   ~event() {
     // Pools drop fences under their locks, where no report may be sent.
-    succeeds([this] { active_driver().destroy_event(device, handle); });
+    attempt([this] { active_driver().destroy_event(device, handle); });
   }
 
   int device;

@@ -1,6 +1,6 @@
 #include "ordering/graph_hold.hpp"
 
-#include "core/reporting.hpp"
+#include <millpond/core/attempt.hpp>
 
 #include <thread>
 #include <utility>
@@ -26,9 +26,9 @@ void graph_hold::drop_claim() noexcept {
   std::vector<std::function<void()>> actions = std::move(actions_);
   lock.unlock();
   if (actions.empty()) return;
-  report_if_throws("starting the thread that frees a graph's memory", [&] {
+  attempt({.report = "starting the thread that frees a graph's memory"}, [&] {
     std::thread{[actions = std::move(actions)] {
-      for (auto const& action : actions) report_if_throws("freeing a graph's memory", action);
+      for (auto const& action : actions) attempt({.report = "freeing a graph's memory"}, action);
     }}.detach();
   });
 }

@@ -1,7 +1,8 @@
 #include "ordering/identity.hpp"
 
-#include "core/reporting.hpp"
 #include "ordering/stream_state.hpp"
+
+#include <millpond/core/attempt.hpp>
 
 #include <atomic>
 
@@ -36,7 +37,7 @@ device_stream locate(stream_ref stream, int default_device) {
 
 bool stream_identifier::is_current() const noexcept {
   int current = -1;
-  return succeeds([&] { current = driver_->current_device(); }) && current == device_;
+  return attempt([&] { current = driver_->current_device(); }) && current == device_;
 }
 
 }  // namespace millpond::detail

@@ -1,7 +1,9 @@
 #include "ordering/possible_devices.hpp"
 
-#include "core/reporting.hpp"
 #include "ordering/identity.hpp"
+
+#include <millpond/core/attempt.hpp>
+#include <millpond/core/layer.hpp>
 
 namespace millpond::detail {
 
@@ -11,7 +13,7 @@ std::uint64_t possible_devices(stream_ref stream, int home_device) noexcept {
   if (stream.is_none()) return home;
 
   std::uint64_t devices = 0;
-  succeeds([&] {
+  attempt([&] {
     driver& cuda = active_driver();
     devices = (bit(cuda.device_count() - 1) << 1U) - 1;
     device_stream const located = locate(stream, cuda.current_device());

@@ -1,10 +1,10 @@
 #include "core/immortal.hpp"
-#include "core/reporting.hpp"
 #include "driver/driver.hpp"
 #include "ordering/fence.hpp"
 #include "ordering/identity.hpp"
 #include "ordering/stream_state.hpp"
 
+#include <millpond/core/attempt.hpp>
 #include <millpond/core/user_layer.hpp>
 #include <millpond/ordering/stream.hpp>
 
@@ -28,7 +28,7 @@ detail::known_stream& create_stream(stream_options const& options, cudaStream_t&
   detail::driver& driver = active_driver();
   int const device = options.device ? *options.device : driver.current_device();
   handle = driver.create_stream(device, options.flags == stream_flags::blocking, options.priority);
-  absl::Cleanup undo = [&] { detail::succeeds([&] { driver.destroy_stream({device, handle}); }); };
+  absl::Cleanup undo = [&] { detail::attempt([&] { driver.destroy_stream({device, handle}); }); };
   // The driver's own id, so that calls made with the bare handle share memory with the others.
   detail::stream_id const id = driver.id_unless_capturing(handle);
   auto& state =

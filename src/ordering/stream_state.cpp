@@ -1,9 +1,9 @@
 #include "ordering/stream_state.hpp"
 
 #include "core/forks.hpp"
-#include "core/reporting.hpp"
 #include "ordering/known_streams.hpp"
 
+#include <millpond/core/attempt.hpp>
 #include <millpond/core/errors.hpp>
 
 #include <utility>
@@ -28,11 +28,11 @@ void stream_state::remove_owner() noexcept {
   std::shared_ptr<stream_state> const self = std::move(self_);
   std::unique_lock lock{mutex_};
   // Without this fence, what the watchers hold waits for one on the whole device.
-  if (self.use_count() > 1) succeeds([this] { last_fence_ = ends_idle() ? fence{} : record({}); });
+  if (self.use_count() > 1) attempt([this] { last_fence_ = ends_idle() ? fence{} : record({}); });
   device_stream const stream{device, std::exchange(handle_, nullptr)};
   lock.unlock();
   if (destroys_) {
-    report_if_throws("destroying a stream", [&] {
+    attempt({.report = "destroying a stream"}, [&] {
       if (!made_.is_over()) active_driver().destroy_stream(stream);
     });
   }

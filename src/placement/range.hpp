@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/address.hpp"
+#include "core/byte_range.hpp"
 #include "core/relaxed.hpp"
 
 #include <millpond/core/share_count.hpp>
@@ -19,14 +19,7 @@ inline constexpr std::size_t granule = default_alignment;
 using holder_tag = std::uint32_t;
 inline constexpr holder_tag no_holder = 0;
 
-struct stretch {
-  [[nodiscard]] std::size_t bytes() const noexcept { return end - begin; }
-
-  address begin;
-  address end;
-};
-
-/// A stretch of addresses, live or free, chained to its neighbours.
+/// A run of addresses, live or free, chained to its neighbours.
 ///
 /// Neighbours may have different owners, each under its own lock. An owner writes its ranges, and
 /// the `before` and `holder_before` of the range after each; of that one it reads only `holder`. To

@@ -13,7 +13,7 @@ std::optional<site> site_finder::at(range& from, address begin, std::size_t size
     if (!is_hole && !own.holds(*each) && !common.holds(*each)) return std::nullopt;
     if (each->end() <= begin) continue;
     if (found.first == nullptr) found.first = each;
-    if (is_hole) found.missing += holes.part_for(*each, begin, end).bytes();
+    if (is_hole) found.missing += holes.part_for(*each, begin, end).size();
     if (each->end() >= end) return found;
   }
 }

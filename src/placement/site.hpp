@@ -19,7 +19,7 @@ struct site {
 /// Addresses with no page behind them, and the units in which they are filled.
 struct hole_set {
   /// What to map of `hole` for a block from `begin` to `end`.
-  [[nodiscard]] stretch part_for(range const& hole, address begin, address end) const noexcept {
+  [[nodiscard]] byte_range part_for(range const& hole, address begin, address end) const noexcept {
     address const from = align_down(std::max(begin, hole.begin), grain);
     return {from, std::min(hole.end(), from + align_up(end - from, step))};
   }

@@ -1,6 +1,6 @@
-#include "core/reporting.hpp"
 #include "failure/scenarios.hpp"
 
+#include <millpond/core/attempt.hpp>
 #include <millpond/core/label.hpp>
 #include <millpond/testing/leak_check.hpp>
 
@@ -74,7 +74,7 @@ class program {
   /// A failure may have ended the stream's capture.
   template <class Work>
   void queue(Work work) const {
-    if (!detail::succeeds(work)) {
+    if (!detail::attempt(work)) {
       EXPECT_NE(given_.failure.failed_call(), "");
     }
   }

@@ -1,9 +1,9 @@
-#include "core/reporting.hpp"
 #include "failure/scenarios.hpp"
 
 #include <millpond/adaptors/statistics_adaptor.hpp>
 #include <millpond/adaptors/tracking_adaptor.hpp>
 #include <millpond/config/device_resource.hpp>
+#include <millpond/core/attempt.hpp>
 #include <millpond/ordering/graph_group.hpp>
 #include <millpond/ordering/stream_pool.hpp>
 #include <millpond/pools/pool_resource.hpp>
@@ -26,7 +26,7 @@ void use_a_graph_group(setting const& given) {
     graph_group{"a name too long for a string's own buffer"}.add(origin);
     use_a_block(given.stack, origin, given.unit);
   });
-  detail::succeeds([&] { static_cast<void>(end_capture(origin)); });
+  detail::attempt([&] { static_cast<void>(end_capture(origin)); });
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
-#include "core/reporting.hpp"
 #include "model/program.hpp"
 
+#include <millpond/core/attempt.hpp>
 #include <millpond/driver/device.hpp>
 
 #include <algorithm>
@@ -82,10 +82,10 @@ void program::fill_capture(launchable& target, std::array<actor_ptr, 2> const& b
 
   if (late) {
     count(event::invalidated_capture);
-    detail::succeeds([&] { origin.synchronize(); });
+    detail::attempt([&] { origin.synchronize(); });
     release(*late, origin);
     for (block const& each : made) release(each, origin);
-    if (detail::succeeds([&] { static_cast<void>(end_capture(origin)); })) {
+    if (detail::attempt([&] { static_cast<void>(end_capture(origin)); })) {
       world_.add_fault("a capture outlived a wait for its stream");
     }
     return;

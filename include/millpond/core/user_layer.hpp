@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millpond/core/attempt.hpp>
 #include <millpond/core/layer.hpp>
 #include <millpond/core/resource.hpp>
 
@@ -18,8 +19,6 @@ namespace millpond::detail {
 void finish_service_work(stream_ref stream);
 
 [[nodiscard]] std::string readable_name(std::type_info const& type);
-/// Reports the exception being handled as a failure of `action`.
-void report_current_exception(char const* action) noexcept;
 /// Throws the `std::bad_alloc` being handled as an `out_of_memory` of `owner`: another library's
 /// resource has its own kind, and our layers act only on ours.
 [[noreturn]] void rethrow_as_out_of_memory(layer const& owner, std::size_t bytes);

@@ -1,9 +1,9 @@
 #include "core/format.hpp"
-#include "core/reporting.hpp"
 #include "pools/engine/refill.hpp"
 #include "pools/engine/slow_call.hpp"
 #include "pools/pool_engine.hpp"
 
+#include <millpond/core/attempt.hpp>
 #include <millpond/core/errors.hpp>
 
 #include <absl/cleanup/cleanup.h>
@@ -137,7 +137,7 @@ range* pool_engine::enlarge(slow_call& call, range& block, block_shape const& sh
 
 void pool_engine::throw_out_of_memory(std::size_t bytes) {
   shortage facts{.stack = describe(), .requested = bytes};
-  succeeds([&] { facts.device_free = active_driver().free_memory(device()); });
+  attempt([&] { facts.device_free = active_driver().free_memory(device()); });
 
   slow_call const call{state_, stream_ref::none(), no_stream_id};
   facts.live = state_.sum(&lane::live_bytes);

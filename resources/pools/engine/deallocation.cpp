@@ -1,11 +1,11 @@
 #include "core/format.hpp"
-#include "core/insist.hpp"
 #include "core/reporting.hpp"
 #include "ordering/possible_devices.hpp"
 #include "ordering/spoil_capture.hpp"
 #include "pools/engine/slow_call.hpp"
 #include "pools/pool_engine.hpp"
 
+#include <millpond/core/attempt.hpp>
 #include <millpond/core/errors.hpp>
 
 #include <bit>
@@ -61,7 +61,7 @@ claims claims_at_free(block_notes const& notes, std::optional<examined_stream> c
     behind.has_unknown_work = true;
   }
   // A fence that is left for later would also wait for work that is yet to be queued.
-  for (prior_work& each : behind.work) succeeds([&] { each.try_fence(false); });
+  for (prior_work& each : behind.work) attempt([&] { each.try_fence(false); });
   return behind;
 }
 
@@ -81,13 +81,13 @@ void pool_engine::deallocate_slowly(stream_ref stream, stream_id id, void* block
     id != 0 && !held.has_claims ? give_to_lane(state_, likely, held, stream, id)
                                 : park(held, stream, id);
   };
-  if (try_twice(try_freeing)) return;
+  if (attempt({.retry = true}, try_freeing)) return;
 
   // What is left needs no host memory.
   bool const is_in_no_unknown_graph = id != 0 || spoil_capture(stream, device());
   // A last try, so that the report names the cause. It is silent once CUDA has shut down.
   if (!is_in_no_unknown_graph &&
-      report_if_throws("freeing a block, which is now lost,", try_freeing))
+      attempt({.report = "freeing a block, which is now lost,"}, try_freeing))
     return;
   std::scoped_lock const lock{state_.mutex};
   note_possible_devices(state_, stream);

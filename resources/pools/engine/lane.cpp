@@ -1,6 +1,6 @@
 #include "pools/engine/lane.hpp"
 
-#include "core/reporting.hpp"
+#include <millpond/core/attempt.hpp>
 
 #include <span>
 #include <utility>
@@ -60,7 +60,7 @@ void lane::bind(timeline stream) noexcept {
 }
 
 void lane::fence_or_mark_all() noexcept {
-  if (succeeds([this] { last_fence_.renew(stream_.stream()); })) {
+  if (attempt([this] { last_fence_.renew(stream_.stream()); })) {
     unfenced_.clear(std::max(usual_allowance, *pool_reserved_ / allowances_per_pool));
   } else {
     last_fence_ = {};

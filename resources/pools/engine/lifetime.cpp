@@ -1,4 +1,3 @@
-#include "core/reporting.hpp"
 #include "pools/engine/backing/chunk_backing.hpp"
 #include "pools/engine/backing/page_backing.hpp"
 #include "pools/engine/backing/region_backing.hpp"
@@ -6,6 +5,7 @@
 #include "pools/pool_engine.hpp"
 #include "upstream/reset_survival.hpp"
 
+#include <millpond/core/attempt.hpp>
 #include <millpond/core/report.hpp>
 #include <millpond/upstream/virtual_resource.hpp>
 
@@ -114,10 +114,10 @@ void pool_engine::retire() noexcept {
       if (outlives_owners) return;
     }
   };
-  if (!succeeds(quiesce)) report_if_throws("waiting for a pool's work to end", quiesce);
+  if (!attempt(quiesce)) attempt({.report = "waiting for a pool's work to end"}, quiesce);
   if (outlives_owners) return;
   if (std::size_t const leaked = state_.sum(&lane::live_bytes)) {
-    succeeds([&] {
+    attempt([&] {
       send_report({report_kind::leak, absl::StrCat("\"", describe(), "\" was destroyed with ",
                                                    format_bytes(leaked), " still allocated")});
     });

@@ -20,12 +20,12 @@ site_claim::site_claim(slow_call& call, site const& where, std::size_t size, hol
   for_commit_.put(store_->take());
   for (range* each = where.first; pieces_.size() < count; each = pieces_.back().part->after) {
     free_ranges* origin = call.own().holds(*each) ? &call.own() : &call.pool().common;
-    stretch part{std::max(begin_, each->begin), std::min(end, each->end())};
+    byte_range part{std::max(begin_, each->begin), std::min(end, each->end())};
     if (holes.ranges != nullptr && holes.ranges->holds(*each)) {
       origin = holes.ranges;
       part = holes.part_for(*each, begin_, end);
     }
-    pieces_.push_back({&origin->carve(*each, part.begin, part.bytes()), origin});
+    pieces_.push_back({&origin->carve(*each, part.begin, part.size()), origin});
   }
 }
 

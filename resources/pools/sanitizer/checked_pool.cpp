@@ -7,6 +7,7 @@
 #include "upstream/reset_survival.hpp"
 
 #include <millpond/core/adaptor_layer.hpp>
+#include <millpond/core/attempt.hpp>
 #include <millpond/pools/arena_resource.hpp>
 #include <millpond/pools/pool_resource.hpp>
 
@@ -88,7 +89,7 @@ class block_marker final : public layer, public perishable_layer, public Kind {
                   std::size_t alignment) noexcept override {
     std::optional<marked_block> const marked = take(block, bytes);
     if (!marked) return;
-    report_if_throws("marking a block as freed", [&] {
+    attempt({.report = "marking a block as freed"}, [&] {
       if (!marked->in_graph && !is_capturing(stream, device())) {
         ranges_.close(address_of(block), bytes);
       }

@@ -23,15 +23,15 @@ void open_ranges::open(address begin, std::size_t bytes) {
 
 void open_ranges::close(address begin, std::size_t bytes) {
   std::scoped_lock const lock{mutex_};
-  extent const removed = remove_overlapping({begin, begin + bytes});
+  byte_range const removed = remove_overlapping({begin, begin + bytes});
   add({removed.begin, begin});
   add({begin + bytes, removed.end});
 }
 
-open_ranges::extent open_ranges::remove_overlapping(extent range) {
+byte_range open_ranges::remove_overlapping(byte_range range) {
   auto region = regions_.lower_bound(range.begin);
   if (region != regions_.begin() && std::prev(region)->second > range.begin) --region;
-  extent whole = range;
+  byte_range whole = range;
   while (region != regions_.end() && region->first < range.end) {
     whole = {std::min(whole.begin, region->first), std::max(whole.end, region->second)};
     checker_.remove_region(device_, region->first);
@@ -40,7 +40,7 @@ open_ranges::extent open_ranges::remove_overlapping(extent range) {
   return whole;
 }
 
-void open_ranges::add(extent region) {
+void open_ranges::add(byte_range region) {
   if (region.begin == region.end) return;
   regions_.emplace(region.begin, region.end);
   checker_.add_region(device_, std::prev(chunks_.upper_bound(region.begin))->second, region.begin,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/address.hpp"
+#include "core/byte_range.hpp"
 #include "diagnostics/sanitizer.hpp"
 
 #include <cstddef>
@@ -23,14 +23,9 @@ class open_ranges {
   void close(address begin, std::size_t bytes);
 
  private:
-  struct extent {
-    address begin;
-    address end;
-  };
-
-  /// Removes the regions that overlap a range, and returns the extent of them and it.
-  extent remove_overlapping(extent range);
-  void add(extent region);
+  /// Removes the regions that overlap a range, and returns the span of them and it.
+  byte_range remove_overlapping(byte_range range);
+  void add(byte_range region);
 
   memory_checker& checker_;
   int device_;

@@ -1,15 +1,18 @@
 #include "driver/cuda/context.hpp"
 
 #include "core/immortal.hpp"
-#include "core/reporting.hpp"
+#include "driver/cuda/device_barrier.hpp"
 #include "driver/cuda/reset_alarm.hpp"
 #include "driver/device_numbers.hpp"
 #include "driver/resets.hpp"
+
+#include <millpond/core/attempt.hpp>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <deque>
+#include <memory>
 #include <mutex>
 
 namespace millpond::detail::cuda {
@@ -22,6 +25,7 @@ struct incarnation {
   CUcontext handle = nullptr;
   unsigned long long id = 0;
   era lives_in = 0;
+  std::unique_ptr<device_barrier> barrier;
 };
 
 class primary_contexts {
@@ -52,8 +56,9 @@ class primary_contexts {
     {
       context_scope const scope{made.handle};
       set_reset_alarm();
+      made.barrier = std::make_unique<device_barrier>();
     }
-    incarnation const& kept = all_.emplace_back(made);
+    incarnation const& kept = all_.emplace_back(std::move(made));
     latest_[device].store(&kept, std::memory_order_release);
     return kept;
   }
@@ -96,10 +101,15 @@ CUcontext primary_context(int device) {
   return known != nullptr ? known->handle : contexts.make(device).handle;
 }
 
+void wait_for_device(int device) {
+  call_scope const scope{device};
+  immortal<primary_contexts>().make(device).barrier->wait();
+}
+
 era noticed_era(int device) noexcept { return eras[device].load(std::memory_order_acquire); }
 
 era era_of(int device) noexcept {
-  succeeds([device] { static_cast<void>(immortal<primary_contexts>().find(device)); });
+  attempt([device] { static_cast<void>(immortal<primary_contexts>().find(device)); });
   return noticed_era(device);
 }
 

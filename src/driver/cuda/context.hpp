@@ -1,11 +1,10 @@
 #pragma once
 
+#include "core/device_set.hpp"
 #include "driver/cuda/entry_point.hpp"
 #include "driver/driver.hpp"
 
 namespace millpond::detail::cuda {
-
-inline constexpr int max_devices = 64;
 
 [[nodiscard]] int device_count();
 /// Throws `std::invalid_argument` if there is no such device.
@@ -13,6 +12,8 @@ inline constexpr int max_devices = 64;
 [[nodiscard]] int attribute(int device, CUdevice_attribute which);
 /// The context that the runtime uses too. The first call in a device's era creates it.
 [[nodiscard]] CUcontext primary_context(int device);
+/// As `driver::wait_for_device`.
+void wait_for_device(int device);
 /// As `driver::era_of`.
 [[nodiscard]] era era_of(int device) noexcept;
 /// The same with no call, for use after `primary_context`.

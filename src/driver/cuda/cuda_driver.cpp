@@ -36,6 +36,14 @@ class cuda_driver final : public driver {
     MILLPOND_CUDA(cuCtxSetCurrent, 4000)(primary_context(device));
   }
 
+  void bind_context() override {
+    CUcontext context = nullptr;
+    MILLPOND_CUDA(cuCtxGetCurrent, 4000)(&context);
+    if (context == nullptr) set_current_device(0);
+  }
+
+  void wait_for_device(int device) override { cuda::wait_for_device(device); }
+
   device_properties const& properties(int device) override {
     check_device_number(device, count_);
     return properties_[device];
@@ -103,6 +111,12 @@ class cuda_driver final : public driver {
   void synchronize(device_stream stream) override {
     call_scope const scope{stream.device};
     MILLPOND_CUDA(cuStreamSynchronize, 2000)(stream.handle);
+  }
+
+  bool is_blocking(cudaStream_t stream) override {
+    unsigned flags = 0;
+    MILLPOND_CUDA(cuStreamGetFlags, 5050)(stream, &flags);
+    return (flags & CU_STREAM_NON_BLOCKING) == 0;
   }
 
   event_handle create_event(int device) override { return events::create(device); }

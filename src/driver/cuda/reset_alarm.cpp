@@ -4,9 +4,10 @@
 
 #include "driver/cuda/reset_alarm.hpp"
 
-#include "core/reporting.hpp"
 #include "driver/cuda/context.hpp"
 #include "driver/resets.hpp"
+
+#include <millpond/core/attempt.hpp>
 
 #include <absl/cleanup/cleanup.h>
 
@@ -20,7 +21,7 @@ void watch_this_thread(void* /*unused*/) {
 }  // namespace
 
 void set_reset_alarm() noexcept {
-  bool const is_set = succeeds([] {
+  bool const is_set = attempt([] {
     relaxed_capture_mode const relaxed;
     auto const& destroy = MILLPOND_CUDA(cuStreamDestroy, 4000);
     CUstream stream = nullptr;

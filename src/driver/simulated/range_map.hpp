@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/byte_range.hpp"
+
 #include <absl/container/btree_map.h>
 
 #include <algorithm>
@@ -7,14 +9,6 @@
 #include <utility>
 
 namespace millpond::detail {
-
-/// A half-open range of bytes.
-struct byte_range {
-  std::uint64_t begin;
-  std::uint64_t end;
-
-  [[nodiscard]] std::uint64_t size() const noexcept { return end - begin; }
-};
 
 /// A value for each byte that has one, at a cost that does not depend on the length of a range.
 template <class Value>

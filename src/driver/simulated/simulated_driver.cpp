@@ -22,6 +22,13 @@ class simulated_driver final : public driver {
     thread_device = device;
   }
 
+  void bind_context() override {}  // it has no contexts
+
+  void wait_for_device(int device) override {
+    session const call{"wait_for_device", device};
+    call->finish(call->streams.work_of(device));
+  }
+
   device_properties const& properties(int device) override {
     unlocked_.check_device(device);
     return unlocked_.properties[device];
@@ -76,6 +83,11 @@ class simulated_driver final : public driver {
   void synchronize(device_stream stream) override {
     session const call{"synchronize", stream.device};
     call->finish(call->streams.work_of(call->stream(stream)));
+  }
+
+  bool is_blocking(cudaStream_t stream) override {
+    session const call{"is_blocking", 0};
+    return call->stream(stream).blocking;
   }
 
   event_handle create_event(int device) override {

@@ -67,6 +67,7 @@ class stream_set {
   /// What a host wait for one of these would wait for. They fail where a capture forbids that.
   [[nodiscard]] clock work_of(stream_state& stream);
   [[nodiscard]] static clock const& work_of(event_state const& event);
+  [[nodiscard]] clock work_of(int device) const { return devices_[device].all_work; }
   void finish(clock const& pending);
   /// As a wait for whole devices must: invalidates every capture, and fails if there was one.
   void refuse_captures();

@@ -5,8 +5,8 @@
 #include "block_sharing.hpp"
 #include "device_state.hpp"
 #include "refusals.hpp"
-#include "reporting.hpp"
 
+#include <millpond/core/attempt.hpp>
 #include <millpond/core/errors.hpp>
 #include <millpond/driver/peer_access.hpp>
 
@@ -267,7 +267,7 @@ class allocator final : public refusing_allocator {
 allocator* installed = nullptr;  // never destroyed, as tensors are freed until the process ends
 
 void delete_block(void* data) noexcept {
-  report_if_throws("freeing a tensor", [&] { installed->raw_delete(data); });
+  detail::attempt({.report = "freeing a tensor"}, [&] { installed->raw_delete(data); });
 }
 
 }  // namespace

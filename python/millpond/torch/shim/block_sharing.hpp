@@ -2,8 +2,8 @@
 
 #include "block.hpp"
 #include "device_state.hpp"
-#include "reporting.hpp"
 
+#include <millpond/core/attempt.hpp>
 #include <millpond/driver/device.hpp>
 #include <millpond/upstream/shared_block.hpp>
 
@@ -113,7 +113,7 @@ class block_server {
     checked(listen(listener, SOMAXCONN), action);
     std::thread{[this, listener] {
       for (;;) {
-        if (!report_if_throws("sending a CUDA tensor", [&] { serve_one(listener); })) {
+        if (!detail::attempt({.report = "sending a CUDA tensor"}, [&] { serve_one(listener); })) {
           std::this_thread::sleep_for(std::chrono::milliseconds{100});
         }
       }

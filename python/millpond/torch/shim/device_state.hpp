@@ -4,11 +4,11 @@
 #include "block.hpp"
 #include "memory_fraction.hpp"
 #include "private_pools.hpp"
-#include "reporting.hpp"
 #include "stranded_blocks.hpp"
 #include "streams.hpp"
 
 #include <millpond/config/device_resource.hpp>
+#include <millpond/core/attempt.hpp>
 
 #include <c10/core/DeviceGuard.h>
 #include <c10/cuda/CUDAFunctions.h>
@@ -69,7 +69,7 @@ class device_state {
     // PyTorch waits for a stream's work up to the free, and a resource for a raw one's up to the
     // call.
     for (torch_stream const user : freed.external_users) {
-      report_if_throws("ordering a freed tensor", [&] { record_stream(freed, user); });
+      detail::attempt({.report = "ordering a freed tensor"}, [&] { record_stream(freed, user); });
     }
     std::optional<torch_stream> const current = current_stream_if_any(device_);
     if (pools.has_routes()) [[unlikely]] {

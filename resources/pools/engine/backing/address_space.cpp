@@ -1,7 +1,8 @@
 #include "pools/engine/backing/address_space.hpp"
 
-#include "core/reporting.hpp"
 #include "placement/invariant.hpp"
+
+#include <millpond/core/attempt.hpp>
 
 #include <algorithm>
 #include <iterator>
@@ -23,16 +24,14 @@ address_space::address_space(pool_state& pool, std::size_t limit)
 
 address_space::~address_space() {
   driver& device = active_driver();
-  auto const attempt = [](auto call) {
-    if (!succeeds(call)) report_if_throws("giving a pool's memory back", call);
-  };
+  constexpr on_failure insist{.report = "giving a pool's memory back", .retry = true};
   for (auto const& entry : pages_) {
     mapping const& page = entry.second;
-    attempt([&] { device.unmap(pool_->device, entry.first, page.size); });
-    if (page.is_current) attempt([&] { device.release_page(pool_->device, page.handle); });
+    attempt(insist, [&] { device.unmap(pool_->device, entry.first, page.size); });
+    if (page.is_current) attempt(insist, [&] { device.release_page(pool_->device, page.handle); });
   }
   for (region const& each : regions_) {
-    attempt([&] { device.free_addresses(pool_->device, each.first->begin, each.size); });
+    attempt(insist, [&] { device.free_addresses(pool_->device, each.first->begin, each.size); });
   }
 }
 

@@ -1,6 +1,5 @@
 #include "pools/engine/backing/page_backing.hpp"
 
-#include "core/reporting.hpp"
 #include "driver/transfers.hpp"
 #include "pools/engine/backing/address_space.hpp"
 #include "pools/engine/backing/page_haul.hpp"
@@ -9,6 +8,7 @@
 #include "pools/engine/page_sizes.hpp"
 #include "pools/engine/site_claim.hpp"
 
+#include <millpond/core/attempt.hpp>
 #include <millpond/core/errors.hpp>
 
 #include <absl/cleanup/cleanup.h>
@@ -153,12 +153,12 @@ class page_backing final : public backing {
     lane& owner = *call.own_lane();
     device_stream const stream = owner.stream().stream();
     address_space::page_run const pages = space_.pages_in(old);
-    stretch const whole{pages.front().first, pages.back().first + pages.back().second.size};
+    byte_range const whole{pages.front().first, pages.back().first + pages.back().second.size};
     call.restock();
     haul.map();
 
     absl::Cleanup wait_before_unmapping = [&] {
-      succeeds([&] { active_driver().synchronize(stream); });  // a fence would need host memory
+      attempt([&] { active_driver().synchronize(stream); });  // a fence would need host memory
     };
     for (auto const& [begin, end] : {std::pair{old.begin, whole.begin}, {whole.end, old.end()}}) {
       if (begin == end) continue;

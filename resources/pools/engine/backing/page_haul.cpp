@@ -1,6 +1,6 @@
 #include "pools/engine/backing/page_haul.hpp"
 
-#include "core/insist.hpp"
+#include <millpond/core/attempt.hpp>
 
 #include <algorithm>
 #include <bit>
@@ -20,15 +20,15 @@ page_haul::page_haul(slow_call& call, address_space& space, site_claim const& cl
 page_haul::~page_haul() {
   int const device = call_->pool().device;
   for (auto const& each : mapped_) {
-    try_twice([&] { active_driver().unmap(device, each.first, each.second.size); });
+    attempt({.retry = true}, [&] { active_driver().unmap(device, each.first, each.second.size); });
   }
   for (page_handle const page : created_) {
-    try_twice([&] { active_driver().release_page(device, page); });
+    attempt({.retry = true}, [&] { active_driver().release_page(device, page); });
   }
   for (auto const& [part, origin] : donors_) origin->add(*part);
 }
 
-void page_haul::place(stretch& gap, address_space::mapping page) {
+void page_haul::place(byte_range& gap, address_space::mapping page) {
   placed_.emplace(gap.begin, page);
   gap.begin += page.size;
   lacking_ -= page.size;
@@ -44,8 +44,8 @@ void page_haul::create(std::size_t most_bytes, std::size_t largest) {
   pool_state const& pool = call_->pool();
   most_bytes =
       align_down(std::min(most_bytes, pool.room_under_cap() - created_bytes_), space_->grain());
-  for (stretch& gap : gaps_) {
-    while (std::size_t const size = std::bit_floor(std::min({gap.bytes(), most_bytes, largest}))) {
+  for (byte_range& gap : gaps_) {
+    while (std::size_t const size = std::bit_floor(std::min({gap.size(), most_bytes, largest}))) {
       if (created_.size() == created_.capacity()) created_.reserve((2 * created_.size()) + 1);
       auto const page = active_driver().create_page(pool.device, size);
       if (!page) return;
@@ -72,7 +72,7 @@ void page_haul::take_idle_from(free_ranges& set, unsigned zone, std::size_t most
                                std::size_t left) {
   space_->visit_idle_pages(set, zone, [&](range& idle, address at, address_space::mapping page) {
     auto const gap =
-        std::ranges::find_if(gaps_, [&](stretch each) { return each.bytes() >= page.size; });
+        std::ranges::find_if(gaps_, [&](byte_range each) { return each.size() >= page.size; });
     if (gap == gaps_.end()) return true;
     call_->restock();
     place(*gap, page);

@@ -44,13 +44,13 @@ class page_haul {
  private:
   void take_idle_from(free_ranges& set, unsigned zone, std::size_t most_pages, std::size_t left);
   /// Puts a page at the start of `gap`.
-  void place(stretch& gap, address_space::mapping page);
+  void place(byte_range& gap, address_space::mapping page);
 
   slow_call* call_;
   address_space* space_;
   site_claim const* claim_;
   bool is_behind_stream_ = false;
-  std::vector<stretch> gaps_;
+  std::vector<byte_range> gaps_;
   std::size_t lacking_ = 0;
   std::size_t created_bytes_ = 0;
   std::vector<page_handle> created_;
