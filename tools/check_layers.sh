@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Checks that a layer includes only itself and the layers before it, that only src/driver calls
-# CUDA, and that the public headers keep the library's dependencies to themselves.
+# CUDA, that nothing synchronises a context, that python/ needs no private header, and that the
+# public headers keep the library's dependencies to themselves.
 # Usage: tools/check_layers.sh [CHECKOUT]
 
 set -euo pipefail
@@ -32,7 +33,14 @@ for layer in "${layers[@]}"; do
     {include/millpond,src,resources}/"$layer/"
 done
 
-forbid 'An include may not climb out of its layer' "${include}[\"<][^\">]*\.\./" include src resources
+resource_layers=$(find resources -mindepth 1 -maxdepth 1 -printf '%f|')
+forbid 'src may know resources only through the public headers' \
+  "${include}[\"<](${resource_layers}resources)/" src
+forbid 'python may include only the public headers' \
+  "${include}[\"<]($every_layer|src|resources)/" python \
+  ':!python/bindings/free_queue.*' ':!python/bindings/numba.cpp' # TEMPORARY
+forbid 'An include may not climb out of its layer' "${include}[\"<][^\">]*\.\./" \
+  include src resources python
 
 for entry in {include/millpond,src,resources}/*; do
   if [[ $entry != include/millpond/millpond.hpp && ! ${entry##*/} =~ ^($every_layer)$ ]]; then
@@ -45,6 +53,11 @@ done
 forbid 'Only src/driver may call CUDA' \
   "$include"'<cuda\w*\.h>|^[^"]*\b(?!cudaLaunchKernel\b)cu(da)?[A-Z]\w*(?<!_t)\(' \
   include src resources ':!src/driver'
+# Each of these crashes the driver if another thread is capturing a graph.
+forbid 'Nothing may synchronise or fence a whole context' \
+  '\b(cuCtxRecordEvent|cuCtxSynchronize|cudaDeviceSynchronize)' \
+  include src resources python tools ':!tools/check_layers*.sh' \
+  ':!src/driver/cuda/events.cpp' ':!src/driver/cuda/cuda_driver_pools.cpp' # TEMPORARY
 forbid 'Placement takes no lock' "$include<((shared_)?mutex|atomic)>|spin_lock" src/placement
 forbid 'Public headers may not include private ones' "$include(\"|<($every_layer)/)" include
 forbid 'Public headers may not include Abseil or spdlog' "$include<(absl|spdlog|fmt)/" include

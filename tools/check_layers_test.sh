@@ -22,8 +22,10 @@ refused() {
 }
 
 plant include/millpond/pools/good.hpp '#include <millpond/core/layer.hpp>'
-plant resources/pools/good.cpp '#include "upstream/block_keeper.hpp"'
+plant resources/pools/good.cpp '#include "upstream/block_source.hpp"'
 plant src/driver/good.cpp '#include <cuda.h>'
+plant src/containers/good.cpp '#include <millpond/config/device_resource.hpp>'
+plant python/bindings/good.cpp '#include "bindings/stream.hpp"'
 "$check" .
 
 order=(src/{core,placement,driver,ordering,log,diagnostics} resources/{upstream,pools,adaptors,config}
@@ -36,6 +38,12 @@ done
 refused src/core/bad.cpp '#include <pools/pool_engine.hpp>' 'core may include only'
 refused src/core/bad.cpp '#include "core/../driver/driver.hpp"' 'climb'
 refused include/millpond/core/bad.hpp '#  include <millpond/millpond.hpp>' 'core may include only'
+refused src/containers/bad.cpp '#include "pools/pool_engine.hpp"' 'only through the public headers'
+refused python/bindings/bad.cpp '#include "core/address.hpp"' 'python may include only'
+refused python/bindings/bad.cpp '#include "../../src/core/address.hpp"' 'climb'
+refused src/driver/bad.cpp '  MILLPOND_CUDA(cuCtxRecordEvent, 12050)(context, event);' 'whole context'
+refused python/bindings/bad.cpp '  cuCtxSynchronize_v2(context);' 'whole context'
+refused tools/command/bad.cpp '  cudaDeviceSynchronize();' 'whole context'
 refused src/bad.cpp '' 'not one of the layers'
 refused resources/pools/bad.cpp '  cuMemUnmap(page, bytes);' 'Only src/driver'
 refused resources/pools/bad.cpp '#include <cuda_runtime.h>' 'Only src/driver'

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks the layers, the format and the lint rules of all the code. Installs the pinned tools.
+# Checks the layers, the exports, the format and the lint rules. Installs the pinned tools.
 # clang-tidy sees the .cpp files that build/release is configured to build, and their headers.
 
 # shellcheck source=tools/setup.sh
@@ -15,6 +15,10 @@ files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 echo '-- layers'
 tools/check_layers_test.sh
 tools/check_layers.sh
+
+echo '-- exports'
+cmake --build --preset release --target millpond millpond_internal
+tools/check_exports.py build/release/lib/libmillpond{,_internal}.so
 
 echo '-- clang-format'
 files '*.[ch]pp' '*.cu' '*.cuh' | xargs -0 clang-format --dry-run --Werror

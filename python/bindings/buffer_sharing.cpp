@@ -1,5 +1,5 @@
+#include "bindings/address.hpp"
 #include "bindings/held_buffer.hpp"
-#include "core/address.hpp"
 
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
@@ -25,7 +25,7 @@ nb::typed<nb::dict, nb::str, nb::any> array_interface(held_buffer const& self) {
   fields["shape"] = nb::make_tuple(self.bytes().size());
   fields["strides"] = nb::none();
   fields["typestr"] = "|u1";
-  fields["data"] = nb::make_tuple(detail::address_of(self.bytes().data()), false);
+  fields["data"] = nb::make_tuple(address_of(self.bytes().data()), false);
   fields["stream"] = handle_of(self.bytes().stream());
   return nb::borrow<nb::typed<nb::dict, nb::str, nb::any>>(fields);
 }

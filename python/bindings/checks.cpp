@@ -1,6 +1,5 @@
 #include "bindings/bindings.hpp"
 #include "bindings/scope.hpp"
-#include "testing/watcher.hpp"
 
 #include <millpond/core/label.hpp>
 #include <millpond/core/report.hpp>

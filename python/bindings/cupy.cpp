@@ -1,9 +1,9 @@
 // CuPy's allocator. It needs none of CuPy's headers, so one build serves any version.
 
+#include "bindings/address.hpp"
 #include "bindings/bindings.hpp"
 #include "bindings/cupy_streams.hpp"
 #include "bindings/free_queue.hpp"
-#include "core/address.hpp"
 
 #include <millpond/containers/device_buffer.hpp>
 #include <millpond/core/attempt.hpp>
@@ -52,7 +52,7 @@ class cupy_block {
     bytes_.reset();
   }
 
-  [[nodiscard]] detail::address address() const { return detail::address_of(bytes_->data()); }
+  [[nodiscard]] std::uintptr_t address() const { return address_of(bytes_->data()); }
   [[nodiscard]] std::size_t size() const { return bytes_->size(); }
   [[nodiscard]] int device() const noexcept { return device_; }
 
@@ -75,7 +75,7 @@ class cupy_block {
 /// `cupy.cuda.BaseMemory`, as its public declaration lays it out.
 struct base_memory {
   PyObject object;
-  detail::address ptr;
+  std::uintptr_t ptr;
   std::size_t size;
   int device_id;
 };

@@ -1,6 +1,6 @@
+#include "bindings/address.hpp"
 #include "bindings/bindings.hpp"
 #include "bindings/held_buffer.hpp"
-#include "core/address.hpp"
 
 #include <cstdint>
 #include <stdexcept>
@@ -70,8 +70,7 @@ void bind_device_buffer(nb::module_& module) {
             new (self) held_buffer{checked_size(size), stream, resource};
           },
           "size"_a, "stream"_a = nb::none(), "resource"_a = nb::none())
-      .def_prop_ro("ptr",
-                   [](held_buffer const& self) { return detail::address_of(self.bytes().data()); })
+      .def_prop_ro("ptr", [](held_buffer const& self) { return address_of(self.bytes().data()); })
       .def_prop_ro("size", [](held_buffer const& self) { return self.bytes().size(); })
       .def("__len__", [](held_buffer const& self) { return self.bytes().size(); })
       .def_prop_ro("device", [](held_buffer const& self) { return self.queue().device(); })

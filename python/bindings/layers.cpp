@@ -1,10 +1,10 @@
 // What a stack description cannot say, and the members of particular layers. The classes that
 // offer them are in Python.
 
+#include "bindings/address.hpp"
 #include "bindings/bindings.hpp"
 #include "bindings/resource.hpp"
 #include "bindings/stream.hpp"
-#include "core/address.hpp"
 
 #include <millpond/adaptors/failure_callback_adaptor.hpp>
 #include <millpond/adaptors/fallback_adaptor.hpp>
@@ -43,10 +43,10 @@ held_resource make_callback(allocate_callback const& allocate,
                             deallocate_callback const& deallocate, int device) {
   return held_resource{detail::callback_layer::make(
       [allocate](stream_ref stream, std::size_t bytes, std::size_t alignment) {
-        return detail::pointer_to(allocate(bytes, lent(stream), alignment));
+        return pointer_to(allocate(bytes, lent(stream), alignment));
       },
       [deallocate](stream_ref stream, void* block, std::size_t bytes, std::size_t alignment) {
-        deallocate(detail::address_of(block), bytes, lent(stream), alignment);
+        deallocate(address_of(block), bytes, lent(stream), alignment);
       },
       device, memory_access::device)};
 }

@@ -1,12 +1,12 @@
 #include "bindings/resource.hpp"
 
+#include "bindings/address.hpp"
 #include "bindings/bindings.hpp"
 #include "bindings/stream.hpp"
-#include "core/address.hpp"
-#include "core/quoting.hpp"
 
 #include <millpond/config/device_resource.hpp>
 #include <millpond/config/make_resource.hpp>
+#include <millpond/core/quoting.hpp>
 #include <millpond/driver/device.hpp>
 
 #include <nanobind/stl/optional.h>
@@ -59,7 +59,7 @@ void bind_calls(nb::class_<held_resource>& type) {
              std::size_t alignment) {
             stream_ref const on = stream_in(stream);
             released_gil const released;
-            return detail::address_of(self.calls().allocate(on, size, alignment));
+            return address_of(self.calls().allocate(on, size, alignment));
           },
           "size"_a, "stream"_a = nb::none(), "alignment"_a = default_alignment,
           "The address of a block that may be used in order on `stream`.")
@@ -69,7 +69,7 @@ void bind_calls(nb::class_<held_resource>& type) {
              stream_like const& stream, std::size_t alignment) {
             stream_ref const on = stream_in(stream);
             released_gil const released;
-            self.calls().deallocate(on, detail::pointer_to(block), size, alignment);
+            self.calls().deallocate(on, pointer_to(block), size, alignment);
           },
           "ptr"_a, "size"_a, "stream"_a = nb::none(), "alignment"_a = default_alignment,
           "`stream` must be ordered after the allocation and every use.")
@@ -108,7 +108,7 @@ void bind_identity(nb::class_<held_resource>& type) {
           },
           nb::is_operator(), nb::sig("def __eq__(self, other: object, /) -> bool"))
       .def("__hash__",
-           [](held_resource const& self) { return detail::address_of(self.calls().identity()); })
+           [](held_resource const& self) { return address_of(self.calls().identity()); })
       .def("__repr__", [](held_resource const& self) {
         return nb::str("<millpond resource {!r}>").format(without_gil([&] {
           return self.calls().describe();

@@ -1,7 +1,7 @@
 #include "bindings/stream.hpp"
 
+#include "bindings/address.hpp"
 #include "bindings/bindings.hpp"
-#include "core/address.hpp"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -13,10 +13,10 @@ namespace millpond::python {
 
 stream_ref stream_at(std::uintptr_t handle) noexcept {
   return handle == 0 ? stream_ref::legacy()
-                     : stream_ref{static_cast<cudaStream_t>(detail::pointer_to(handle))};
+                     : stream_ref{static_cast<cudaStream_t>(pointer_to(handle))};
 }
 
-std::uintptr_t handle_of(stream_ref stream) noexcept { return detail::address_of(stream.get()); }
+std::uintptr_t handle_of(stream_ref stream) noexcept { return address_of(stream.get()); }
 
 stream_ref stream_in(nb::handle object) {
   if (object.is_none()) return stream_ref::legacy();

@@ -1,8 +1,8 @@
-#include "core/quoting.hpp"
 #include "driver/driver.hpp"
 #include "log/writer/log_writer.hpp"
 
 #include <millpond/adaptors/logging_adaptor.hpp>
+#include <millpond/core/quoting.hpp>
 #include <millpond/driver/device.hpp>
 
 #include <absl/cleanup/cleanup.h>

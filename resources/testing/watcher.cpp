@@ -5,6 +5,7 @@
 #include "testing/ledger.hpp"
 
 #include <millpond/core/attempt.hpp>
+#include <millpond/testing/leak_check.hpp>
 
 #include <absl/cleanup/cleanup.h>
 

@@ -1,4 +1,4 @@
-#include "core/quoting.hpp"
+#include <millpond/core/quoting.hpp>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>

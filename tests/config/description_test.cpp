@@ -1,12 +1,12 @@
 #include "config/description.hpp"
 
-#include "core/quoting.hpp"
 #include "support/test_device.hpp"
 
 #include <millpond/adaptors/limiting_adaptor.hpp>
 #include <millpond/adaptors/statistics_adaptor.hpp>
 #include <millpond/config/layer_list.hpp>
 #include <millpond/config/make_resource.hpp>
+#include <millpond/core/quoting.hpp>
 #include <millpond/driver/device.hpp>
 
 #include <gmock/gmock.h>

@@ -1,5 +1,5 @@
 millpond_add_test_folder(diagnostics)
-target_link_libraries(diagnostics_tests PRIVATE millpond::testing ${CMAKE_DL_LIBS})
+target_link_libraries(diagnostics_tests PRIVATE ${CMAKE_DL_LIBS})
 target_compile_options(diagnostics_tests PRIVATE -g1)
 
 # Programs with faults in them, built as users build theirs. The tests read what they print.

@@ -3,11 +3,12 @@ find_path(MILLPOND_UNWIND_INCLUDE_DIR libunwind-common.h REQUIRED)
 find_library(MILLPOND_UNWIND_LIBRARY unwind REQUIRED)
 find_path(MILLPOND_DW_INCLUDE_DIR elfutils/libdwfl.h REQUIRED)
 find_library(MILLPOND_DW_LIBRARY dw REQUIRED)
-target_include_directories(millpond SYSTEM PRIVATE
+target_include_directories(millpond_objects SYSTEM PRIVATE
   ${MILLPOND_UNWIND_INCLUDE_DIR} ${MILLPOND_DW_INCLUDE_DIR})
 # libunwind also defines the functions that throw exceptions. libgcc_s comes first, so that a
 # process never mixes the two.
-target_link_libraries(millpond PRIVATE -lgcc_s ${MILLPOND_UNWIND_LIBRARY} ${MILLPOND_DW_LIBRARY})
+target_link_libraries(millpond_objects
+  PRIVATE -lgcc_s ${MILLPOND_UNWIND_LIBRARY} ${MILLPOND_DW_LIBRARY})
 
 # The checks are in the library, as there is one resource for each device. What uses GoogleTest is
 # in a header, and so is built with the program's own copy of that.

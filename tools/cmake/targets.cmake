@@ -20,13 +20,18 @@ function(millpond_configure target)
   endif()
 endfunction()
 
-# Lets a target of this project include the library's private headers.
-function(millpond_use_internals target)
+# Lets a target of this project include the library's private headers. It links no library of ours.
+function(millpond_use_private_headers target)
   target_include_directories(${target} PRIVATE
-    ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/resources)
+    ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/resources)
   target_link_libraries(${target} PRIVATE
-    millpond::millpond absl::flat_hash_map absl::btree absl::strings absl::str_format
-    Threads::Threads)
+    absl::flat_hash_map absl::btree absl::strings absl::str_format Threads::Threads)
+endfunction()
+
+# Lets a test or a benchmark call all of the library. It must not also link millpond::millpond.
+function(millpond_use_internals target)
+  millpond_use_private_headers(${target})
+  target_link_libraries(${target} PRIVATE millpond_internal)
 endfunction()
 
 # With MILLPOND_PRECOMPILE_HEADERS, reads the usual dependencies and any headers given only once for

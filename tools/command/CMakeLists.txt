@@ -19,11 +19,12 @@ list(FILTER command_sources EXCLUDE REGEX /command/reader/)
 add_executable(millpond_command ${command_sources})
 millpond_configure(millpond_command)
 millpond_precompile_headers(millpond_command)
-millpond_use_internals(millpond_command)
+millpond_use_private_headers(millpond_command)
 target_include_directories(millpond_command PRIVATE ${PROJECT_SOURCE_DIR}/tools ${embedded})
 target_compile_definitions(millpond_command PRIVATE MILLPOND_VERSION="${PROJECT_VERSION}")
 target_link_libraries(millpond_command
-  PRIVATE millpond_log_reader absl::cleanup CLI11::CLI11 nlohmann_json::nlohmann_json)
+  PRIVATE millpond_log_reader millpond::millpond absl::cleanup CLI11::CLI11
+          nlohmann_json::nlohmann_json)
 # It calls nothing in the CUDA runtime, and should start where that is not installed.
 target_link_options(millpond_command PRIVATE LINKER:--as-needed)
 

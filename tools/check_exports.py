@@ -1,0 +1,61 @@
+#!/usr/bin/env python3
+"""Checks that libmillpond.so exports what the public headers declare, and nothing else.
+
+Usage: tools/check_exports.py libmillpond.so libmillpond_internal.so
+"""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+HEADERS = Path(__file__).resolve().parent.parent / "include"
+FOR_THE_COMMAND = {"csv_text", "parse_description", "stack_plan"}
+FOR_THE_COMMAND |= {"fence", "is_capture_known"}  # TEMPORARY
+
+# clang-format starts a declaration at namespace scope in the first column.
+DECLARATION = re.compile(
+    r"^(?:(?:class|struct) (\w+)[^;\n]*\{|extern .* (\w+);|[\w\[][^(\n]* (\w+)\()", re.MULTILINE
+)
+# The mangled name of a function, a variable, type information or a virtual table of ours.
+OURS = re.compile(r"_Z(?:T[ISV])?NK?8millpond(6detail)?(\d*)(.*)")
+
+
+def public_names() -> set[str]:
+    text = "\n".join(header.read_text() for header in HEADERS.rglob("*.hpp"))
+    return {"".join(groups) for groups in DECLARATION.findall(text)}
+
+
+def exports(library: str) -> set[str]:
+    command = ["nm", "--dynamic", "--defined-only", "--format=posix", library]
+    return {line.split()[0] for line in subprocess.check_output(command, text=True).splitlines()}
+
+
+def is_meant(symbol: str, names: set[str]) -> bool:
+    parts = OURS.fullmatch(symbol)
+    if parts is None:
+        return False
+    in_detail, length, rest = parts.groups()
+    return not in_detail or rest[: int(length or 0)] in names
+
+
+def complain(problem: str, symbols: set[str]) -> None:
+    if symbols:
+        print(f"{problem} (see tools/cmake/exports.map):", flush=True)
+        subprocess.run(["c++filt", *sorted(symbols)], check=True)
+
+
+def main(shipped: str, internal: str) -> int:
+    names = public_names() | FOR_THE_COMMAND
+    meant = {symbol for symbol in exports(internal) if is_meant(symbol, names)}
+    exported = exports(shipped)
+    complain("Exported, but no public header declares it", exported - meant)
+    complain("A public header declares it, but it is not exported", meant - exported)
+    print(f"{len(exported)} symbols are exported")
+    return 0 if exported and exported == meant else 1
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    sys.exit(main(*sys.argv[1:]))
