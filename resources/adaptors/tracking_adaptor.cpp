@@ -1,5 +1,5 @@
-#include "adaptors/allocation_table.hpp"
 #include "adaptors/trackers.hpp"
+#include "core/block_map.hpp"
 #include "core/forks.hpp"
 #include "core/reporting.hpp"
 #include "diagnostics/allocation_notes.hpp"
@@ -34,7 +34,7 @@ class tracker final : public tracking_layer {
   void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) override {
     void* const block = adaptor_layer::allocate(stream, bytes, alignment);
     try {
-      table_.add(note_call(stream, block, bytes, options_.stacks));
+      table_.add(block, {bytes, note_call(stream, block, bytes, options_.stacks)});
     } catch (...) {
       upstream().deallocate(stream, block, bytes, alignment);
       throw;
@@ -45,21 +45,23 @@ class tracker final : public tracking_layer {
   // A block is forgotten before upstream has it back: another thread may be given it at once.
   void deallocate(stream_ref stream, void* block, std::size_t bytes,
                   std::size_t alignment) noexcept override {
-    tracked_allocation forgotten;
-    if (table_.take(block, bytes, forgotten)) [[likely]] {
+    auto const found = table_.take(block, bytes);
+    if (found && found->bytes == bytes) [[likely]] {
       upstream().deallocate(stream, block, bytes, alignment);
     } else {
-      report_bad_free(*this, block, bytes, table_.bytes_at(block));
+      report_bad_free(*this, block, bytes, found ? std::optional{found->bytes} : std::nullopt);
     }
   }
 
   void* grow(stream_ref stream, void* block, std::size_t bytes, std::size_t new_bytes,
              std::size_t alignment) override {
     table_.make_room();
-    tracked_allocation noted;
-    if (!table_.take(block, bytes, noted)) return nullptr;
+    auto const found = table_.take(block, bytes);
+    if (!found || found->bytes != bytes) return nullptr;
+    tracked_allocation noted = found->note;
     absl::Cleanup const remember = [&] {
-      attempt({.report = "tracking a grown block"}, [&] { table_.add(noted); });
+      attempt({.report = "tracking a grown block"},
+              [&] { table_.add(noted.block, {noted.bytes, noted}); });
     };
     void* const grown = upstream().grow(stream, block, bytes, new_bytes, alignment);
     if (grown != nullptr) noted = note_call(stream, grown, new_bytes, options_.stacks);
@@ -76,7 +78,7 @@ class tracker final : public tracking_layer {
   std::vector<tracked_allocation> outstanding() override {
     refuse_if_parents(*this);
     std::vector<tracked_allocation> all;
-    table_.for_each([&](tracked_allocation const& block) { all.push_back(block); });
+    table_.for_each([&](auto const& block) { all.push_back(block.note); });
     std::ranges::sort(all, std::less{}, &tracked_allocation::block);
     return all;
   }
@@ -84,7 +86,7 @@ class tracker final : public tracking_layer {
   std::size_t outstanding_bytes() override {
     refuse_if_parents(*this);
     std::size_t bytes = 0;
-    table_.for_each([&](tracked_allocation const& block) { bytes += block.bytes; });
+    table_.for_each([&](auto const& block) { bytes += block.bytes; });
     return bytes;
   }
 
@@ -101,7 +103,7 @@ class tracker final : public tracking_layer {
  private:
   tracking_options options_;
   std::atomic<bool> silent_;
-  allocation_table table_;
+  block_map<tracked_allocation, shard_by::allocating_thread> table_;
 };
 
 }  // namespace

@@ -58,15 +58,17 @@ void script_builder::allocate(log_row const& row) {
     throw bad_log{line_, absl::StrCat("an allocation of ", row.size,
                                       " bytes takes the log past the limit of 64 PiB")};
   }
-  auto const [block, is_new] = live_.try_emplace(row.pointer);
-  if (!is_new) [[unlikely]] {
+  if (row.pointer == decltype(live_)::no_key) [[unlikely]] {
+    throw bad_log{line_, "no block can start at the last address"};
+  }
+  if (std::uint32_t const* const earlier = live_.find(row.pointer)) [[unlikely]] {
     script_.oddities.missing_frees.add(line_);
-    release(script_.steps[block->second]);
+    release(script_.steps[*earlier]);
   }
   if (free_slots_.empty()) free_slots_.push_back(static_cast<std::uint32_t>(script_.slots++));
   next.slot = free_slots_.back();
   free_slots_.pop_back();
-  block->second = next_index(script_.steps);
+  live_.insert_or_assign(row.pointer, next_index(script_.steps));
 
   script_.live_at_end_bytes += row.size;
   if (script_.live_at_end_bytes > script_.peak_live_bytes) {
@@ -78,13 +80,13 @@ void script_builder::allocate(log_row const& row) {
 }
 
 void script_builder::free(log_row const& row) {
-  auto const block = live_.find(row.pointer);
-  if (block == live_.end()) {
+  std::uint32_t const* const allocation = live_.find(row.pointer);
+  if (allocation == nullptr) {
     if (row.pointer != 0 && row.size != 0) script_.oddities.unmatched_frees.add(line_);
     return;
   }
-  step next = script_.steps[block->second];
-  live_.erase(block);
+  step next = script_.steps[*allocation];
+  live_.erase(row.pointer);
   if (next.bytes != row.size) script_.oddities.wrong_size_frees.add(line_);
   for (logged_stream const use : row.uses) {
     next.kind = step_kind::record_use;

@@ -3,7 +3,7 @@
 #include "command/reader/read_log.hpp"
 #include "command/reader/script.hpp"
 #include "command/reader/stream_numbers.hpp"
-#include "core/hash_map.hpp"
+#include "core/address_table.hpp"
 
 #include <cstddef>
 #include <cstdint>
@@ -47,13 +47,13 @@ class script_builder final : public row_sink {
   [[nodiscard]] std::uint32_t stream_index(logged_stream stream);
 
   log_script script_;
-  hash_map<address, std::uint32_t> live_;  // the step that allocated each
+  address_table<std::uint32_t> live_;  // the step that allocated each
   std::vector<std::uint32_t> free_slots_;
   std::size_t line_ = 0;
 
-  hash_map<std::uint64_t, std::uint32_t> threads_;
+  std::unordered_map<std::uint64_t, std::uint32_t> threads_;
   std::unordered_map<std::string, std::uint32_t, text_hash, std::equal_to<>> labels_;
-  hash_map<std::uint64_t, std::uint32_t> sites_;
+  std::unordered_map<std::uint64_t, std::uint32_t> sites_;
   call_site site_{};
   std::uint32_t site_index_ = 0;
 

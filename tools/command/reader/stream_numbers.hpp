@@ -1,10 +1,10 @@
 #pragma once
 
 #include "command/reader/script.hpp"
-#include "core/hash_map.hpp"
 
 #include <cstdint>
 #include <map>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -29,8 +29,8 @@ class stream_numbers {
 
   std::vector<script_stream>& listed_;
   std::map<std::pair<stream_kind, std::uint32_t>, std::uint32_t> defaults_;
-  hash_map<stream_id, std::uint32_t> by_id_;
-  hash_map<address, std::uint32_t> by_handle_;  // the latest with each
+  std::unordered_map<stream_id, std::uint32_t> by_id_;
+  std::unordered_map<address, std::uint32_t> by_handle_;  // the latest with each
   std::pair<logged_stream, std::uint32_t> last_asked_;
   std::uint32_t last_number_ = 0;
 };
