@@ -1,5 +1,6 @@
 #include "core/address.hpp"
 #include "core/block_map.hpp"
+#include "core/description/layer_registry.hpp"
 #include "core/reporting.hpp"
 
 #include <millpond/adaptors/aligned_adaptor.hpp>
@@ -83,6 +84,20 @@ class aligning_layer final : public aligned_layer {
   aligned_options options_;
   block_map<whole_block> padded_;
 };
+
+named_layer const named{[] {
+  return layer_entry{
+      .name = "aligned",
+      .summary = "Gives every block at least an alignment",
+      .options = {{"alignment", option_kind::size, "a power of two", true},
+                  {"threshold", option_kind::size, "smaller blocks are left as they are"}},
+      .check = [](layer_options const& given) { check_alignment(*given.size("alignment")); },
+      .make =
+          [](layer_request const& given) {
+            return aligned_layer::make(
+                given.below, {*given.size("alignment"), given.size("threshold").value_or(0)});
+          }};
+}};
 
 }  // namespace
 

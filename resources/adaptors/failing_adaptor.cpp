@@ -1,3 +1,5 @@
+#include "core/description/layer_registry.hpp"
+
 #include <millpond/adaptors/failing_adaptor.hpp>
 
 #include <absl/strings/str_cat.h>
@@ -30,6 +32,16 @@ class nth_failure final : public failing_layer {
   std::size_t nth_;
   std::atomic<std::size_t> attempts_{0};
 };
+
+named_layer const named{[] {
+  return layer_entry{
+      .name = "failing",
+      .summary = "Fails one allocation, to test how a program handles running out of memory.",
+      .options = {{"nth", option_kind::count, "Which one, counting from 1; 0 for none.", true}},
+      .make = [](layer_request const& request) {
+        return make_failing_layer(request.below, *request.count("nth"));
+      }};
+}};
 
 }  // namespace
 

@@ -1,4 +1,5 @@
 #include "core/block_map.hpp"
+#include "core/description/layer_registry.hpp"
 #include "core/reporting.hpp"
 #include "pools/branches.hpp"
 
@@ -70,6 +71,16 @@ class two_way_layer final : public fallback_layer {
   layer_share second_;
   block_map<std::monostate> spilled_;
 };
+
+named_layer const named{[] {
+  return layer_entry{
+      .name = "fallback",
+      .summary = "Turns to a second stack when its upstream is full",
+      .options = {{"to", option_kind::stack, "the second stack, such as (pool | managed)", true}},
+      .make = [](layer_request const& given) {
+        return fallback_layer::make(given.below, given.all<layer_share>("to").front());
+      }};
+}};
 
 }  // namespace
 

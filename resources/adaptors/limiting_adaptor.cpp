@@ -1,4 +1,5 @@
 #include "adaptors/budget.hpp"
+#include "core/description/layer_registry.hpp"
 #include "core/forks.hpp"
 #include "core/reporting.hpp"
 #include "driver/driver.hpp"
@@ -119,6 +120,16 @@ class budgeted_layer final : public limiting_layer {
   std::mutex resizing_;
   std::int64_t held_ = 0;  // of the parent's budget
 };
+
+named_layer const named{[] {
+  return layer_entry{
+      .name = "limiting",
+      .summary = "Refuses a request that would take the live bytes past a limit",
+      .options = {{"limit", option_kind::amount, "the most bytes that may be live", true}},
+      .make = [](layer_request const& given) {
+        return limiting_layer::make(given.below, *given.amount("limit"));
+      }};
+}};
 
 }  // namespace
 

@@ -1,4 +1,6 @@
+#include "core/description/layer_registry.hpp"
 #include "driver/driver.hpp"
+#include "log/writer/destination.hpp"
 #include "log/writer/log_writer.hpp"
 
 #include <millpond/adaptors/logging_adaptor.hpp>
@@ -144,6 +146,29 @@ class logger final : public logging_layer {
   call_context context_;
   std::shared_ptr<log_writer> writer_;
 };
+
+std::string file_of(layer_options const& options) {
+  return options.text("file").value_or(default_log_file);
+}
+
+named_layer const named{[] {
+  return layer_entry{
+      .name = "logging",
+      .summary = "Writes each call to a CSV log that can be replayed.",
+      .options = {{"file", option_kind::text,
+                   "Its name, which may hold {device}, {pid} and {rank}. Left out: "
+                   "millpond.{pid}.dev{device}.csv."},
+                  {"auto_flush", option_kind::flag, "Write each row before its call returns."}},
+      .check =
+          [](layer_options const& options) {
+            static_cast<void>(expand_log_name(file_of(options), 0));
+          },
+      .make =
+          [](layer_request const& request) {
+            return logging_layer::make(request.below, file_of(request),
+                                       {.auto_flush = request.flag("auto_flush")});
+          }};
+}};
 
 }  // namespace
 

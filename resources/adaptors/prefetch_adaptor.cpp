@@ -1,3 +1,4 @@
+#include "core/description/layer_registry.hpp"
 #include "driver/host_memory.hpp"
 
 #include <millpond/adaptors/prefetch_adaptor.hpp>
@@ -63,6 +64,21 @@ class prefetching_layer final : public prefetch_layer {
 
   prefetch_options options_;
 };
+
+named_layer const named{[] {
+  return layer_entry{
+      .name = "prefetch",
+      .summary = "Moves each new block of managed or system memory to the device",
+      .options = {{"to_host", option_kind::flag, "to the host instead"},
+                  {"read_mostly", option_kind::flag, "advises that each reader keep a copy"},
+                  {"preferred_location", option_kind::flag, "advises that it stay there"},
+                  {"accessed_by", option_kind::flag, "keeps it mapped there, wherever it is"}},
+      .make = [](layer_request const& given) {
+        return prefetch_layer::make(given.below,
+                                    {given.flag("to_host"), given.flag("read_mostly"),
+                                     given.flag("preferred_location"), given.flag("accessed_by")});
+      }};
+}};
 
 }  // namespace
 

@@ -1,4 +1,5 @@
 #include "adaptors/credit.hpp"
+#include "core/description/layer_registry.hpp"
 #include "core/forks.hpp"
 #include "core/reporting.hpp"
 #include "core/thread_shards.hpp"
@@ -131,6 +132,11 @@ class sharded_statistics final : public statistics_layer {
   std::map<scope_id, scope> scopes_{{whole_life, {}}};
   scope_id last_scope_ = whole_life;
 };
+
+named_layer const named{[] {
+  return plain_adaptor<sharded_statistics>("statistics",
+                                           "Counts the current, peak and total bytes and blocks");
+}};
 
 }  // namespace
 

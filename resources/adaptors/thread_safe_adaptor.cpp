@@ -1,3 +1,4 @@
+#include "core/description/layer_registry.hpp"
 #include "core/spin_lock.hpp"
 
 #include <millpond/adaptors/thread_safe_adaptor.hpp>
@@ -67,6 +68,11 @@ class locking_layer final : public thread_safe_layer {
  private:
   alignas(cache_line) reentrant_lock lock_;
 };
+
+named_layer const named{[] {
+  return plain_adaptor<locking_layer>("thread_safe",
+                                      "Lets one thread at a time into a resource of your own");
+}};
 
 }  // namespace
 

@@ -1,5 +1,6 @@
 #include "adaptors/trackers.hpp"
 #include "core/block_map.hpp"
+#include "core/description/layer_registry.hpp"
 #include "core/forks.hpp"
 #include "core/reporting.hpp"
 #include "diagnostics/allocation_notes.hpp"
@@ -105,6 +106,18 @@ class tracker final : public tracking_layer {
   std::atomic<bool> silent_;
   block_map<tracked_allocation, shard_by::allocating_thread> table_;
 };
+
+named_layer const named{[] {
+  return layer_entry{
+      .name = "tracking",
+      .summary = "Keeps each outstanding allocation, and reports leaks at exit.",
+      .options = {{"stacks", option_kind::flag, "Keep the call stack of each allocation."},
+                  {"quiet", option_kind::flag, "Do not report what is left at the end."}},
+      .make = [](layer_request const& request) {
+        return make_tracking_layer(
+            request.below, {.stacks = request.flag("stacks"), .quiet = request.flag("quiet")});
+      }};
+}};
 
 }  // namespace
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "config/layer_registry.hpp"
+#include "core/description/layer_registry.hpp"
 
 #include <cstdint>
 #include <optional>

@@ -1,6 +1,6 @@
 #include "adaptors/trackers.hpp"
 #include "config/installed_stacks.hpp"
-#include "config/layer_registry.hpp"
+#include "core/description/layer_registry.hpp"
 #include "core/forks.hpp"
 
 #include <millpond/core/attempt.hpp>
@@ -13,7 +13,7 @@ namespace {
 
 bool is_pool(layer const& candidate) {
   std::string const name = candidate.name();
-  return std::ranges::any_of(layer_family::all_entries(), [&](layer_entry const& entry) {
+  return std::ranges::any_of(named_layer::all_entries(), [&](layer_entry const& entry) {
     return entry.role == layer_role::pool && entry.name == name.substr(0, name.find('('));
   });
 }

@@ -1,6 +1,8 @@
 #include "config/description.hpp"
+#include "core/description/option_reader.hpp"
 #include "core/format.hpp"
 
+#include <millpond/config/layer_list.hpp>
 #include <millpond/config/make_resource.hpp>
 #include <millpond/driver/device.hpp>
 
@@ -58,6 +60,18 @@ layer_share make_stack(std::string_view description, memory_access needed,
 }
 
 }  // namespace detail
+
+std::vector<layer_summary> list_layers() {
+  std::vector<layer_summary> layers;
+  for (detail::layer_entry const& entry : detail::named_layer::all_entries()) {
+    layers.push_back({std::string{entry.name}, entry.role, std::string{entry.summary}});
+    for (detail::option_spec const& option : entry.options) {
+      layers.back().options.push_back({std::string{option.name}, detail::placeholder_of(option),
+                                       std::string{option.help}, option.required});
+    }
+  }
+  return layers;
+}
 
 memory_access check_description(std::string_view description) {
   return detail::parse_description(description, detail::stack_form::whole).access;

@@ -1,7 +1,7 @@
+#include "core/description/option_reader.hpp"
 #include "core/forks.hpp"
 #include "core/format.hpp"
 #include "core/immortal.hpp"
-#include "core/quantity.hpp"
 #include "driver/cuda/cuda_driver.hpp"
 #include "driver/driver.hpp"
 #include "driver/resets.hpp"
@@ -11,11 +11,9 @@
 #include <millpond/driver/device.hpp>
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/numbers.h>
-#include <absl/strings/str_split.h>
-#include <absl/strings/strip.h>
 #include <pthread.h>
 
+#include <array>
 #include <atomic>
 #include <cstdlib>
 #include <mutex>
@@ -30,36 +28,43 @@ using device_choice = std::optional<simulated::options>;
 
 constexpr std::size_t largest_memory = 64_TiB;
 
-device_choice parse_choice(std::string_view description, char const* source) {
-  auto const refuse = [&](std::string const& cause) {
-    return std::invalid_argument{detail::formatted(
-        "%s \"%s\": %s. The choices are gpu, simulated, and simulated(count=2, memory=16GiB)",
-        source, std::string{description}, cause)};
-  };
-  std::string text = absl::AsciiStrToLower(std::string{description});
-  std::erase_if(text, absl::ascii_isspace);
-  if (text.empty() || text == "gpu") return std::nullopt;
-  absl::string_view rest = text;
-  if (!absl::ConsumePrefix(&rest, "simulated")) throw refuse("no such device");
-  if (!rest.empty() && !(absl::ConsumePrefix(&rest, "(") && absl::ConsumeSuffix(&rest, ")"))) {
-    throw refuse("options go in round brackets");
+/// A device's description may have spaces anywhere, empty options, and a plus before a number.
+std::string without_filler(std::string_view description) {
+  std::string text;
+  for (char const next : description) {
+    bool const is_filler = absl::ascii_isspace(next) || (next == '+' && text.ends_with('=')) ||
+                           (next == ',' && (text.ends_with('(') || text.ends_with(',')));
+    if (!is_filler) text += next;
   }
+  return text;
+}
+
+device_choice read_device(std::string_view description, std::string_view origin) {
+  std::string const text = without_filler(description);
+  text_cursor cursor{text, origin};
+  std::string const name = cursor.take_name();
+  if (text.empty() || (name == "gpu" && cursor.at_end())) return std::nullopt;
+  if (name != "simulated") {
+    cursor.fail_at(0,
+                   "no such device; the choices are gpu, simulated, and "
+                   "simulated(count=2, memory=16GiB)");
+  }
+  std::array const specs{option_spec{.name = "count", .kind = option_kind::count, .repeats = true},
+                         option_spec{.name = "memory", .kind = option_kind::size, .repeats = true}};
+  layer_options const given = read_options(cursor, 0, name, specs);
+  if (!cursor.at_end()) cursor.fail_expecting("options in round brackets, or the end");
+
   simulated::options chosen;
-  for (absl::string_view option : absl::StrSplit(rest, ',', absl::SkipEmpty{})) {
-    if (absl::ConsumePrefix(&option, "count=")) {
-      if (!absl::SimpleAtoi(option, &chosen.count) || chosen.count < 1 ||
-          chosen.count > simulated::most_devices) {
-        throw refuse(detail::formatted("count must be from 1 to %d", simulated::most_devices));
-      }
-    } else if (absl::ConsumePrefix(&option, "memory=")) {
-      std::optional<std::size_t> const bytes = to_bytes(read_quantity(std::string{option}));
-      if (!bytes || *bytes == 0 || *bytes > largest_memory) {
-        throw refuse("memory must be a size up to 64TiB");
-      }
-      chosen.memory = *bytes;
-    } else {
-      throw refuse(detail::formatted("no such option as \"%s\"", option));
+  for (std::size_t const count : given.all<std::size_t>("count")) {
+    if (count < 1 || count > simulated::most_devices) {
+      cursor.fail_at(0, formatted("count must be from 1 to %d", simulated::most_devices));
     }
+    chosen.count = static_cast<int>(count);
+  }
+  for (std::size_t const bytes : given.all<std::size_t>("memory")) {
+    if (bytes == 0 || bytes > largest_memory)
+      cursor.fail_at(0, "memory must be a size up to 64TiB");
+    chosen.memory = bytes;
   }
   return chosen;
 }
@@ -100,7 +105,7 @@ void leave_device_to_parent() {
   std::scoped_lock const lock{selected.mutex};
   if (in_use == nullptr) {
     char const* const text = std::getenv("MILLPOND_DEVICE");  // NOLINT(concurrency-mt-unsafe)
-    selected.start(parse_choice(text != nullptr ? text : "", "MILLPOND_DEVICE"));
+    selected.start(read_device(text != nullptr ? text : "", "MILLPOND_DEVICE"));
   }
   return *in_use;
 }
@@ -115,7 +120,7 @@ driver& active_driver() {
 }  // namespace detail
 
 void select_device(std::string_view description) {
-  detail::device_choice const chosen = detail::parse_choice(description, "device");
+  detail::device_choice const chosen = detail::read_device(description, "device");
   auto& selected = detail::immortal<detail::selection>();
   std::scoped_lock const lock{selected.mutex};
   if (detail::in_use == nullptr) {

@@ -190,10 +190,10 @@ TEST(device_selection, says_what_is_wrong_with_a_description) {
     return testing::ThrowsMessage<std::invalid_argument>(HasSubstr(words));
   };
   EXPECT_THAT([] { select_device("simulate"); }, refusal("no such device"));
-  EXPECT_THAT([] { select_device("simulated(count=2"); }, refusal("brackets"));
+  EXPECT_THAT([] { select_device("simulated(count=2"); }, refusal(R"x(ends before "," or ")")x"));
   EXPECT_THAT([] { select_device("simulated(count=0)"); }, refusal("count must be"));
-  EXPECT_THAT([] { select_device("simulated(memory=lots)"); }, refusal("memory must be"));
-  EXPECT_THAT([] { select_device("simulated(size=1)"); }, refusal("\"size=1\""));
+  EXPECT_THAT([] { select_device("simulated(memory=lots)"); }, refusal("takes a size"));
+  EXPECT_THAT([] { select_device("simulated(size=1)"); }, refusal("no such option"));
 }
 
 TEST(device_selection, is_settled_by_first_use) {

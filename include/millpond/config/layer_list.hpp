@@ -1,13 +1,11 @@
 #pragma once
 
-#include <cstdint>
+#include <millpond/core/layer.hpp>
+
 #include <string>
 #include <vector>
 
 namespace millpond {
-
-/// Whether a layer provides memory, divides it, or watches and steers calls.
-enum class layer_role : std::uint8_t { upstream, pool, adaptor };
 
 /// An option of a layer in a stack description.
 struct option_summary {

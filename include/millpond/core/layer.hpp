@@ -19,6 +19,9 @@ enum class memory_access : std::uint8_t { device = 1, host = 2, host_device = 3 
   return offered == needed || offered == memory_access::host_device;
 }
 
+/// Whether a layer provides memory, divides it, or watches and steers calls.
+enum class layer_role : std::uint8_t { upstream, pool, adaptor };
+
 /// The device of a resource that is tied to none, such as plain host memory.
 inline constexpr int any_device = -1;
 

@@ -1,4 +1,4 @@
-#include "config/layer_registry.hpp"
+#include "core/description/layer_registry.hpp"
 
 #include <millpond/pools/arena_resource.hpp>
 #include <millpond/pools/pool_resource.hpp>
@@ -25,36 +25,42 @@ void check_region(layer_options const& given) {
   }
 }
 
-layer_family const family{[] {
-  option_spec const device_fence{
-      "device_fence", option_kind::flag,
-      "May fence the whole device to get back what raw streams hold (true)."};
-  return std::vector<layer_entry>{
-      {.name = "pool",
-       .role = layer_role::pool,
-       .summary = "Keeps freed memory and reuses it in stream order. Grows on demand.",
-       .options = {{"initial", option_kind::amount, "Reserved at the start (0)."},
-                   {"max", option_kind::amount, "The most that it reserves (no cap)."},
-                   device_fence},
-       .check = check_sizes,
-       .default_upstream = []() -> std::string_view {
-         return pools_map_pages_by_default() ? "virtual" : "cuda";
-       },
-       .make =
-           [](layer_request const& request) {
-             return make_pool(request.below,
-                              {request.amount("initial").value_or(0), request.amount("max"),
-                               request.flag("device_fence", true)});
-           }},
-      {.name = "arena",
-       .role = layer_role::pool,
-       .summary = "Divides one region, taken at the start, and never grows.",
-       .options = {{"size", option_kind::amount, "Of the region.", true}, device_fence},
-       .check = check_region,
-       .make = [](layer_request const& request) {
-         return make_arena(request.below, request.amount("size").value_or(0),
-                           {request.flag("device_fence", true)});
-       }}};
+option_spec device_fence() {
+  return {"device_fence", option_kind::flag,
+          "May fence the whole device to get back what raw streams hold (true)."};
+}
+
+named_layer const named_pool{[] {
+  return layer_entry{
+      .name = "pool",
+      .role = layer_role::pool,
+      .summary = "Keeps freed memory and reuses it in stream order. Grows on demand.",
+      .options = {{"initial", option_kind::amount, "Reserved at the start (0)."},
+                  {"max", option_kind::amount, "The most that it reserves (no cap)."},
+                  device_fence()},
+      .check = check_sizes,
+      .default_upstream = []() -> std::string_view {
+        return pools_map_pages_by_default() ? "virtual" : "cuda";
+      },
+      .make =
+          [](layer_request const& request) {
+            return make_pool(request.below,
+                             {request.amount("initial").value_or(0), request.amount("max"),
+                              request.flag("device_fence", true)});
+          }};
+}};
+
+named_layer const named_arena{[] {
+  return layer_entry{
+      .name = "arena",
+      .role = layer_role::pool,
+      .summary = "Divides one region, taken at the start, and never grows.",
+      .options = {{"size", option_kind::amount, "Of the region.", true}, device_fence()},
+      .check = check_region,
+      .make = [](layer_request const& request) {
+        return make_arena(request.below, request.amount("size").value_or(0),
+                          {request.flag("device_fence", true)});
+      }};
 }};
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "config/layer_registry.hpp"
+#include "core/description/layer_registry.hpp"
 
 #include <millpond/pools/binning_resource.hpp>
 #include <millpond/pools/fixed_size_resource.hpp>
@@ -75,7 +75,9 @@ layer_entry scratch() {
       }};
 }
 
-layer_family const family{[] { return std::vector{fixed_size(), binning(), scratch()}; }};
+named_layer const named_fixed_size{fixed_size};
+named_layer const named_binning{binning};
+named_layer const named_scratch{scratch};
 
 }  // namespace
 }  // namespace millpond::detail

@@ -1,4 +1,4 @@
-#include "config/layer_registry.hpp"
+#include "core/description/layer_registry.hpp"
 
 #include <millpond/upstream/async_resource.hpp>
 #include <millpond/upstream/cuda_resource.hpp>
@@ -67,17 +67,22 @@ layer_entry async_upstream() {
               }};
 }
 
-layer_family const family{[] {
-  return std::vector{
-      plain_upstream<cuda_resource>("cuda", "cudaMalloc for each block"),
-      plain_upstream<virtual_resource>("virtual", "Mapped pages, which a pool can move and extend"),
-      plain_upstream<managed_resource>("managed", "cudaMallocManaged for each block"),
-      plain_upstream<pinned_resource>("pinned",
-                                      "Page-locked host memory that every device reaches"),
-      plain_upstream<host_resource>("host", "Pageable memory for the host alone"),
-      system_upstream(),
-      async_upstream()};
+named_layer const named_cuda{
+    [] { return plain_upstream<cuda_resource>("cuda", "cudaMalloc for each block"); }};
+named_layer const named_virtual{[] {
+  return plain_upstream<virtual_resource>("virtual",
+                                          "Mapped pages, which a pool can move and extend");
 }};
+named_layer const named_managed{
+    [] { return plain_upstream<managed_resource>("managed", "cudaMallocManaged for each block"); }};
+named_layer const named_pinned{[] {
+  return plain_upstream<pinned_resource>("pinned",
+                                         "Page-locked host memory that every device reaches");
+}};
+named_layer const named_host{
+    [] { return plain_upstream<host_resource>("host", "Pageable memory for the host alone"); }};
+named_layer const named_system{system_upstream};
+named_layer const named_async{async_upstream};
 
 }  // namespace
 }  // namespace millpond::detail

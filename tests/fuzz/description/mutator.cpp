@@ -1,6 +1,6 @@
 // Changed bytes seldom leave a good description, so now and then this writes one from the registry.
 
-#include "config/layer_registry.hpp"
+#include "core/description/layer_registry.hpp"
 
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
@@ -24,7 +24,7 @@ class author {
   std::string stack(int depth) {
     std::vector<std::string> layers;
     for (bool is_last = false; !is_last;) {
-      layer_entry const& entry = one_of(layer_family::all_entries());
+      layer_entry const& entry = one_of(named_layer::all_entries());
       std::vector<std::string> options;
       for (option_spec const& option : entry.options) {
         if (!option.required && random_() % 2 == 0) continue;

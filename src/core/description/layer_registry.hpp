@@ -1,8 +1,7 @@
 #pragma once
 
-#include "config/layer_options.hpp"
+#include "core/description/layer_options.hpp"
 
-#include <millpond/config/layer_list.hpp>
 #include <millpond/core/resource_ref.hpp>
 
 #include <string_view>
@@ -21,7 +20,7 @@ struct layer_request : layer_options {
 /// How a layer is written in a stack description. Only `make` may build anything.
 struct layer_entry {
   std::string_view name;
-  layer_role role;
+  layer_role role = layer_role::adaptor;
   std::string_view summary;
   std::vector<option_spec> options;
   /// For a rule that an option's kind does not state: throws `std::invalid_argument`.
@@ -33,17 +32,26 @@ struct layer_entry {
   layer_share (*make)(layer_request const&) = nullptr;
 };
 
-/// Each file in config/layers defines one of these, at namespace scope, to register its layers.
-class layer_family {
- public:
-  explicit layer_family(std::vector<layer_entry> (*entries)()) noexcept;
+/// The entry of an adaptor that has no options.
+template <class Layer>
+[[nodiscard]] layer_entry plain_adaptor(std::string_view name, std::string_view summary) {
+  return {.name = name, .summary = summary, .make = [](layer_request const& given) {
+            return layer_share::make<Layer>(given.below);
+          }};
+}
 
-  /// The layers of every family, by role and then by name.
+/// One of these at namespace scope gives a layer its name in stack descriptions. `entry` is called
+/// on first use, so that loading the library allocates nothing.
+class named_layer {
+ public:
+  explicit named_layer(layer_entry (*entry)()) noexcept;
+
+  /// By role and then by name.
   [[nodiscard]] static std::vector<layer_entry> const& all_entries();
 
  private:
-  std::vector<layer_entry> (*entries_)();
-  layer_family const* next_;
+  layer_entry (*entry_)();
+  named_layer const* next_;
 };
 
 }  // namespace millpond::detail

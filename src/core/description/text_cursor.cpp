@@ -1,9 +1,7 @@
-#include "config/text_cursor.hpp"
+#include "core/description/text_cursor.hpp"
 
 #include "core/format.hpp"
 #include "core/utf8.hpp"
-
-#include <millpond/config/make_resource.hpp>
 
 #include <absl/strings/ascii.h>
 
@@ -32,10 +30,6 @@ std::string_view without_trailing_spaces(std::string_view text) {
 
 text_cursor::text_cursor(std::string_view text, std::string_view origin)
     : text_{text}, origin_{origin} {
-  if (text.size() > max_description_bytes) {
-    throw std::invalid_argument{formatted("bad %s: it has %d bytes, and the limit is %d", origin,
-                                          text.size(), max_description_bytes)};
-  }
   if (std::size_t const null = text.find('\0'); null != std::string_view::npos) {
     fail_at(null, "it holds a null byte: is it UTF-16?");
   }

@@ -6,7 +6,7 @@
 
 namespace millpond::detail {
 
-/// Reads the tokens of a stack description, and says where a mistake is. Every call that reads
+/// Reads the tokens of a description, and says where a mistake is. Every call that reads
 /// skips the spaces after what it read.
 class text_cursor {
  public:
