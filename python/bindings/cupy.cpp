@@ -29,14 +29,14 @@ class cupy_block {
     stream_ref const stream = cupy_streams::ref_of(stream_);
     released_gil const released;
     flush_free_queues();
-    // A size that would wrap round goes as it is, to be refused.
+    // A size that would overflow is passed on unrounded, to be refused.
     bytes_.emplace(std::max(size, align_up(size, block_step)), block_step, stream);
   }
   cupy_block(cupy_block const&) = delete;
   cupy_block& operator=(cupy_block const&) = delete;
 
-  /// CuPy's own pool never hands a block to another stream, so programs get away with dropping an
-  /// array that the current stream is still using. They must here too.
+  /// CuPy's own pool never hands a block to another stream, so programs can drop an array that the
+  /// current stream is still using. That must stay safe here.
   ~cupy_block() {
     nb::object const current = current_stream_if_any();
     if (!current.is(stream_) && cupy_streams::may_dangle(stream_)) [[unlikely]] {
@@ -80,7 +80,8 @@ struct base_memory {
   int device_id;
 };
 
-/// A subclass of that. An `UnownedMemory` with an owner would make arrays dearer than CuPy's pool.
+/// A subclass of that. An `UnownedMemory` with an owner would make arrays slower to create than
+/// with CuPy's pool.
 struct memory_object {
   base_memory base;
   std::optional<cupy_block> block;

@@ -6,9 +6,10 @@
 
 namespace millpond::detail {
 
-/// Keeps a sum under a ceiling with no shared counter. The room under the ceiling is credit, spread
-/// over `thread_shards`: a thread spends its own, and a free adds to it. One that runs out stops
-/// the others and calls this, which spends `wanted` and returns how much of it nobody had.
+/// Keeps a sum under a ceiling with no shared counter. Credit is the part of the room under the
+/// ceiling that one of the `thread_shards` holds: an allocation takes from its thread's, and a free
+/// adds to it. A thread that runs out locks every shard and calls this, which takes `wanted` from
+/// all of them and returns the shortfall.
 template <class Shard, class CreditOf>
 [[nodiscard]] std::int64_t spend_pooled_credit(Shard& own, std::span<Shard* const> all,
                                                std::int64_t wanted, CreditOf credit_of) noexcept {
@@ -18,7 +19,7 @@ template <class Shard, class CreditOf>
     credit_of(own) += taken;
   };
   if (credit_of(own) < wanted) {
-    // Each keeps an even share of what will be left, so that none has to come back soon.
+    // Leave each shard an even part of what remains, so that none runs out again soon.
     std::int64_t left = -wanted;
     for (Shard* const one : all) left += credit_of(*one);
     std::int64_t const share = std::max<std::int64_t>(left, 0) / std::ssize(all) + 1;

@@ -58,7 +58,7 @@ class two_way_layer final : public fallback_layer {
   void* allocate_from_either(stream_ref stream, std::size_t bytes, std::size_t alignment) {
     try {
       return first_->allocate(stream, bytes, alignment);
-    } catch (out_of_memory const&) {  // NOLINT(bugprone-empty-catch): the second has its turn
+    } catch (out_of_memory const&) {  // NOLINT(bugprone-empty-catch): try the second
     }
     void* const block = second_->allocate(stream, bytes, alignment);
     absl::Cleanup give_back = [&] { second_->deallocate(stream, block, bytes, alignment); };

@@ -38,7 +38,7 @@ class budgeted_layer final : public limiting_layer {
   budgeted_layer(budgeted_layer const&) = delete;
   budgeted_layer& operator=(budgeted_layer const&) = delete;
   ~budgeted_layer() override {
-    if (parent_) parent().budget_.refund(held_ - budget_.read().used);
+    if (parent_) parent().budget_.refund(reserved_ - budget_.read().used);
   }
 
   void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) override {
@@ -85,10 +85,10 @@ class budgeted_layer final : public limiting_layer {
     refuse_if_parents(*this);
     std::int64_t const bytes = as_budget(bytes_of(limit, device()));
     std::scoped_lock const lock{resizing_};
-    if (parent_ && bytes > held_) parent().spend(bytes - held_);
+    if (parent_ && bytes > reserved_) parent().spend(bytes - reserved_);
     std::int64_t const needed = std::max(bytes, budget_.set_limit(bytes));
-    if (parent_ && needed < held_) parent().budget_.refund(held_ - needed);
-    held_ = needed;
+    if (parent_ && needed < reserved_) parent().budget_.refund(reserved_ - needed);
+    reserved_ = needed;
   }
 
   layer_share reserve(std::size_t bytes) override {
@@ -118,7 +118,7 @@ class budgeted_layer final : public limiting_layer {
   mutable budget budget_;
   layer_share parent_;
   std::mutex resizing_;
-  std::int64_t held_ = 0;  // of the parent's budget
+  std::int64_t reserved_ = 0;  // of the parent's budget
 };
 
 named_layer const named{[] {

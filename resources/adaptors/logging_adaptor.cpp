@@ -135,7 +135,7 @@ class logger final : public logging_layer {
         failure.failure.device_total = memory.total;
       }
     } catch (std::exception const&) {
-      // The row is written with the facts so far, and the first error is the one that leaves.
+      // The row is written with the facts so far, and the first error is the one thrown.
     }
     log(call_kind::failure, stream, nullptr, bytes, alignment, failure);
     flush();

@@ -16,8 +16,8 @@ namespace {
 /// Bytes, then count.
 using amounts = std::array<std::int64_t, 2>;
 
-/// What is live is the ceiling less all credit, and the ceiling is the peak since a scope last
-/// opened. So threads meet only to pass on credit and to raise the peak.
+/// The live amount is the ceiling minus every shard's credit (see credit.hpp), and the ceiling is
+/// the peak since a scope last opened. Threads contend only to move credit or raise the peak.
 class sharded_statistics final : public statistics_layer {
  public:
   using statistics_layer::statistics_layer;

@@ -5,9 +5,9 @@
 namespace millpond::detail {
 
 [[nodiscard]] bool any_tracker_lives();
-/// Has every living `tracking` layer report what it holds. None reports again.
+/// Has every live `tracking` layer report what it holds. None reports again.
 void report_leaks_of_trackers();
-/// Keeps those in a stack from reporting.
+/// Keeps the `tracking` layers of a stack from reporting.
 void silence_trackers(layer& stack);
 
 }  // namespace millpond::detail

@@ -4,7 +4,7 @@
 #include "core/forks.hpp"
 #include "core/reporting.hpp"
 #include "diagnostics/allocation_notes.hpp"
-#include "diagnostics/roster.hpp"
+#include "diagnostics/instance_registry.hpp"
 
 #include <millpond/adaptors/tracking_adaptor.hpp>
 #include <millpond/core/attempt.hpp>
@@ -24,11 +24,11 @@ class tracker final : public tracking_layer {
  public:
   tracker(layer_share upstream, tracking_options options)
       : tracking_layer{std::move(upstream)}, options_{options}, silent_{options.quiet} {
-    roster<tracker>::join(*this);
+    instance_registry<tracker>::join(*this);
   }
 
   ~tracker() override {
-    roster<tracker>::leave(*this);
+    instance_registry<tracker>::leave(*this);
     attempt({.report = "listing leaks"}, [&] { send_reports(report_kind::leak, take_faults()); });
   }
 
@@ -130,8 +130,8 @@ void silence_trackers(layer& stack) {
   for (layer* const upstream : stack.upstreams()) silence_trackers(*upstream);
 }
 
-bool any_tracker_lives() { return !roster<tracker>::empty(); }
+bool any_tracker_lives() { return !instance_registry<tracker>::empty(); }
 
-void report_leaks_of_trackers() { roster<tracker>::report_all(report_kind::leak); }
+void report_leaks_of_trackers() { instance_registry<tracker>::report_all(report_kind::leak); }
 
 }  // namespace millpond::detail

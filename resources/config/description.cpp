@@ -28,7 +28,7 @@ std::string layer_choices(stack_form form) {
   return "the choices are " + absl::StrJoin(names, ", ");
 }
 
-/// Recursive descent, led by the registry: an option's kind settles how its value is read.
+/// A recursive descent parser. The registry gives each layer's options.
 class parser {
  public:
   parser(std::string_view text, std::string_view origin) : cursor_{text, origin} {}

@@ -27,8 +27,8 @@ std::optional<stack_plan> planned_adaptors() {
   return plan_in("MILLPOND_ADAPTORS", stack_form::adaptors_only);
 }
 
-/// Marks the place in a stack where it was wrapped, and is otherwise unseen.
-class wrap_mark final : public adaptor_layer {
+/// Marks a stack as wrapped in `MILLPOND_ADAPTORS`. It passes on every call, and has no name.
+class wrapped_marker final : public adaptor_layer {
  public:
   using adaptor_layer::adaptor_layer;
 
@@ -43,7 +43,7 @@ class wrap_mark final : public adaptor_layer {
 layer_share wrap(layer_share stack, std::optional<stack_plan> const& adaptors, int device) {
   if (!adaptors) return stack;
   scoped_device const current{device};
-  return layer_share::make<wrap_mark>(
+  return layer_share::make<wrapped_marker>(
       build_stack(*adaptors, memory_access::device, std::move(stack)));
 }
 
@@ -96,9 +96,9 @@ class deferred_stack final : public layer {
   mutable std::atomic<layer*> made_{nullptr};
 };
 
-/// Whether every call to `stack` reaches the mark. A pool on the way would answer most itself.
+/// Whether every call to `stack` reaches the marker. A pool on the way would answer most itself.
 bool is_wrapped(layer const& stack) {
-  if (dynamic_cast<wrap_mark const*>(&stack) != nullptr) return true;
+  if (dynamic_cast<wrapped_marker const*>(&stack) != nullptr) return true;
   if (dynamic_cast<deferred_stack const*>(&stack) != nullptr) return true;
   auto const* const adaptor = dynamic_cast<adaptor_layer const*>(&stack);
   return adaptor != nullptr && is_wrapped(adaptor->upstream());

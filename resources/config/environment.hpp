@@ -2,7 +2,7 @@
 
 #include <millpond/core/layer.hpp>
 
-/// What the environment makes of a device's stack.
+/// How the environment variables set a device's stack.
 namespace millpond::detail {
 
 /// Stands for the stack of `MILLPOND_RESOURCE`, and makes it only if it is used. So a program that

@@ -19,7 +19,7 @@
 namespace millpond::testing {
 namespace {
 
-/// A program that exits in a test, as a death test does, has no framework left to tell.
+/// A program that exits in a test, as a death test does, has no framework left to report to.
 constinit std::atomic<bool> exiting{false};
 
 struct kept_failure {

@@ -38,7 +38,7 @@ class watcher final : public call_watcher {
     return block;
   }
 
-  // A block that the ledger lacks may be from before the check: the stack is its judge.
+  // A block that the ledger lacks may be older than the check, so the stack validates the free.
   void deallocate(layer& stack, stream_ref stream, void* block, std::size_t bytes,
                   std::size_t alignment) noexcept override {
     ledger_.take(block, bytes);

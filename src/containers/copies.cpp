@@ -16,7 +16,7 @@
 namespace millpond::detail {
 namespace {
 
-/// A value up to this size is copied to the stack sooner than CUDA says where it lies.
+/// Copying a value of up to this size is faster than asking CUDA what kind of memory it is in.
 constexpr std::size_t small_value_bytes = 256;
 
 void expect_pointer(void const* pointer, std::size_t bytes) {
@@ -51,8 +51,8 @@ void copy_and_wait(device_stream stream, region const& to, region const& from) {
   active_driver().synchronize(stream);
 }
 
-// A small upload travels inside its command. For a middling one, CUDA's own staging saves an event,
-// but may wait for earlier work, so it is for a stream that has none.
+// CUDA puts a small upload in the command buffer. For a medium one, CUDA's own staging saves an
+// event, but may wait for earlier work, so it is for a stream that has none.
 bool is_quicker_unstaged(device_stream stream, std::size_t bytes) {
   return bytes <= 32_KiB || (bytes > 96_KiB && bytes < 192_KiB && active_driver().is_idle(stream));
 }

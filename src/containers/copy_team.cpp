@@ -16,9 +16,9 @@
 namespace millpond::detail {
 namespace {
 
-constexpr std::size_t shares_per_thread = 4;
-constexpr std::size_t share_unit = 64_KiB;
-/// Longer than the gap between two pieces of a transfer that nothing holds up.
+constexpr std::size_t parts_per_thread = 4;
+constexpr std::size_t part_unit = 64_KiB;
+/// Longer than the usual gap between two pieces of a transfer.
 constexpr std::chrono::microseconds time_before_sleep{500};
 
 void copy_bytes(std::byte* to, std::byte const* from, std::size_t bytes,
@@ -67,32 +67,31 @@ void copy_team::copy(std::byte* to, std::byte const* from, std::size_t bytes) {
   to_ = to;
   from_ = from;
   bytes_ = bytes;
-  first_share_ = opened_;
-  share_bytes_ =
-      align_up(1 + ((bytes - 1) / shares_per_thread / (helpers_.size() + 1)), share_unit);
-  opened_ += static_cast<std::uint32_t>((bytes + share_bytes_ - 1) / share_bytes_);
+  first_part_ = opened_;
+  part_bytes_ = align_up(1 + ((bytes - 1) / parts_per_thread / (helpers_.size() + 1)), part_unit);
+  opened_ += static_cast<std::uint32_t>((bytes + part_bytes_ - 1) / part_bytes_);
   ++rounds_;
   rounds_.notify_all();
-  copy_open_shares();
+  copy_open_parts();
   while (copied_ != opened_) std::this_thread::yield();
 }
 
 void copy_team::help() {
   for (std::uint32_t round = rounds_; !stopping_; round = rounds_) {
-    copy_open_shares();
-    auto const bedtime = std::chrono::steady_clock::now() + time_before_sleep;
-    while (rounds_ == round && std::chrono::steady_clock::now() < bedtime) {
+    copy_open_parts();
+    auto const deadline = std::chrono::steady_clock::now() + time_before_sleep;
+    while (rounds_ == round && std::chrono::steady_clock::now() < deadline) {
       std::this_thread::yield();
     }
     rounds_.wait(round);
   }
 }
 
-void copy_team::copy_open_shares() {
-  for (std::uint32_t share = claimed_; share < opened_; share = claimed_) {
-    if (!claimed_.compare_exchange_weak(share, share + 1)) continue;
-    std::size_t const offset = (share - first_share_) * share_bytes_;
-    copy_bytes(to_ + offset, from_ + offset, std::min(share_bytes_, bytes_ - offset), stores_);
+void copy_team::copy_open_parts() {
+  for (std::uint32_t part = taken_; part < opened_; part = taken_) {
+    if (!taken_.compare_exchange_weak(part, part + 1)) continue;
+    std::size_t const offset = (part - first_part_) * part_bytes_;
+    copy_bytes(to_ + offset, from_ + offset, std::min(part_bytes_, bytes_ - offset), stores_);
     ++copied_;
   }
 }

@@ -12,7 +12,7 @@ namespace millpond::detail {
 
 enum class store_kind : bool {
   cached,
-  /// Past the processor's caches, from which a device reads at half its usual speed.
+  /// Non-temporal stores. A device reads data that is in the CPU's caches at half its usual speed.
   streaming,
 };
 
@@ -20,7 +20,7 @@ enum class store_kind : bool {
 /// copies at a fraction of the speed of the link to the device.
 class copy_team {
  public:
-  /// Makes do with fewer if the system refuses a thread.
+  /// Uses fewer helpers if the system refuses a thread.
   copy_team(std::size_t helpers, store_kind stores);
   copy_team(copy_team const&) = delete;
   copy_team& operator=(copy_team const&) = delete;
@@ -31,20 +31,20 @@ class copy_team {
 
  private:
   void help();
-  void copy_open_shares();
+  void copy_open_parts();
 
   store_kind stores_;
-  // A copy is cut into shares, numbered on from the copy before. Threads claim them one at a time,
+  // A copy is cut into parts, numbered on from the copy before. Threads take them one at a time,
   // so a helper that is late or descheduled holds up no more than its own.
   std::byte* to_ = nullptr;
   std::byte const* from_ = nullptr;
   std::size_t bytes_ = 0;
-  std::size_t share_bytes_ = 0;
-  std::uint32_t first_share_ = 0;
+  std::size_t part_bytes_ = 0;
+  std::uint32_t first_part_ = 0;
   std::atomic<bool> stopping_{false};
   std::atomic<std::uint32_t> rounds_{0};
   std::atomic<std::uint32_t> opened_{0};
-  alignas(cache_line) std::atomic<std::uint32_t> claimed_{0};
+  alignas(cache_line) std::atomic<std::uint32_t> taken_{0};
   alignas(cache_line) std::atomic<std::uint32_t> copied_{0};
   std::vector<std::thread> helpers_;
 };

@@ -27,7 +27,7 @@ struct pinned_pools {
 any_host_device_resource default_pinned_resource() {
   int const device = current_device();
   auto& pools = detail::immortal<pinned_pools>();
-  std::optional<any_host_device_resource> lost;  // goes after the lock, as it may report
+  std::optional<any_host_device_resource> lost;  // destroyed after the unlock, as it may report
   std::lock_guard const held{pools.lock};
   auto kept = pools.by_device.find(device);
   if (kept == pools.by_device.end() || kept->second.made.is_over()) {

@@ -25,7 +25,7 @@ constexpr std::size_t first_threads = 4;
 constexpr std::size_t bytes_per_later_thread = 8_MiB;
 constexpr std::size_t max_threads = 8;
 
-/// One transfer, cut into pieces that take turns in the slots of a staging area.
+/// One transfer, cut into pieces that cycle through the slots of a staging area.
 class pipeline {
  public:
   pipeline(device_stream stream, region const& on_device, std::size_t piece_bytes)
@@ -109,14 +109,14 @@ class pipeline {
 }  // namespace
 
 staging_plan plan_staging(std::size_t bytes) {
-  static std::size_t const threads_to_spare =
+  static std::size_t const thread_limit =
       std::clamp<std::size_t>(std::thread::hardware_concurrency() / 2, 1, max_threads);
   std::size_t const pieces = bytes < quartered_from ? 2 : slots;
   std::size_t const threads = std::max(std::min(bytes / bytes_per_first_thread, first_threads),
                                        bytes / bytes_per_later_thread);
   return {.piece_bytes = std::clamp(align_up((bytes + pieces - 1) / pieces, 4_KiB), min_piece_bytes,
                                     staging_area::max_bytes / slots),
-          .helpers = std::clamp<std::size_t>(threads, 1, threads_to_spare) - 1};
+          .helpers = std::clamp<std::size_t>(threads, 1, thread_limit) - 1};
 }
 
 bool staged_upload(device_stream stream, region const& to, std::byte const* from,

@@ -6,7 +6,7 @@
 
 #include <cstddef>
 
-/// Copies between ordinary host memory and a device, through pinned memory: while the device moves
+/// Copies between pageable host memory and a device, through pinned memory: while the device moves
 /// one piece, the host copies the next.
 namespace millpond::detail {
 
@@ -17,7 +17,7 @@ struct staging_plan {
 
 [[nodiscard]] staging_plan plan_staging(std::size_t bytes);
 
-/// Both return false, having done nothing, if no pinned memory is to be had. The stream is not
+/// Both return false, having done nothing, if no pinned memory is available. The stream is not
 /// capturing. An upload of more than the ring holds waits for all but its last pieces.
 [[nodiscard]] bool staged_upload(device_stream stream, region const& to, std::byte const* from,
                                  staging_plan plan);

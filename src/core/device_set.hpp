@@ -5,7 +5,7 @@
 
 namespace millpond::detail {
 
-/// The library sees no more than this many.
+/// The most devices that the library uses.
 inline constexpr int max_devices = 64;
 
 class device_set {

@@ -12,7 +12,7 @@ namespace millpond::detail {
 
 inline constexpr std::size_t huge_page = 2_MiB;
 
-/// Asks for huge host pages behind a large array. In one that is read at random, finding the page
+/// Asks for huge host pages behind a large array. In one that is read at random, the TLB miss
 /// otherwise costs more than the read.
 template <class T>
 struct huge_page_allocator {

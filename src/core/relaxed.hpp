@@ -4,8 +4,8 @@
 
 namespace millpond::detail {
 
-/// A value that one thread at a time writes, under some lock, and that others may glance at without
-/// it. It costs what a plain variable does.
+/// A value that one thread at a time writes, under some lock, and that others may read without it.
+/// It costs what a plain variable does.
 template <class T>
 class relaxed {
  public:

@@ -25,7 +25,7 @@ struct reporter {
   spdlog::logger standard_error{"millpond", std::make_shared<spdlog::sinks::stderr_sink_mt>()};
 };
 
-/// If even the message cannot be made, `brief` still tells what happened.
+/// If even the message cannot be made, `brief` is sent instead.
 template <class MakeMessage>
 void send_composed(report_kind kind, char const* brief, MakeMessage make_message) noexcept {
   try {
@@ -54,7 +54,7 @@ void send_report(report const& fault) noexcept {
     } else {
       state.standard_error.error(fault.message);
     }
-  } catch (...) {  // NOLINT(bugprone-empty-catch): there is no one left to tell
+  } catch (...) {  // NOLINT(bugprone-empty-catch): nowhere is left to report to
   }
 }
 

@@ -11,7 +11,7 @@ namespace millpond::detail {
 /// Reports a free that `stack` ignored. `live_bytes` is the size of the block there, if any is.
 void report_bad_free(layer const& stack, void const* block, std::size_t bytes,
                      std::optional<std::size_t> live_bytes) noexcept;
-/// The same in a layer's own words.
+/// The same, with a message that the layer wrote.
 void report_ignored_free(std::string_view message) noexcept;
 
 /// How often those two have run on this thread.

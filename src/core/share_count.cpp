@@ -15,7 +15,7 @@ std::uint32_t thread_slot() noexcept {
 
 bool share_count::remove_shared() noexcept {
   if (is_forked_child.load(std::memory_order_relaxed)) return false;  // a destructor could hang
-  // One step both drops the last lasting owner and claims the closing, so one thread closes.
+  // One atomic step drops the last lasting owner and starts the closing, so only one thread closes.
   std::int64_t seen = shared_.load(std::memory_order_relaxed);
   while (!shared_.compare_exchange_weak(seen, seen == open + 1 ? closing : seen - 1,
                                         std::memory_order_acq_rel)) {

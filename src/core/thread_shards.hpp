@@ -12,7 +12,7 @@
 namespace millpond::detail {
 
 /// A `Shard` for each thread slot, each on cache lines of its own. A thread works on its own shard
-/// without slowing the others, and now and then stops them all to see or change the whole. State
+/// without slowing the others, and occasionally locks them all to read or change the whole. State
 /// that is written only within `with_all` may be read within `with_own`.
 template <class Shard>
 class thread_shards {
@@ -22,11 +22,11 @@ class thread_shards {
   decltype(auto) with_own(Work work) {
     slot& own = slots_[thread_slot()];
     std::unique_lock lock{own.lock};
-    if (!own.enlisted) [[unlikely]] {
+    if (!own.registered) [[unlikely]] {
       lock.unlock();
       std::scoped_lock const whole{whole_};
       lock.lock();
-      enlist(own);
+      register_slot(own);
     }
     return work(static_cast<Shard&>(own));
   }
@@ -36,19 +36,19 @@ class thread_shards {
   decltype(auto) with_all(Work work) {
     slot& own = slots_[thread_slot()];
     std::scoped_lock const whole{whole_};
-    if (!own.enlisted) {
+    if (!own.registered) {
       std::scoped_lock const lock{own.lock};
-      enlist(own);
+      register_slot(own);
     }
-    all_locked const all{{enlisted_.data(), enlisted_count_}};
+    all_locked const all{{registered_.data(), registered_count_}};
     return work(static_cast<Shard&>(own), all.shards);
   }
 
  private:
-  // Processors fetch lines in pairs.
+  // Processors fetch cache lines in pairs.
   struct alignas(2 * cache_line) slot : Shard {
     spin_lock lock;
-    bool enlisted = false;  // written under both locks
+    bool registered = false;  // written under both locks
   };
 
   struct all_locked {
@@ -64,15 +64,15 @@ class thread_shards {
     std::span<Shard* const> shards;
   };
 
-  void enlist(slot& own) noexcept {
-    if (!own.enlisted) enlisted_[enlisted_count_++] = &own;
-    own.enlisted = true;
+  void register_slot(slot& own) noexcept {
+    if (!own.registered) registered_[registered_count_++] = &own;
+    own.registered = true;
   }
 
   std::array<slot, thread_slot_count> slots_{};
   spin_lock whole_;  // taken before any slot's lock
-  std::array<Shard*, thread_slot_count> enlisted_{};
-  std::size_t enlisted_count_ = 0;
+  std::array<Shard*, thread_slot_count> registered_{};
+  std::size_t registered_count_ = 0;
 };
 
 }  // namespace millpond::detail

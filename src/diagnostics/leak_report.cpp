@@ -89,9 +89,9 @@ leak_report::leak_report(std::vector<tracked_allocation> const& allocations) {
   std::unordered_map<place_key, members*, absl::Hash<place_key>> places_seen;
   for (tracked_allocation const& block : allocations) {
     if (block.exempt) continue;
-    label const stand_in = block.stack.empty() ? block.label : label{};
-    members*& place = places_seen[{block.stack, stand_in.id()}];
-    if (place == nullptr) place = &by_place[block.stack.describe().append(stand_in.text())];
+    label const fallback = block.stack.empty() ? block.label : label{};
+    members*& place = places_seen[{block.stack, fallback.id()}];
+    if (place == nullptr) place = &by_place[block.stack.describe().append(fallback.text())];
     place->push_back(&block);
     bytes_ += block.bytes;
     ++count_;

@@ -21,7 +21,7 @@ struct source_call {
 /// The symbols and debug information of one program or shared library. Not thread-safe.
 class object_file {
  public:
-  /// A file that cannot be read knows nothing.
+  /// A file that cannot be read gives empty results.
   explicit object_file(std::string const& path);
 
   /// The calls inlined at an address, innermost first, and then the function that holds them.

@@ -31,7 +31,7 @@ nvtxDomainHandle_t domain() {
 
 /// The tool takes an annotation only from a thread that has a context.
 template <class Annotate>
-void tell(int device, Annotate annotate) noexcept {
+void annotate_on(int device, Annotate annotate) noexcept {
   attempt({.report = "telling compute-sanitizer of a pool's memory"}, [&] {
     cuda::call_scope const scope{device};
     annotate();
@@ -47,12 +47,13 @@ class nvtx_checker final : public memory_checker {
                                                   .typeSpecificDescSize = sizeof range,
                                                   .typeSpecificDesc = &range});
     heap_handle added = nullptr;
-    tell(device, [&] { added = nvtxMemHeapRegister(domain(), &heap); });
+    annotate_on(device, [&] { added = nvtxMemHeapRegister(domain(), &heap); });
     return added;
   }
 
   void remove_heap(int device, heap_handle heap) noexcept override {
-    tell(device, [&] { nvtxMemHeapUnregister(domain(), static_cast<nvtxMemHeapHandle_t>(heap)); });
+    annotate_on(device,
+                [&] { nvtxMemHeapUnregister(domain(), static_cast<nvtxMemHeapHandle_t>(heap)); });
   }
 
   void add_region(int device, heap_handle heap, address begin,
@@ -64,7 +65,7 @@ class nvtx_checker final : public memory_checker {
                                                 .regionCount = 1,
                                                 .regionDescElementSize = sizeof range,
                                                 .regionDescElements = &range});
-    tell(device, [&] { nvtxMemRegionsRegister(domain(), &batch); });
+    annotate_on(device, [&] { nvtxMemRegionsRegister(domain(), &batch); });
   }
 
   void remove_region(int device, address begin) noexcept override {
@@ -74,7 +75,7 @@ class nvtx_checker final : public memory_checker {
                                                   .refCount = 1,
                                                   .refElementSize = sizeof region,
                                                   .refElements = &region});
-    tell(device, [&] { nvtxMemRegionsUnregister(domain(), &batch); });
+    annotate_on(device, [&] { nvtxMemRegionsUnregister(domain(), &batch); });
   }
 };
 

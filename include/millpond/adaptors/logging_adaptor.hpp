@@ -37,8 +37,8 @@ class logging_layer : public adaptor_layer {
 }  // namespace detail
 
 /// Writes each call as a row of CSV that `millpond replay` and RMM's tools read. No row is lost
-/// under load or at exit, a failure's row is written before its exception leaves, and a write that
-/// fails goes to the report handler.
+/// under load or at exit, a failure's row is written before its exception propagates, and a write
+/// that fails goes to the report handler.
 template <memory_access Access = memory_access::device>
 class logging_adaptor : public resource_handle<Access, detail::logging_layer> {
  public:

@@ -9,7 +9,7 @@
 
 namespace millpond {
 
-/// What a `tracking_adaptor` keeps and tells.
+/// What a `tracking_adaptor` records and reports.
 struct tracking_options {
   bool stacks = false;  ///< Keep the call stack of each allocation.
   bool quiet = false;   ///< Do not report what is left at the end.

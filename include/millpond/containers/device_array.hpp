@@ -12,7 +12,7 @@ namespace millpond {
 
 /// Initialised elements on a device, with value semantics. With a rank of 2 or 3 its rows are
 /// pitched, and a resize keeps the overlap. In CUDA source, `T` may have device constructors,
-/// copies and a destructor; between the host and the device it travels as bytes.
+/// copies and a destructor; between the host and the device it is copied as bytes.
 ///
 /// An array that was given a stream works in order on it, and waits only where the host reads. One
 /// that was given none waits until each change is done, so that a kernel on any stream may follow.
@@ -56,7 +56,7 @@ class device_array : public view_owner<device_array<T, Rank>, T, Rank> {
     requires std::same_as<Mutable, T>
   device_array(device_view<Mutable, Rank> const& source) : device_array{source.as_const()} {}
 
-  /// Copies from the host, which is done with on return.
+  /// Copies from the host. The source may be reused on return.
   template <class Allocator = std::allocator<T>>
     requires(Rank == 1)
   device_array(std::vector<T, Allocator> const& source, stream_ref stream = stream_ref::none(),

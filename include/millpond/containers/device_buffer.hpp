@@ -31,7 +31,7 @@ class device_buffer {
                          resource_ref resource)
       : device_buffer{resource.brief_share(), stream, size, alignment} {}
 
-  /// Ordinary host memory is done with on return. Device, pinned and managed memory is read in
+  /// Pageable host memory may be reused on return. Device, pinned and managed memory is read in
   /// order on `stream`.
   device_buffer(void const* source, std::size_t size, stream_ref stream,
                 resource_ref resource = current_device_resource())
@@ -84,7 +84,7 @@ class device_buffer {
 
   /// Where the memory will be freed. For another thread's per-thread stream, the legacy stream.
   [[nodiscard]] stream_ref stream() const noexcept { return source_.queue().stream(); }
-  /// Orders nothing: the caller has put `stream` after every use.
+  /// Does not synchronise: the caller has ordered `stream` after every use.
   void set_stream(stream_ref stream) noexcept { source_.set_stream(stream); }
   /// A share of the stack that it allocates from.
   [[nodiscard]] any_resource memory_resource() const { return any_resource{source_.resource()}; }

@@ -54,7 +54,7 @@ class device_scalar {
 
   /// Where the memory will be freed.
   [[nodiscard]] stream_ref stream() const noexcept { return storage_.stream(); }
-  /// Orders nothing: the caller has put `stream` after every use.
+  /// Does not synchronise: the caller has ordered `stream` after every use.
   void set_stream(stream_ref stream) noexcept { storage_.set_stream(stream); }
   /// A share of the stack that it allocated from.
   [[nodiscard]] any_resource memory_resource() const { return storage_.memory_resource(); }

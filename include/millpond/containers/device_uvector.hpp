@@ -94,7 +94,7 @@ class device_uvector : public view_owner<device_uvector<T>, T, 1> {
   void fill(T const& value, stream_ref stream = stream_ref::none()) { whole().fill(value, stream); }
   void zero(stream_ref stream = stream_ref::none()) { whole().zero(stream); }
 
-  /// As `device_view`'s: on return the source is done with, and the target can be read.
+  /// As `device_view`'s: on return the source may be reused, and the target can be read.
   void copy_from_host(T const* source, size_type count, stream_ref stream = stream_ref::none()) {
     whole().copy_from_host(source, count, stream);
   }
@@ -179,7 +179,7 @@ class device_uvector : public view_owner<device_uvector<T>, T, 1> {
 
   /// Where the memory will be freed.
   [[nodiscard]] stream_ref stream() const noexcept { return storage_.stream(); }
-  /// Orders nothing: the caller has put `stream` after every use.
+  /// Does not synchronise: the caller has ordered `stream` after every use.
   void set_stream(stream_ref stream) noexcept { storage_.set_stream(stream); }
   /// A share of the stack that it allocates from.
   [[nodiscard]] any_resource memory_resource() const { return storage_.memory_resource(); }

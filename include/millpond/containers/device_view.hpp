@@ -161,8 +161,8 @@ class device_view {
   }
 
   /// Copies the first `count` elements, or as many as the span has; more than `size()` is an
-  /// `std::out_of_range`, and so is fewer if there are several rows. On return the source is done
-  /// with, and the target can be read.
+  /// `std::out_of_range`, and so is fewer if there are several rows. On return the source may be
+  /// reused, and the target can be read.
   void copy_from_host(value_type const* source, size_type count,
                       stream_ref stream = stream_ref::none()) const {
     change(stream, [&](detail::work_queue const& queue) {

@@ -27,7 +27,8 @@ template <memory_access Access>
 }  // namespace detail
 
 /// A standard allocator over any stack, in order on a stream. It keeps the stack and a
-/// `millpond::stream` alive, and they travel with the memory when a container is moved or swapped.
+/// `millpond::stream` alive, and they propagate with the memory when a container is moved or
+/// swapped.
 template <class T, memory_access Access = memory_access::device>
 class stream_allocator {
  public:

@@ -8,7 +8,7 @@ void report_current_exception(char const* action) noexcept;
 /// What `attempt` does about an exception. By default, nothing.
 struct on_failure {
   char const* report = nullptr;  ///< The action to report as failed, such as "freeing a block".
-  bool retry = false;            ///< Run the work once more first. It must bear that.
+  bool retry = false;            ///< Try once more first. The work must be safe to repeat.
 };
 
 /// Runs `work` where nothing may throw, and returns whether it finished.
@@ -26,7 +26,7 @@ bool attempt(on_failure policy, Work&& work) noexcept {
   }
 }
 
-/// For a failure that has a safe alternative, or no one to tell.
+/// Ignores the exception: for a failure that has a safe fallback, or cannot be reported.
 template <class Work>
 bool attempt(Work&& work) noexcept {
   return attempt({}, work);

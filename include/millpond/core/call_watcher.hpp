@@ -7,8 +7,8 @@
 
 namespace millpond::detail {
 
-/// Makes a program's calls on its behalf, whatever the resource: how a leak check sees them all.
-/// What one layer asks of another does not come here.
+/// Intercepts the program's calls on every resource, so that a leak check sees them all. Calls from
+/// one layer to another bypass it.
 class call_watcher {
  public:
   virtual ~call_watcher() = default;

@@ -16,7 +16,7 @@ struct shortage {
   std::optional<std::size_t> reserved;     ///< Taken from upstream.
   std::optional<std::size_t> cap;          ///< The limit that the request met.
   std::optional<std::size_t> device_free;  ///< By the driver's count.
-  std::string cause;                       ///< Anything that the figures do not tell.
+  std::string cause;                       ///< Anything that the figures do not show.
 };
 
 /// A request could not be served, even after the layers gave back what was idle. Nothing is lost.

@@ -52,7 +52,7 @@ class scoped_label {
  public:
   /// Throws `std::invalid_argument` if the label would pass `max_label_length`.
   explicit scoped_label(std::string_view name);
-  /// Puts `whole` in place of the thread's label: how a worker takes on that of its task.
+  /// Puts `whole` in place of the thread's label: for a worker that runs another thread's task.
   explicit scoped_label(label whole) noexcept;
   scoped_label(scoped_label const&) = delete;
   scoped_label& operator=(scoped_label const&) = delete;

@@ -90,7 +90,7 @@ class layer {
   share_count owners_;
 };
 
-/// An owning pointer to a layer.
+/// An owning, reference-counted pointer to a layer. Each copy is called a share.
 class layer_share {
  public:
   layer_share() = default;

@@ -26,7 +26,7 @@ using report_handler = std::function<void(report const&)>;
 /// Returns the handler before. An empty handler stands for the default, which logs to stderr.
 report_handler set_report_handler(report_handler handler);
 
-/// Calls the handler: how a resource of your own tells of a fault.
+/// Calls the handler: how a resource of your own reports a fault.
 void send_report(report const& fault) noexcept;
 
 }  // namespace millpond

@@ -13,7 +13,7 @@ inline constexpr std::uint32_t thread_slot_count = 32;
 /// A number below `thread_slot_count` that few other threads have.
 [[nodiscard]] std::uint32_t thread_slot() noexcept;
 
-/// Counts an object's owners without making threads fight over one cache line. Lasting owners count
+/// A reference count that avoids contention on one cache line. Lasting owners count
 /// in `shared_slot`, brief ones in their `thread_slot()`. When the last lasting owner goes, the
 /// thread slots close, and everything counts in the shared one from then on.
 class share_count {

@@ -89,7 +89,7 @@ class stream_ref {
   [[nodiscard]] static stream_ref per_thread() noexcept {
     return {detail::handle_of(detail::default_stream::per_thread), nullptr};
   }
-  /// No stream: how `allocate_sync` and `deallocate_sync` travel down a stack.
+  /// No stream: what `allocate_sync` and `deallocate_sync` pass down a stack.
   [[nodiscard]] static stream_ref none() noexcept { return {nullptr, nullptr}; }
 
   /// The handle, for CUDA or for another library's view of a stream. Only `none()` has a null one.

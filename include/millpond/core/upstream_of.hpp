@@ -11,7 +11,7 @@ template <detail::our_resource Stack>
 [[nodiscard]] std::optional<basic_any_resource<Stack::access>> upstream_of(Stack const& stack) {
   detail::layer_share const& whole = stack.share();
   detail::layer const* outermost = whole.get();
-  // A layer with no name is the library's own mark, which a description leaves out too.
+  // A layer with no name is internal to the library, and descriptions leave it out too.
   while (outermost->name().empty()) outermost = outermost->upstreams().at(0);
   auto const below = outermost->upstreams();
   if (below.empty()) return std::nullopt;

@@ -7,8 +7,8 @@
 
 namespace millpond {
 
-/// A share of what the current device has free now, rounded down to the default alignment. Throws
-/// `std::invalid_argument` outside 0 to 100.
+/// A percentage of what the current device has free now, rounded down to the default alignment.
+/// Throws `std::invalid_argument` outside 0 to 100.
 [[nodiscard]] inline std::size_t percent_of_free_device_memory(double percentage) {
   return align_down(memory_amount::percent(percentage).bytes(available_device_memory().free),
                     default_alignment);

@@ -30,13 +30,13 @@ class check_failed : public std::runtime_error {
 /// A fault that a `leak_check` found.
 struct failure {
   std::string message;  ///< The report, with call stacks.
-  std::string file;     ///< With `line`, the user's code that is most to blame. Empty if unknown.
+  std::string file;     ///< With `line`, the likeliest place in the user's code. Empty if unknown.
   int line = 0;         ///< Zero if unknown.
 };
 
 /// Fails for each block allocated in its scope and not freed by the end. It also stands in for the
 /// report handler, so a bad free or a `guard`'s finding is a failure too. Checks nest, and only the
-/// innermost tells of a fault.
+/// innermost reports a fault.
 class leak_check {
  public:
   /// Keeps failures for `verify`. Those left at the end go to the report handler.
@@ -49,7 +49,8 @@ class leak_check {
 
   /// What would be a leak if the scope ended now.
   [[nodiscard]] leak_report leaks() const;
-  /// Looks for faults now, and throws `check_failed` with those that it keeps. None is told twice.
+  /// Looks for faults now, and throws `check_failed` with those that it keeps. None is reported
+  /// twice.
   void verify();
 
  private:

@@ -17,7 +17,7 @@ namespace millpond {
 /// it. The process can also reach the block's neighbours on the same pages.
 void send_block(int socket, void const* block, std::size_t bytes);
 
-/// Another process's block, mapped here. Its end waits for its stream, then unmaps it.
+/// Another process's block, mapped here. The destructor waits for its stream, then unmaps it.
 class shared_block {
  public:
   /// Waits for a `send_block` at the other end, and opens the block to the stream's device.

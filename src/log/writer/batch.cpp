@@ -51,7 +51,7 @@ void batch::settle_growth(logged_call const& cause, carried_calls& carried) {
 void batch::add(logged_call const& call, carried_calls& carried) {
   entry next{&call, 0, call.kind == call_kind::failure};
   if (call.kind != call_kind::failure) {
-    next.tells_stack =
+    next.writes_stack =
         std::exchange(carried.stack_serial, call.context->serial) != call.context->serial;
   }
   if (call.kind == call_kind::free && !carried.uses.empty()) {
@@ -82,7 +82,7 @@ std::string_view batch::format(std::int64_t clock_offset, bool is_first) {
          .label = call.label.text(),
          .uses = next.uses != 0 ? std::span{uses_[next.uses - 1]} : std::span<logged_stream>{},
          .failure = call.context->failure,
-         .stack = next.tells_stack ? call.context->stack : std::string_view{}});
+         .stack = next.writes_stack ? call.context->stack : std::string_view{}});
   }
   return text_.view();
 }

@@ -16,22 +16,23 @@ namespace millpond::detail {
 struct carried_calls {
   std::unordered_map<address, std::vector<logged_stream>> uses;  ///< Until the block's free.
   std::unordered_map<address, logged_call> growing;
-  std::uint64_t stack_serial = 0;  ///< Of the stack last told.
+  std::uint64_t stack_serial = 0;  ///< Of the last stack written to the log.
 };
 
-/// A stretch of the log on its way from the journal to text. It keeps its memory for the next use.
+/// A run of calls that is taken from the journal and formatted as text. It keeps its memory for the
+/// next use.
 class batch {
  public:
-  /// Batches take their turns at this, in order.
+  /// Batches call this one at a time, in order.
   void fill(journal& source, carried_calls& carried);
-  /// Batches may do this side by side. `clock_offset` turns a stamp into local time.
+  /// Batches may call this concurrently. `clock_offset` turns a stamp into local time.
   [[nodiscard]] std::string_view format(std::int64_t clock_offset, bool is_first);
 
  private:
   struct entry {
     logged_call const* call;
     std::uint32_t uses;  // in `uses_`, from 1
-    bool tells_stack;
+    bool writes_stack;
   };
 
   void add(logged_call const& call, carried_calls& carried);

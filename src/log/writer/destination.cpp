@@ -22,7 +22,7 @@
 namespace millpond::detail {
 namespace {
 
-/// As torchrun, Open MPI, MPICH, PMIx and Slurm tell it.
+/// From the variables that torchrun, Open MPI, MPICH, PMIx and Slurm set.
 std::string job_rank() {
   for (char const* const name :
        {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"}) {
@@ -92,13 +92,13 @@ std::filesystem::path expand_log_name(std::string_view pattern, int device) {
 destination::destination(std::filesystem::path const& file, int device, bool is_taken) {
   std::filesystem::path choice = file;
   bool skips = is_taken && std::filesystem::is_regular_file(file);
-  for (int attempt = 1; std::exchange(skips, false) || !claim(choice); ++attempt) {
+  for (int attempt = 1; std::exchange(skips, false) || !try_open(choice); ++attempt) {
     choice = with_infix(file, absl::StrCat(".pid", getpid(), ".dev", device_word(device),
                                            attempt > 1 ? absl::StrCat(".", attempt) : ""));
   }
 }
 
-bool destination::claim(std::filesystem::path const& file) {
+bool destination::try_open(std::filesystem::path const& file) {
   file_ = file;
   for (;;) {
     absl::Cleanup give_up = [&] { close_file(); };

@@ -32,7 +32,7 @@ class destination {
   [[nodiscard]] std::filesystem::path const& file() const noexcept { return file_; }
 
  private:
-  bool claim(std::filesystem::path const& file);
+  bool try_open(std::filesystem::path const& file);
 
   std::filesystem::path file_;
   int descriptor_ = -1;

@@ -1,17 +1,8 @@
 #include "log/writer/journal.hpp"
 
-#include <bit>
 #include <span>
 
 namespace millpond::detail {
-namespace {
-
-template <class Visit>
-void for_each_bit(std::uint32_t bits, Visit visit) {
-  for (; bits != 0; bits &= bits - 1) visit(static_cast<std::size_t>(std::countr_zero(bits)));
-}
-
-}  // namespace
 
 journal::journal() {
   std::int64_t last = now();
@@ -23,19 +14,15 @@ journal::journal() {
 }
 
 void journal::take(runs& storage, std::vector<logged_call const*>& in_order) {
-  // All lanes at one instant: a call that is taken has all its causes taken with it, or before.
-  std::uint32_t held = 0;
-  for (std::uint32_t used = used_lanes_.load(); used != held; used = used_lanes_.load()) {
-    for_each_bit(used & ~held, [&](std::size_t index) { lanes_[index].lock.lock(); });
-    held = used;
-  }
   std::array<std::span<logged_call const>, thread_slot_count> heads;
   std::size_t count = 0;
-  for_each_bit(held, [&](std::size_t index) {
-    storage[index].clear();
-    storage[index].swap(lanes_[index].calls);
-    lanes_[index].lock.unlock();
-    if (!storage[index].empty()) heads[count++] = storage[index];
+  // With every shard locked, no call can be taken ahead of one that happened before it.
+  shards_.with_all([&](shard& /*own*/, auto all) {
+    for (std::size_t index = 0; index < all.size(); ++index) {
+      storage[index].clear();
+      storage[index].swap(all[index]->calls);
+      if (!storage[index].empty()) heads[count++] = storage[index];
+    }
   });
 
   in_order.clear();

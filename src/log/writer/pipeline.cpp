@@ -14,8 +14,8 @@
 namespace millpond::detail {
 namespace {
 
-constexpr std::size_t calls_that_wake = 2048;
-constexpr std::size_t calls_that_hold_back = 4 * calls_that_wake;
+constexpr std::size_t wake_threshold = 2048;
+constexpr std::size_t backpressure_threshold = 4 * wake_threshold;
 constexpr std::chrono::milliseconds longest_delay{100};
 
 /// Read once, so that a log's times never run backwards.
@@ -29,8 +29,8 @@ std::int64_t local_clock_offset() {
   return wall.count() - journal::now();
 }
 
-/// The first exception of several steps. Once there is one, the later steps are skipped.
-class attempt {
+/// Runs steps until one throws, and keeps that exception.
+class step_sequence {
  public:
   template <class Step>
   void run(Step step) noexcept {
@@ -82,13 +82,13 @@ pipeline::~pipeline() {
 void pipeline::add(logged_call const& call) noexcept {
   if (has_failed_.load(std::memory_order_relaxed)) return;
   std::size_t waiting = 0;
-  attempt keeping;
-  keeping.run([&] { waiting = journal_.append(call); });
-  if (!keeping) [[unlikely]] {
-    if (!has_failed_.exchange(true)) keeping.report(*target_);
-  } else if (waiting >= calls_that_hold_back || !is_buffered_.load()) [[unlikely]] {
+  step_sequence appending;
+  appending.run([&] { waiting = journal_.append(call); });
+  if (!appending) [[unlikely]] {
+    if (!has_failed_.exchange(true)) appending.report(*target_);
+  } else if (waiting >= backpressure_threshold || !is_buffered_.load()) [[unlikely]] {
     drain(false);
-  } else if (waiting == calls_that_wake) [[unlikely]] {
+  } else if (waiting == wake_threshold) [[unlikely]] {
     {
       std::scoped_lock const lock{wake_mutex_};
       has_work_ = true;
@@ -102,7 +102,7 @@ void pipeline::stop_buffering() noexcept {
 }
 
 void pipeline::drain(bool flushes) noexcept {
-  attempt steps;
+  step_sequence steps;
   std::unique_ptr<batch> rows;
   std::unique_lock filling{fill_mutex_};
   std::uint64_t const turn = batches_filled_++;

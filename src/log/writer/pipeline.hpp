@@ -15,8 +15,8 @@
 namespace millpond::detail {
 
 /// Carries calls from the threads that make them to a destination. A thread of its own does the
-/// formatting and writing. Callers that outrun it join in, so no row is dropped and none piles up.
-/// The first write that fails is reported, and ends the log.
+/// formatting and writing. A caller that gets too far ahead does that work itself, so no row is
+/// dropped and memory is bounded. The first write that fails is reported, and ends the log.
 class pipeline {
  public:
   /// Unless `is_buffered`, it starts no thread, and each call is written before `add` returns.
@@ -26,7 +26,7 @@ class pipeline {
   ~pipeline();
 
   void add(logged_call const& call) noexcept;
-  /// Every call added so far is with the system when this returns.
+  /// Every call added so far has been passed to the operating system when this returns.
   void flush() noexcept { drain(true); }
   void stop_buffering() noexcept;
 

@@ -5,8 +5,8 @@
 
 namespace millpond::command {
 
-/// Shows on standard error, if that is a terminal, once the work has taken half a second. It leaves
-/// no trace.
+/// Shows on standard error, if that is a terminal, once the work has taken half a second. It is
+/// erased at the end.
 class progress_bar {
  public:
   explicit progress_bar(std::string title);

@@ -13,7 +13,7 @@ namespace millpond::command {
 [[nodiscard]] std::string counted(std::size_t number, std::string const& noun);
 /// "1.5 ms"
 [[nodiscard]] std::string duration_words(std::uint64_t microseconds);
-/// With nothing in it that a terminal would obey, and at most `longest` bytes and an ellipsis.
+/// With no terminal control characters, and at most `longest` bytes and an ellipsis.
 [[nodiscard]] std::string printable(std::string const& text,
                                     std::size_t longest = std::string::npos);
 

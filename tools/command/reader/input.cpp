@@ -79,7 +79,7 @@ bool input::extend() {
   if (progress_) {
     progress_(static_cast<double>(gzoffset(file_.get())) / static_cast<double>(file_size_));
   }
-  // Unpacking takes as long as parsing, so the two run side by side.
+  // Decompressing takes as long as parsing, so the two run concurrently.
   if (count == piece_.size())
     next_piece_ = std::async(std::launch::async | std::launch::deferred, &input::read_piece, this);
   return true;

@@ -104,7 +104,7 @@ void read_entry(pickle const& snapshot, value entry, position const& at, row_sin
     row.action = action == "alloc" ? log_action::allocate : log_action::free;
     row.pointer = required("addr");
   } else {
-    return;  // the allocator's own doings
+    return;  // an internal event of PyTorch's allocator
   }
   row.size = required("size");
   row.stream.handle = required("stream");

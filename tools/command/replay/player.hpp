@@ -16,7 +16,7 @@ namespace millpond::command {
 /// A log with more streams shares these in turn.
 inline constexpr std::size_t max_replay_streams = 4096;
 
-/// The streams and labels of a log, made real.
+/// Creates the streams and labels that a log names.
 class stage {
  public:
   /// Unless each thread of the log gets its own, only one can have the per-thread stream.

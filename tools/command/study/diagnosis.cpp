@@ -134,7 +134,7 @@ class inquiry {
   }
 
   [[nodiscard]] verdict judge_full_device() const {
-    // Every process pays for its CUDA context, which is no one's fault.
+    // Every process pays for its CUDA context, so that is not counted as another program's memory.
     constexpr std::size_t context_share = 50;
     if (!total_ || *total_ < *room_ + *total_ / context_share) return true_need(*room_);
     return {"outside",

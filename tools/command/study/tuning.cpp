@@ -59,7 +59,7 @@ class tuner {
       if (suffices(found.at_least)) found.least_bytes = found.at_least.peak_reserved_bytes;
       return found;
     }
-    // Up from the live bytes in growing strides, then by halves to within 0.2%.
+    // An exponential search up from the live bytes, then a bisection to within 0.2%.
     std::size_t too_small =
         align_down(std::max<std::size_t>(std::min(needed_, most_), 1) - 1, grain_);
     for (std::size_t stride = align_up(needed_ / 64 + 1, grain_); !found.least_bytes; stride *= 2) {
@@ -76,7 +76,7 @@ class tuner {
     return found;
   }
 
-  /// The fastest of the stacks within 10% of the leanest, each given 5% to spare where it fits.
+  /// The fastest of the stacks within 10% of the smallest, each given 5% of headroom where it fits.
   std::optional<replay_result> recommend(std::vector<tuned_stack> const& stacks) {
     std::size_t leanest = max_request;
     for (tuned_stack const& each : stacks)

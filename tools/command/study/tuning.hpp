@@ -21,7 +21,7 @@ struct tuning {
   /// request too, every stack must serve it and this counts it.
   std::size_t needed_bytes = 0;
   std::vector<tuned_stack> stacks;
-  std::optional<replay_result> recommended;  ///< The best stack, with room to spare.
+  std::optional<replay_result> recommended;  ///< The best stack, with headroom.
   std::optional<diagnosis> failure;
 };
 

@@ -56,7 +56,7 @@ class memory_source {
   [[nodiscard]] layer_share resource() const;
 
   [[nodiscard]] work_queue const& queue() const noexcept { return queue_; }
-  /// Orders nothing.
+  /// Does not synchronise.
   void set_stream(stream_ref stream) noexcept {
     stream_ = stream_share{stream};
     queue_ = {stream, queue_.device()};

@@ -12,18 +12,18 @@ namespace millpond::detail {
 /// Returns without waiting. Host memory on either side is borrowed.
 void copy_async(work_queue const& queue, region const& to, region const& from);
 
-/// `from` is done with when this returns. In a capture, the graph keeps a copy of it.
+/// `from` may be reused when this returns. In a capture, the graph keeps a copy of it.
 void upload(work_queue const& queue, region const& to, void const* from);
 /// `to` can be read when this returns. In a capture it is an `std::logic_error`.
 void download(work_queue const& queue, void* to, region const& from);
-/// `upload` from ordinary host memory, and `copy_async` from any other.
+/// `upload` from pageable host memory, and `copy_async` from any other.
 void copy_from_anywhere(work_queue const& queue, region const& to, void const* from);
 
 /// As `upload` and `download` for a host object, whose kind of memory need not be asked.
 void upload_value(work_queue const& queue, void* to, void const* from, std::size_t bytes);
 void download_value(work_queue const& queue, void* to, void const* from, std::size_t bytes);
 
-/// Repeats a pattern, which is done with on return. The width is a multiple of its size.
+/// Repeats a pattern, which may be reused on return. The width is a multiple of its size.
 void fill(work_queue const& queue, region const& to, void const* pattern, std::size_t pattern_size);
 void zero(work_queue const& queue, region const& to);
 

@@ -21,8 +21,8 @@ class work_queue {
         device_{device},
         waits_{stream.is_none()} {}
 
-  /// Another thread's per-thread stream cannot be named. The legacy stream stands in for it, as it
-  /// takes turns with every per-thread stream.
+  /// Another thread's per-thread stream cannot be named. The legacy stream is used instead, as it
+  /// synchronises with every per-thread stream.
   [[nodiscard]] stream_ref stream() const noexcept {
     return thread_ == 0 || thread_ == thread_serial() ? stream_ : stream_ref::legacy();
   }

@@ -4,7 +4,7 @@
 #include "block.hpp"
 #include "block_sharing.hpp"
 #include "device_state.hpp"
-#include "refusals.hpp"
+#include "unsupported.hpp"
 
 #include <millpond/core/attempt.hpp>
 #include <millpond/core/errors.hpp>
@@ -73,7 +73,7 @@ class allocator final : public refusing_allocator {
 
   using CUDAAllocator::recordStream;
   void recordStream(c10::DataPtr const& used, torch_stream stream) override {
-    // Memory from elsewhere, such as DLPack or another process, has its owner to look after it.
+    // Memory from elsewhere, such as DLPack or another process, is its owner's responsibility.
     if (used.get() == nullptr || used.get_deleter() != delete_block) return;
     block& found = block_at(used.get());
     on(found.memory.stream.device_index()).record_stream(found, stream);
@@ -212,7 +212,7 @@ class allocator final : public refusing_allocator {
   void* allocate_on(torch_stream stream, std::size_t bytes) {
     if (bytes == 0) return nullptr;
     device_state& own = on(stream.device_index());
-    // PyTorch's own allocator looks whenever it would grow.
+    // PyTorch's own allocator checks for these whenever it would grow.
     if (server_.has_offers() && bytes >= 1_MiB) [[unlikely]] {
       collect_sent_tensors();
     }
@@ -220,14 +220,14 @@ class allocator final : public refusing_allocator {
       try {
         return enter(own.allocate(bytes, stream));
       } catch (out_of_memory const& error) {
-        if (!own.free_stranded_blocks() && !collect_sent_tensors()) {
+        if (!own.collect_deferred_frees() && !collect_sent_tensors()) {
           throw_out_of_memory(stream.device_index(), bytes, error);
         }
       }
     }
   }
 
-  /// PyTorch holds a sent tensor until it is asked to look whether the receiver is done with it.
+  /// PyTorch holds a sent tensor until it is asked to check whether the receiver is done with it.
   static bool collect_sent_tensors() {
     bool freed = false;
     auto* const callbacks = c10::FreeCudaMemoryCallbacksRegistry();

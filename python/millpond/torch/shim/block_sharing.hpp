@@ -130,9 +130,9 @@ class block_server {
     socklen_t size = sizeof identity;
     checked(getsockopt(peer, SOL_SOCKET, SO_PEERCRED, &identity, &size), "getsockopt");
     if (identity.uid != geteuid()) return;
-    timeval const patience{.tv_sec = 30, .tv_usec = 0};
+    timeval const timeout{.tv_sec = 30, .tv_usec = 0};
     for (int const direction : {SO_RCVTIMEO, SO_SNDTIMEO}) {
-      checked(setsockopt(peer, SOL_SOCKET, direction, &patience, sizeof patience), "setsockopt");
+      checked(setsockopt(peer, SOL_SOCKET, direction, &timeout, sizeof timeout), "setsockopt");
     }
     std::uint64_t token = 0;
     checked(TEMP_FAILURE_RETRY(recv(peer, &token, sizeof token, MSG_WAITALL)), "recv");

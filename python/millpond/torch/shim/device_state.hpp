@@ -2,9 +2,9 @@
 
 #include "accounts.hpp"
 #include "block.hpp"
+#include "deferred_frees.hpp"
 #include "memory_fraction.hpp"
 #include "private_pools.hpp"
-#include "stranded_blocks.hpp"
 #include "streams.hpp"
 
 #include <millpond/config/device_resource.hpp>
@@ -29,7 +29,7 @@ inline void wait_for_device(c10::DeviceIndex device) {
   c10::cuda::device_synchronize();
 }
 
-/// PyTorch's calls for one device, put to the resource of that device.
+/// Passes PyTorch's calls for one device to the resource of that device.
 class device_state {
  public:
   explicit device_state(c10::DeviceIndex device)
@@ -37,7 +37,7 @@ class device_state {
 
   [[nodiscard]] std::unique_ptr<block> allocate(std::size_t bytes, torch_stream stream) {
     if (!is_used_) is_used_ = true;
-    // A size that would wrap round goes as it is, to be refused.
+    // A size that would overflow is passed on unrounded, to be refused.
     std::size_t const size = std::max(bytes, align_up(bytes, block_step));
     std::unique_ptr<block> added{new block{{per_device_resource(device_), stream, size}, bytes}};
     allocation& memory = added->memory;
@@ -48,7 +48,7 @@ class device_state {
       if (added->pool) memory = pools.reuse(*added->pool, size, stream).value_or(memory);
     }
     if (is_external(stream)) [[unlikely]] {
-      for (allocation const& each : stranded_.take_of(stream)) free_on(stream.stream(), each);
+      for (allocation const& each : deferred_.take_of(stream)) free_on(stream.stream(), each);
     }
     if (memory.data == nullptr) [[likely]] {
       fraction.follow(memory.resource);
@@ -100,9 +100,9 @@ class device_state {
   }
 
   /// Returns whether there were any. It waits for the device, which would end a capture.
-  bool free_stranded_blocks() {
+  bool collect_deferred_frees() {
     if (pools.has_routes()) return false;
-    std::vector<allocation> const blocks = stranded_.take_all();
+    std::vector<allocation> const blocks = deferred_.take_all();
     if (!blocks.empty()) wait_for_device(device_);
     for (allocation const& each : blocks) free_on(stream_ref::none(), each);
     return !blocks.empty();
@@ -112,7 +112,7 @@ class device_state {
     if (!is_used_) return;  // or a context would be made on every device
     // As `cudaFree` does under PyTorch's own allocator, and programs count on it.
     if (!pools.has_routes()) wait_for_device(device_);
-    free_stranded_blocks();
+    collect_deferred_frees();
     per_device_resource(device_).trim();
   }
 
@@ -136,7 +136,7 @@ class device_state {
     if (current != memory.stream) [[unlikely]] {
       if (current) hold_for(*current, memory);
       if (is_external(memory.stream)) {
-        stranded_.add(memory);
+        deferred_.add(memory);
         return;
       }
     }
@@ -144,7 +144,7 @@ class device_state {
   }
 
   /// PyTorch's own allocator hands a block only to the stream that allocated it, so many programs
-  /// get by without `record_stream` on the stream that consumes it. Here any stream may be next.
+  /// omit `record_stream` on the stream that consumes it. Here any stream may be next.
   void hold_for(torch_stream consumer, allocation const& memory) {
     // Within a capture, memory goes only to the stream that allocated it.
     if (memory.is_captured && pools.has_routes()) return;
@@ -158,7 +158,7 @@ class device_state {
 
   c10::DeviceIndex device_;
   std::atomic<bool> is_used_{false};
-  stranded_blocks stranded_;
+  deferred_frees deferred_;
   std::mutex external_users_mutex_;
 };
 

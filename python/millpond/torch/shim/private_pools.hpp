@@ -109,7 +109,7 @@ class private_pools {
     if (newest == nullptr) return found;
     found.pool = newest->pool;
     if (found.is_capturing && !std::exchange(newest->has_seen_capture, true)) {
-      // Of several routes, nothing tells which is the graph's. Not sharing is always safe.
+      // With several routes, the graph's cannot be identified. Not sharing is always safe.
       if (matches == 1) join(*found.pool, as_ref);
       found.pool->kept_.wake();
       found.newly_kept = keep_live(*found.pool, false);

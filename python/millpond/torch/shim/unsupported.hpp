@@ -15,7 +15,7 @@ namespace torch_api = c10::cuda::CUDACachingAllocator;
                   c10::str("millpond's allocator does not support ", feature, ". ", instead));
 }
 
-/// The part of PyTorch's interface that is about the insides of its own allocator.
+/// The part of PyTorch's interface that is specific to its own allocator.
 class refusing_allocator : public torch_api::CUDAAllocator {
  public:
   torch_api::SnapshotInfo snapshot(c10::MempoolId_t /*pool*/, bool /*traces*/) override {
@@ -45,7 +45,7 @@ class refusing_allocator : public torch_api::CUDAAllocator {
     return {};
   }
 
-  // A pool's idle memory is open to all, and a block takes no more than it asks for.
+  // A pool's idle memory is available to every stream, and a block takes no more than it asks for.
   void setUseOnOOM(c10::DeviceIndex /*device*/, c10::MempoolId_t /*pool*/, bool /*use*/) override {}
   void setNoSplit(c10::DeviceIndex /*device*/, c10::MempoolId_t /*pool*/) override {}
 

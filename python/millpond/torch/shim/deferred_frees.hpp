@@ -10,7 +10,7 @@ namespace millpond::torch_shim {
 
 /// Blocks of external streams that were freed while another stream was current. PyTorch lets a
 /// tensor outlive such a stream, so they wait until it is seen again or the device is idle.
-class stranded_blocks {
+class deferred_frees {
  public:
   void add(allocation const& memory) {
     std::scoped_lock const lock{mutex_};
