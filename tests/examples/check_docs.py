@@ -134,7 +134,8 @@ def check_page(page, build):
 def main():
     build = Path(sys.argv[1]).resolve()
     os.environ["PATH"] = f"{build / 'bin'}:{os.environ['PATH']}"
-    pages = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    pages = [ROOT / "README.md", ROOT / "CONTRIBUTING.md"]
+    pages += sorted((ROOT / "docs").glob("*.md"))
     sys.exit(
         "\n".join(fault for page in pages for fault in check_page(page, build)) or None
     )
