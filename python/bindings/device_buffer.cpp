@@ -42,7 +42,7 @@ void bind_copies(nb::class_<held_buffer>& type) {
           [](held_buffer const& self, bytes_like const& data) {
             self.copy_from({data, PyBUF_SIMPLE});
           },
-          "data"_a, "`data` has the buffer's size, and is done with on return.")
+          "data"_a, "`data` has the buffer's size, and may be reused on return.")
       .def(
           "copy_to_host",
           [](held_buffer const& self, bytes_like const& out) {
