@@ -15,7 +15,8 @@ FOR_THE_COMMAND |= {"fence", "is_capture_known"}  # TEMPORARY
 
 # clang-format starts a declaration at namespace scope in the first column.
 DECLARATION = re.compile(
-    r"^(?:(?:class|struct) (\w+)[^;\n]*\{|extern .* (\w+);|[\w\[][^(\n]* (\w+)\()", re.MULTILINE
+    r"^(?:(?:class|struct) (\w+)[^;\n]*\{|extern .* (\w+);|[\w\[][^(\n]* (\w+)\()",
+    re.MULTILINE,
 )
 # The mangled name of a function, a variable, type information or a virtual table of ours.
 OURS = re.compile(r"_Z(?:T[ISV])?NK?8millpond(6detail)?(\d*)(.*)")
@@ -26,9 +27,11 @@ def public_names() -> set[str]:
     return {"".join(groups) for groups in DECLARATION.findall(text)}
 
 
-def exports(library: str) -> set[str]:
+def exports(library: str) -> dict[str, str]:
+    """Each symbol, with nm's letter for its kind."""
     command = ["nm", "--dynamic", "--defined-only", "--format=posix", library]
-    return {line.split()[0] for line in subprocess.check_output(command, text=True).splitlines()}
+    lines = subprocess.check_output(command, text=True).splitlines()
+    return {symbol: kind for symbol, kind, *_ in map(str.split, lines)}
 
 
 def is_meant(symbol: str, names: set[str]) -> bool:
@@ -47,12 +50,16 @@ def complain(problem: str, symbols: set[str]) -> None:
 
 def main(shipped: str, internal: str) -> int:
     names = public_names() | FOR_THE_COMMAND
-    meant = {symbol for symbol in exports(internal) if is_meant(symbol, names)}
-    exported = exports(shipped)
-    complain("Exported, but no public header declares it", exported - meant)
-    complain("A public header declares it, but it is not exported", meant - exported)
+    everything = exports(internal)
+    meant = {symbol for symbol in everything if is_meant(symbol, names)}
+    exported = set(exports(shipped))
+    extra = exported - meant
+    # A program compiles its own copy of a function template.
+    missing = {symbol for symbol in meant - exported if everything[symbol] != "W"}
+    complain("Exported, but no public header declares it", extra)
+    complain("A public header declares it, but it is not exported", missing)
     print(f"{len(exported)} symbols are exported")
-    return 0 if exported and exported == meant else 1
+    return 1 if extra or missing or not exported else 0
 
 
 if __name__ == "__main__":
