@@ -1,4 +1,5 @@
 #include "core/description/option_reader.hpp"
+#include "core/device_set.hpp"
 #include "core/forks.hpp"
 #include "core/format.hpp"
 #include "core/immortal.hpp"
@@ -56,8 +57,8 @@ device_choice read_device(std::string_view description, std::string_view origin)
 
   simulated::options chosen;
   for (std::size_t const count : given.all<std::size_t>("count")) {
-    if (count < 1 || count > simulated::most_devices) {
-      cursor.fail_at(0, formatted("count must be from 1 to %d", simulated::most_devices));
+    if (count < 1 || count > max_devices) {
+      cursor.fail_at(0, formatted("count must be from 1 to %d", max_devices));
     }
     chosen.count = static_cast<int>(count);
   }
