@@ -31,7 +31,7 @@ class backend {
   backend& operator=(backend const&) = delete;
   virtual ~backend() = default;
 
-  virtual raw_stream make_raw_stream() = 0;
+  virtual raw_stream make_raw_stream(bool blocking) = 0;
   virtual void write(stream_ref stream, void* block, std::size_t bytes, std::uint8_t value) = 0;
   virtual void check(stream_ref stream, void const* block, std::size_t bytes,
                      std::uint8_t value) = 0;
@@ -41,9 +41,11 @@ class backend {
   virtual void cause_sticky_error() = 0;
   virtual std::shared_ptr<stall_state> stall(stream_ref stream) = 0;
   virtual bool can_finish(stream_ref stream) = 0;
-  virtual void begin_capture(stream_ref stream) = 0;
+  virtual void begin_capture(stream_ref stream, capture_mode mode) = 0;
   virtual void ignore_other_threads_captures() {}
   virtual graph end_capture(stream_ref stream) = 0;
+  virtual void discard_capture(stream_ref stream) { end_capture(stream); }
+  virtual void wait_for_released_graphs() {}
   virtual std::vector<std::string> take_faults() = 0;
 };
 

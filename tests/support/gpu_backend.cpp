@@ -81,9 +81,10 @@ class gpu_program final : public backend {
  public:
   gpu_program() { prepare(); }
 
-  raw_stream make_raw_stream() override {
+  raw_stream make_raw_stream(bool blocking) override {
     cudaStream_t handle = nullptr;
-    require(cudaStreamCreateWithFlags(&handle, cudaStreamNonBlocking));
+    require(
+        cudaStreamCreateWithFlags(&handle, blocking ? cudaStreamDefault : cudaStreamNonBlocking));
     return {handle, &cudaStreamDestroy};
   }
 
@@ -116,11 +117,15 @@ class gpu_program final : public backend {
       require(cudaDeviceSynchronize());
     }
     if (!graph_has_gone.exchange(false)) return;
+    wait_for_released_graphs();
+    // Nothing orders a graph's other callbacks before ours, or tells of a failed capture's.
+    std::this_thread::sleep_for(5ms);
+  }
+
+  void wait_for_released_graphs() override {
     if (!holds_within(2s, [] { return graphs_awaited == 0; })) {
       throw cuda_error{cudaErrorTimeout, "CUDA did not release a destroyed graph"};
     }
-    // Nothing orders a graph's other callbacks before ours, or tells of a failed capture's.
-    std::this_thread::sleep_for(5ms);
   }
 
   void reset_device() override {
@@ -147,8 +152,10 @@ class gpu_program final : public backend {
     return holds_within(100ms, [&] { return detail::active_driver().is_idle(queried); });
   }
 
-  void begin_capture(stream_ref stream) override {
-    require(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  void begin_capture(stream_ref stream, capture_mode mode) override {
+    constexpr std::array modes{cudaStreamCaptureModeGlobal, cudaStreamCaptureModeThreadLocal,
+                               cudaStreamCaptureModeRelaxed};
+    require(cudaStreamBeginCapture(stream, modes[static_cast<std::size_t>(mode)]));
   }
 
   void ignore_other_threads_captures() override {
@@ -162,6 +169,13 @@ class gpu_program final : public backend {
     if (ended != cudaSuccess) graph_has_gone = true;
     require(ended);
     return std::make_shared<gpu_graph>(recorded);
+  }
+
+  void discard_capture(stream_ref stream) override {
+    cudaGraph_t recorded = nullptr;
+    graph_has_gone = true;
+    require(cudaStreamEndCapture(stream, &recorded));
+    require(cudaGraphDestroy(recorded));
   }
 
   std::vector<std::string> take_faults() override {

@@ -11,7 +11,7 @@ namespace simulated = detail::simulated;
 using detail::address_of;
 using simulated::session;
 
-simulated::stream_state& state_of(session const& device, stream_ref stream) {
+simulated::simulated_stream& state_of(session const& device, stream_ref stream) {
   return device->stream({current_device(), stream.get()});
 }
 
@@ -59,8 +59,8 @@ class simulated_program final : public backend {
  public:
   simulated_program() { simulated::keep_faults(); }
 
-  raw_stream make_raw_stream() override {
-    auto* const handle = session()->create_stream(current_device(), false);
+  raw_stream make_raw_stream(bool blocking) override {
+    auto* const handle = session()->create_stream(current_device(), blocking);
     return {handle, [](cudaStream_t dead) { session()->destroy_stream(dead); }};
   }
 
@@ -86,8 +86,8 @@ class simulated_program final : public backend {
 
   void order_after(stream_ref later, stream_ref earlier) override {
     session const device;
-    simulated::stream_state& first = state_of(device, earlier);
-    simulated::event_state event{.live = true, .device = first.device};
+    simulated::simulated_stream& first = state_of(device, earlier);
+    simulated::simulated_event event{.live = true, .device = first.device};
     device->streams.record(event, first);
     device->streams.wait(state_of(device, later), event);
   }
@@ -110,7 +110,7 @@ class simulated_program final : public backend {
     return !device->queue.is_stalled(device->streams.work_of(state_of(device, stream)));
   }
 
-  void begin_capture(stream_ref stream) override {
+  void begin_capture(stream_ref stream, capture_mode /*mode*/) override {
     session const device;
     device->streams.begin_capture(state_of(device, stream));
   }

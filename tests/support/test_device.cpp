@@ -24,7 +24,7 @@ struct report_list {
 
 void prepare_device() { device(); }
 
-raw_stream make_raw_stream() { return device().make_raw_stream(); }
+raw_stream make_raw_stream(bool blocking) { return device().make_raw_stream(blocking); }
 
 void write(stream_ref stream, void* block, std::size_t bytes, std::uint8_t value) {
   if (bytes != 0) device().write(stream, block, bytes, value);
@@ -50,10 +50,12 @@ bool stall::was_forced() const { return state_->was_forced(); }
 
 bool can_finish(stream_ref stream) { return device().can_finish(stream); }
 
-void begin_capture(stream_ref stream) { device().begin_capture(stream); }
+void begin_capture(stream_ref stream, capture_mode mode) { device().begin_capture(stream, mode); }
 void ignore_other_threads_captures() { device().ignore_other_threads_captures(); }
 graph end_capture(stream_ref stream) { return device().end_capture(stream); }
+void discard_capture(stream_ref stream) { device().discard_capture(stream); }
 void launch(graph const& executable, stream_ref stream) { executable->launch(stream); }
+void wait_for_released_graphs() { device().wait_for_released_graphs(); }
 
 std::vector<std::string> take_faults() {
   finish_all_work();

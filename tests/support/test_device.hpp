@@ -2,6 +2,7 @@
 
 #include <millpond/core/report.hpp>
 #include <millpond/core/stream_ref.hpp>
+#include <millpond/driver/device.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -13,9 +14,9 @@
 /// Every test ends by finishing all work, and fails on any fault or report that it did not take.
 namespace millpond::test {
 
-/// A non-blocking stream that millpond does not know to be alive. Reset it to destroy it.
+/// A stream that millpond does not know to be alive. Reset it to destroy it.
 using raw_stream = std::shared_ptr<CUstream_st>;
-[[nodiscard]] raw_stream make_raw_stream();
+[[nodiscard]] raw_stream make_raw_stream(bool blocking = false);
 
 /// A kernel that sets every byte.
 void write(stream_ref stream, void* block, std::size_t bytes, std::uint8_t value);
@@ -55,13 +56,20 @@ class stall {
 struct graph_state;
 using graph = std::shared_ptr<graph_state>;
 
-/// In CUDA's strictest mode, the global one.
-void begin_capture(stream_ref stream);
+/// As `cudaStreamCaptureMode`, from the strictest. The simulated device treats them alike.
+enum class capture_mode : std::uint8_t { global, this_thread, relaxed };
+
+void begin_capture(stream_ref stream, capture_mode mode = capture_mode::global);
 /// Lets the calling thread use all of this while another thread captures.
 void ignore_other_threads_captures();
 /// Throws `cuda_error` if the capture was invalidated.
 [[nodiscard]] graph end_capture(stream_ref stream);
+/// The same, but it makes no executable, which takes longer than a short capture.
+void discard_capture(stream_ref stream);
 void launch(graph const& executable, stream_ref stream);
+/// Waits until CUDA has released the graphs that are gone, whose launches must have finished.
+/// Unlike `finish_all_work`, it is safe beside a capture.
+void wait_for_released_graphs();
 
 /// Finishes all work, then returns and forgets the failed `check`s and, on the simulated device,
 /// each pair of uses of a byte that nothing orders and each use of a dead handle or address.

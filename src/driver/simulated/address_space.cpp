@@ -47,10 +47,10 @@ void address_space::map(address at, std::size_t bytes, page_handle page) {
                   misuse("map", at, bytes, "the addresses are not aligned, reserved and vacant"));
   }
   pages_.map(page, at);
-  add({at, bytes, page, found->owner, memory_kind::mapped, 0, pages_.is_adopted(*found)});
+  add({at, bytes, page, found->owner, memory_kind::mapped, {}, pages_.is_adopted(*found)});
 }
 
-void address_space::grant_access(address begin, std::size_t bytes, std::uint64_t devices) {
+void address_space::grant_access(address begin, std::size_t bytes, int device) {
   bool whole = true;
   bool const mapped = visit(begin, bytes, [&](region const& part, address from, address to) {
     whole = whole && part.kind == memory_kind::mapped && to - from == part.bytes;
@@ -60,7 +60,7 @@ void address_space::grant_access(address begin, std::size_t bytes, std::uint64_t
                   misuse("grant_access", begin, bytes, "not a run of whole mappings"));
   }
   visit(begin, bytes,
-        [&](region& part, address /*from*/, address /*to*/) { part.open_to |= devices; });
+        [&](region& part, address /*from*/, address /*to*/) { part.open_to.add(device); });
 }
 
 page_handle address_space::unmap(address at, std::size_t bytes) {

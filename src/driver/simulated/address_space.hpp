@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/device_set.hpp"
 #include "driver/simulated/faults.hpp"
 #include "driver/simulated/physical_memory.hpp"
 #include "driver/simulated/schedule.hpp"
@@ -21,8 +22,8 @@ struct region {
   std::uint64_t physical;
   int device;
   memory_kind kind;
-  std::uint64_t open_to = 0;  ///< A bit for each device whose kernels reach it.
-  bool is_shared = false;     ///< With another process.
+  device_set open_to;      ///< The devices whose kernels reach it.
+  bool is_shared = false;  ///< With another process.
   latest_uses uses;
 
   [[nodiscard]] address end() const noexcept { return begin + bytes; }
@@ -34,11 +35,7 @@ struct region {
   }
 };
 
-inline constexpr std::uint64_t every_device = ~std::uint64_t{0};
-
-[[nodiscard]] constexpr std::uint64_t bit_of(int device) noexcept {
-  return std::uint64_t{1} << static_cast<unsigned>(device);
-}
+inline constexpr device_set every_device = device_set::first(max_devices);
 
 /// The addresses that the devices know, and what stands behind each. Any other address is the
 /// host's pageable memory.
@@ -53,7 +50,7 @@ class address_space {
   [[nodiscard]] std::size_t reservation_count() const noexcept { return reservations_.size(); }
 
   void map(address at, std::size_t bytes, page_handle page);
-  void grant_access(address begin, std::size_t bytes, std::uint64_t devices);
+  void grant_access(address begin, std::size_t bytes, int device);
   /// Returns the page that was there.
   page_handle unmap(address at, std::size_t bytes);
 

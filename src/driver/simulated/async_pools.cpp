@@ -10,8 +10,9 @@ namespace millpond::detail::simulated {
 
 driver_pool async_pools::create(int device, memory_kind kind) {
   auto* const handle = static_cast<driver_pool>(pointer_to(++last_handle_));
-  pools_.emplace(handle,
-                 pool{device, kind, kind == memory_kind::managed ? every_device : bit_of(device)});
+  pools_.emplace(
+      handle,
+      pool{device, kind, kind == memory_kind::managed ? every_device : device_set::of(device)});
   return handle;
 }
 
@@ -66,7 +67,7 @@ void async_pools::reclaim() {
 
 void async_pools::open_to(driver_pool handle, int peer) {
   pool& opened = find(handle);
-  opened.open_to |= bit_of(peer);
+  opened.open_to.add(peer);
   for (auto const& [block, bytes] : opened.live) {
     machine_.addresses.find(address_of(block))->open_to = opened.open_to;
   }

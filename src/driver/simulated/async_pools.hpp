@@ -34,7 +34,7 @@ class async_pools {
   struct pool {
     int device;
     memory_kind kind;
-    std::uint64_t open_to;
+    device_set open_to;
     driver_pool_usage usage;
     absl::flat_hash_map<void*, std::size_t> live;
   };

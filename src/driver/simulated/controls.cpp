@@ -2,9 +2,40 @@
 
 #include "driver/simulated/machine.hpp"
 
+#include <absl/strings/str_format.h>
+
+#include <algorithm>
 #include <utility>
 
 namespace millpond::detail::simulated {
+namespace {
+
+thread_local constinit stream_scope* innermost_scope = nullptr;
+
+}  // namespace
+
+stream_scope::stream_scope(std::vector<cudaStream_t> allowed) noexcept
+    : allowed_{std::move(allowed)}, outer_{std::exchange(innermost_scope, this)} {}
+
+stream_scope::~stream_scope() {
+  innermost_scope = outer_;
+  for (auto const& [call, stream] : forbidden_uses_) {
+    session()->faults.add(
+        absl::StrFormat("%s touched stream %p in a call that was not made on it", call, stream));
+  }
+}
+
+void stream_scope::note_use(std::string_view call, cudaStream_t stream) {
+  if (innermost_scope != nullptr && std::ranges::count(innermost_scope->allowed_, stream) == 0) {
+    innermost_scope->forbidden_uses_.emplace_back(call, stream);
+  }
+}
+
+void stream_scope::note_end(cudaStream_t stream) {
+  if (innermost_scope == nullptr) return;
+  std::erase_if(innermost_scope->forbidden_uses_,
+                [&](auto const& use) { return use.second == stream; });
+}
 
 void plan_failure(failure plan) { session()->calls.plan(std::move(plan)); }
 std::optional<std::string> end_failure() { return session()->calls.end_plan(); }
@@ -38,8 +69,8 @@ void set_reaches_pageable(bool reaches) { session()->reaches_pageable = reaches;
 
 void set_migrates(int device, bool migrates) {
   session const state;
-  state->unmigrating_devices &= ~bit_of(device);
-  if (!migrates) state->unmigrating_devices |= bit_of(device);
+  state->unmigrating_devices.remove(device);
+  if (!migrates) state->unmigrating_devices.add(device);
 }
 
 void reset_device(int device) { session()->reset(device); }
@@ -55,7 +86,7 @@ void shut_down() {
 
 bool finish_now(device_stream stream) {
   session const state;
-  clock const& pending = state->stream(stream).line.behind;
+  clock const& pending = state->stream(stream).cursor.behind;
   if (state->queue.is_stalled(pending)) return false;
   state->finish(pending);
   return true;

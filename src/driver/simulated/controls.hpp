@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 /// How a test steers and inspects the simulated device. A call is named as in `driver` and the
@@ -57,6 +58,25 @@ void set_migrates(int device, bool migrates);
 bool finish_now(device_stream stream);
 /// Whether the calling thread is at the device's own work, whose host memory is not the library's.
 [[nodiscard]] bool is_within_device() noexcept;
+
+/// While it lasts, a call of the driver by this thread on any other stream is a fault, unless the
+/// stream is then destroyed within the scope. A default stream means that of any device.
+class stream_scope {
+ public:
+  explicit stream_scope(std::vector<cudaStream_t> allowed) noexcept;
+  stream_scope(stream_scope const&) = delete;
+  stream_scope& operator=(stream_scope const&) = delete;
+  ~stream_scope();
+
+  /// For the simulated driver. `call` is a literal.
+  static void note_use(std::string_view call, cudaStream_t stream);
+  static void note_end(cudaStream_t stream);
+
+ private:
+  std::vector<cudaStream_t> allowed_;
+  std::vector<std::pair<std::string_view, cudaStream_t>> forbidden_uses_;
+  stream_scope* outer_;
+};
 
 /// As `cudaDeviceReset`.
 void reset_device(int device);

@@ -6,12 +6,12 @@
 
 namespace millpond::detail::simulated {
 
-moment executor::submit(work next, timeline& line, int device, stream_id stream) {
-  moment const at = queue_.advance(line);
-  std::uint64_t const devices = next.crosses_devices ? every_device : bit_of(device);
+moment executor::submit(work next, work_cursor& cursor, int device, stream_id stream) {
+  moment const at = queue_.advance(cursor);
+  std::optional<int> const accessor = next.crosses_devices ? std::nullopt : std::optional{device};
   bool sound = true;
   for (touch const& touched : next.touches) {
-    if (admit(touched, {at, stream, next.name, touched.writes}, line.behind, devices)) continue;
+    if (admit(touched, {at, stream, next.name, touched.writes}, cursor.behind, accessor)) continue;
     sound = false;
     faults_.add(absl::StrFormat(
         "a %s on stream %d touches %d bytes at %#x, which are not all mapped for device %d",
@@ -22,12 +22,12 @@ moment executor::submit(work next, timeline& line, int device, stream_id stream)
 }
 
 bool executor::admit(touch const& touched, use const& next, clock const& behind,
-                     std::uint64_t devices) {
+                     std::optional<int> accessor) {
   bool open = true;
   std::optional<use> rival;
   bool const known =
       addresses_.visit(touched.begin, touched.bytes, [&](region& part, address from, address to) {
-        open = open && (part.open_to & devices) != 0;
+        open = open && (accessor ? part.open_to.contains(*accessor) : !part.open_to.empty());
         part.uses.add(next, queue_.finished());
         auto const found =
             history_.add(part.physical_range(from, to), next, behind, queue_.finished());

@@ -14,12 +14,13 @@ class executor {
       : addresses_{addresses}, queue_{queue}, faults_{faults} {}
 
   /// Work that touches a bad address is a fault, and has no effect.
-  moment submit(work next, timeline& line, int device, stream_id stream);
+  moment submit(work next, work_cursor& cursor, int device, stream_id stream);
   void forget(byte_range physical) { history_.forget(physical); }
 
  private:
+  /// With no `accessor`, any device will do.
   [[nodiscard]] bool admit(touch const& touched, use const& next, clock const& behind,
-                           std::uint64_t devices);
+                           std::optional<int> accessor);
 
   address_space& addresses_;
   schedule& queue_;

@@ -20,34 +20,35 @@ void graph::add_wait(std::uint32_t branch, std::uint32_t mark) {
 }
 
 template <class Run>
-void graph::replay(std::vector<timeline>& branches, Run run) const {
+void graph::replay(std::vector<work_cursor>& branches, Run run) const {
   std::vector<clock> marks;
   for (auto const& [branch, action] : steps_) {
-    timeline& line = branches[branch];
+    work_cursor& cursor = branches[branch];
     if (auto const* const next = std::get_if<work>(&action)) {
-      run(*next, line);
+      run(*next, cursor);
     } else if (auto const* const wait = std::get_if<wait_for_mark>(&action)) {
-      line.behind.add(marks[wait->mark]);
+      cursor.behind.add(marks[wait->mark]);
     } else {
-      marks.push_back(line.behind);
+      marks.push_back(cursor.behind);
     }
   }
 }
 
 bool graph::is_joined() const {
   schedule trial;
-  std::vector<timeline> branches(branch_count_);
-  replay(branches, [&](work const& /*next*/, timeline& line) { trial.advance(line); });
+  std::vector<work_cursor> branches(branch_count_);
+  replay(branches, [&](work const& /*next*/, work_cursor& cursor) { trial.advance(cursor); });
   return branches.front().behind.covers(trial.queued());
 }
 
-void graph::launch(timeline& line, int device, stream_id stream, executor& runner,
+void graph::launch(work_cursor& cursor, int device, stream_id stream, executor& runner,
                    schedule& queue) const {
-  std::vector<timeline> branches(branch_count_, timeline{line.behind});
-  replay(branches,
-         [&](work const& next, timeline& branch) { runner.submit(next, branch, device, stream); });
-  for (timeline& branch : branches) {
-    line.behind.add(branch.behind);
+  std::vector<work_cursor> branches(branch_count_, work_cursor{cursor.behind});
+  replay(branches, [&](work const& next, work_cursor& branch) {
+    runner.submit(next, branch, device, stream);
+  });
+  for (work_cursor& branch : branches) {
+    cursor.behind.add(branch.behind);
     queue.retire(branch);
   }
 }

@@ -33,8 +33,8 @@ class graph {
 
   /// Whether branch zero is behind the work of all the others.
   [[nodiscard]] bool is_joined() const;
-  /// Queues the branches side by side after `line`, and puts `line` behind them.
-  void launch(timeline& line, int device, stream_id stream, executor& runner,
+  /// Queues the branches side by side after `cursor`, and puts `cursor` behind them.
+  void launch(work_cursor& cursor, int device, stream_id stream, executor& runner,
               schedule& queue) const;
 
  private:
@@ -49,7 +49,7 @@ class graph {
 
   /// Goes through the steps, from `branches` as they stand, and has `run` queue each piece of work.
   template <class Run>
-  void replay(std::vector<timeline>& branches, Run run) const;
+  void replay(std::vector<work_cursor>& branches, Run run) const;
 
   std::vector<release_callback>& released_;
   std::vector<release_callback> callbacks_;

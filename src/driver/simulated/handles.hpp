@@ -12,19 +12,19 @@ template <class Object>
 class handle_table {
  public:
   [[nodiscard]] Object& take() {
-    if (spare_.empty()) return objects_.emplace_back();
-    Object& reused = *spare_.back();
-    spare_.pop_back();
+    if (dead_.empty()) return objects_.emplace_back();
+    Object& reused = *dead_.back();
+    dead_.pop_back();
     return reused;
   }
-  void give_back(Object& dead) { spare_.push_back(&dead); }
+  void give_back(Object& dead) { dead_.push_back(&dead); }
   /// The dead ones too.
   [[nodiscard]] std::deque<Object>& all() noexcept { return objects_; }
-  [[nodiscard]] std::size_t live_count() const noexcept { return objects_.size() - spare_.size(); }
+  [[nodiscard]] std::size_t live_count() const noexcept { return objects_.size() - dead_.size(); }
 
  private:
   std::deque<Object> objects_;
-  std::vector<Object*> spare_;
+  std::vector<Object*> dead_;
 };
 
 }  // namespace millpond::detail::simulated

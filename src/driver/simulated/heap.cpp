@@ -17,7 +17,7 @@ std::size_t slot_size_for(std::size_t bytes) {
 
 }  // namespace
 
-void* heap::allocate(int device, memory_kind kind, std::size_t bytes, std::uint64_t open_to) {
+void* heap::allocate(int device, memory_kind kind, std::size_t bytes, device_set open_to) {
   if (bytes == 0) faults_.raise(error::invalid_value, "an allocation of no bytes");
   int const owner =
       kind == memory_kind::device || kind == memory_kind::pooled ? device : physical_memory::host;

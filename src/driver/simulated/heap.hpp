@@ -18,8 +18,7 @@ class heap {
       : pages_{pages}, addresses_{addresses}, faults_{faults} {}
 
   /// Null if there is no room.
-  [[nodiscard]] void* allocate(int device, memory_kind kind, std::size_t bytes,
-                               std::uint64_t open_to);
+  [[nodiscard]] void* allocate(int device, memory_kind kind, std::size_t bytes, device_set open_to);
   /// Returns the physical bytes that the block had.
   byte_range free(void* block, memory_kind kind);
   [[nodiscard]] std::size_t block_count() const noexcept { return block_count_; }

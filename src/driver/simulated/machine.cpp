@@ -29,12 +29,12 @@ machine& started_machine() {
 
 thread_local constinit bool holds_machine = false;
 
-thread_local std::array<stream_state*, most_devices> per_thread_streams{};
+thread_local std::array<simulated_stream*, max_devices> per_thread_streams{};
 
 void destroy_per_thread_streams(void* /*unused*/) {
   if (is_forked_child) return;
   session const device;
-  for (stream_state*& stream : per_thread_streams) {
+  for (simulated_stream*& stream : per_thread_streams) {
     if (stream != nullptr) device->streams.destroy(*std::exchange(stream, nullptr));
   }
 }
@@ -56,14 +56,14 @@ machine::machine(options const& chosen)
                  {"simulated device", chosen.memory, page_granularity}),
       pages{chosen.count, chosen.memory},
       streams{chosen.count, runner, queue} {
-  for (int device = 0; device < chosen.count; ++device) open_to.push_back(bit_of(device));
+  for (int device = 0; device < chosen.count; ++device) open_to.push_back(device_set::of(device));
 }
 
-stream_state& machine::stream(device_stream named) {
+simulated_stream& machine::stream(device_stream named) {
   check_device(named.device);
   if (named.handle == stream_ref::legacy().get()) return streams.legacy(named.device);
   if (named.handle != stream_ref::per_thread().get()) return stream(named.handle);
-  stream_state*& own = per_thread_streams[named.device];
+  simulated_stream*& own = per_thread_streams[named.device];
   if (own == nullptr) {
     own = &streams.create(named.device, true);
     own->is_per_thread = true;
@@ -72,16 +72,16 @@ stream_state& machine::stream(device_stream named) {
   return *own;
 }
 
-stream_state& machine::stream(cudaStream_t handle) {
-  auto* const found = reinterpret_cast<stream_state*>(handle);
+simulated_stream& machine::stream(cudaStream_t handle) {
+  auto* const found = reinterpret_cast<simulated_stream*>(handle);
   if (stream_ref{handle}.is_default() || found->id == 0) {
     faults.raise(error::invalid_handle, absl::StrFormat("stream %p is not a live one", handle));
   }
   return *found;
 }
 
-event_state& machine::event(event_handle handle) {
-  auto* const found = reinterpret_cast<event_state*>(handle);
+simulated_event& machine::event(event_handle handle) {
+  auto* const found = reinterpret_cast<simulated_event*>(handle);
   if (found == nullptr || !found->live) {
     faults.raise(error::invalid_handle, absl::StrFormat("event %p is not a live one", handle));
   }
@@ -116,7 +116,7 @@ void machine::reset(int device) {
     doomed.emplace_back(each.begin, each.kind);
   });
   for (auto const& [begin, kind] : doomed) free_block(pointer_to(begin), kind);
-  open_to[device] = bit_of(device);
+  open_to[device] = device_set::of(device);
   ++eras[device];
   suspect_reset();
 }
@@ -147,7 +147,7 @@ machine& start_machine(options const& chosen) {
   return *started;
 }
 
-stream_state* per_thread_stream(int device) noexcept { return per_thread_streams[device]; }
+simulated_stream* per_thread_stream(int device) noexcept { return per_thread_streams[device]; }
 
 bool is_within_device() noexcept { return holds_machine; }
 

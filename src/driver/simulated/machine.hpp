@@ -20,9 +20,9 @@ struct machine {
   explicit machine(options const& chosen);
 
   /// The state behind a handle. A dead one is a fault, and throws.
-  [[nodiscard]] stream_state& stream(device_stream named);
-  [[nodiscard]] stream_state& stream(cudaStream_t handle);
-  [[nodiscard]] event_state& event(event_handle handle);
+  [[nodiscard]] simulated_stream& stream(device_stream named);
+  [[nodiscard]] simulated_stream& stream(cudaStream_t handle);
+  [[nodiscard]] simulated_event& event(event_handle handle);
 
   [[nodiscard]] cudaStream_t create_stream(int device, bool blocking);
   void destroy_stream(cudaStream_t handle);
@@ -42,11 +42,11 @@ struct machine {
 
   std::mutex mutex;
   std::vector<device_properties> properties;
-  std::vector<std::uint64_t> open_to;  ///< For each device: itself, and its peers that have access.
-  std::uint64_t unmigrating_devices = 0;  ///< A bit for each without concurrent managed access.
-  std::array<std::atomic<era>, most_devices> eras{};
+  std::vector<device_set> open_to;  ///< For each device: itself, and its peers that have access.
+  device_set unmigrating_devices;   ///< Those without concurrent managed access.
+  std::array<std::atomic<era>, max_devices> eras{};
   /// For each device: the error that its calls give from now on, after a sticky one or at exit.
-  std::array<std::optional<error>, most_devices> lasting_errors{};
+  std::array<std::optional<error>, max_devices> lasting_errors{};
   bool reaches_pageable = true;
   fault_list faults;
   call_log calls;
@@ -57,7 +57,7 @@ struct machine {
   contents bytes{addresses};
   executor runner{addresses, queue, faults};
   stream_set streams;
-  handle_table<event_state> events;
+  handle_table<simulated_event> events;
   async_pools pools{*this};
   live_objects live;
 };
@@ -66,7 +66,7 @@ struct machine {
 machine& start_machine(options const& chosen);
 
 /// Null if the calling thread has not used its per-thread stream on a device. Takes no lock.
-[[nodiscard]] stream_state* per_thread_stream(int device) noexcept;
+[[nodiscard]] simulated_stream* per_thread_stream(int device) noexcept;
 
 /// Holds the machine's lock. At its end, it reports the faults that were found and calls the
 /// callbacks of the graphs that have gone.
@@ -76,6 +76,11 @@ class session {
   session();
   /// For a call of the driver, which is counted and may be made to fail. `call` is a literal.
   session(std::string_view call, int device, call_kind kind = call_kind::ordinary);
+  /// For one that touches a stream, which the thread's `stream_scope` must allow.
+  session(std::string_view call, device_stream stream, call_kind kind = call_kind::ordinary)
+      : session{call, stream.device, kind} {
+    stream_scope::note_use(call, stream.handle);
+  }
   session(session const&) = delete;
   session& operator=(session const&) = delete;
   ~session();

@@ -1,12 +1,11 @@
 #pragma once
 
+#include "core/device_set.hpp"
 #include "driver/driver.hpp"
 
 #include <cstddef>
 
 namespace millpond::detail::simulated {
-
-inline constexpr int most_devices = 64;
 
 struct options {
   int count = 1;

@@ -7,27 +7,27 @@ namespace millpond::detail::simulated {
 namespace {
 
 /// Bounds the host memory of a program that never waits.
-constexpr std::size_t longest_backlog = 1U << 16U;
+constexpr std::size_t most_pending_effects = 1U << 16U;
 
 }  // namespace
 
-moment schedule::advance(timeline& line) {
-  if (!line.lane) line.lane = take_lane(line.behind);
-  moment const work{*line.lane, ++now_};
-  line.behind.add(work);
+moment schedule::advance(work_cursor& cursor) {
+  if (!cursor.chain) cursor.chain = take_chain(cursor.behind);
+  moment const work{*cursor.chain, ++now_};
+  cursor.behind.add(work);
   queued_.add(work);
   return work;
 }
 
 void schedule::defer(moment work, std::function<void()> effect) {
-  lanes_[work.lane].push_back({work.tick, std::move(effect)});
-  if (++backlog_ > longest_backlog && !is_stalled(queued_)) run_ahead();
+  chains_[work.chain].push_back({work.tick, std::move(effect)});
+  if (++pending_effects_ > most_pending_effects && !is_stalled(queued_)) run_ahead();
 }
 
-void schedule::retire(timeline& line) {
-  if (line.lane) retired_lanes_.push_back(*line.lane);
-  line.lane.reset();
-  line.behind.clear();
+void schedule::retire(work_cursor& cursor) {
+  if (cursor.chain) retired_chains_.push_back(*cursor.chain);
+  cursor.chain.reset();
+  cursor.behind.clear();
 }
 
 bool schedule::is_stalled(clock const& work) const {
@@ -44,30 +44,30 @@ void schedule::finish(clock const& work) {
   finished_.add(work);
 }
 
-// Clocks stay short because a lane passes to any timeline that is already behind all its work.
-std::uint32_t schedule::take_lane(clock const& behind) {
-  auto const reusable = std::ranges::find_if(retired_lanes_, [&](std::uint32_t lane) {
-    return queued_[lane] <= std::max(behind[lane], finished_[lane]);
+// Clocks stay short because a chain passes to any cursor that is already behind all its work.
+std::uint32_t schedule::take_chain(clock const& behind) {
+  auto const reusable = std::ranges::find_if(retired_chains_, [&](std::uint32_t chain) {
+    return queued_[chain] <= std::max(behind[chain], finished_[chain]);
   });
-  if (reusable == retired_lanes_.end()) {
-    lanes_.emplace_back();
-    return static_cast<std::uint32_t>(lanes_.size() - 1);
+  if (reusable == retired_chains_.end()) {
+    chains_.emplace_back();
+    return static_cast<std::uint32_t>(chains_.size() - 1);
   }
-  std::uint32_t const lane = *reusable;
-  retired_lanes_.erase(reusable);
-  return lane;
+  std::uint32_t const chain = *reusable;
+  retired_chains_.erase(reusable);
+  return chain;
 }
 
 void schedule::run(clock const& work) {
-  if (backlog_ == 0) return;
+  if (pending_effects_ == 0) return;
   std::vector<deferred> due;
-  for (std::uint32_t lane = 0; lane < work.lane_count(); ++lane) {
-    std::deque<deferred>& queue = lanes_[lane];
-    for (; !queue.empty() && queue.front().tick <= work[lane]; queue.pop_front()) {
+  for (std::uint32_t chain = 0; chain < work.chain_count(); ++chain) {
+    std::deque<deferred>& queue = chains_[chain];
+    for (; !queue.empty() && queue.front().tick <= work[chain]; queue.pop_front()) {
       due.push_back(std::move(queue.front()));
     }
   }
-  backlog_ -= due.size();
+  pending_effects_ -= due.size();
   std::ranges::sort(due, {}, &deferred::tick);
   for (deferred const& next : due) next.effect();
 }

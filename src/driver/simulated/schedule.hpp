@@ -12,9 +12,9 @@
 namespace millpond::detail::simulated {
 
 /// Where a stream, or a branch of a launched graph, stands.
-struct timeline {
-  clock behind;                       ///< What its next work comes after.
-  std::optional<std::uint32_t> lane;  ///< Taken with its first work.
+struct work_cursor {
+  clock behind;                        ///< What its next work comes after.
+  std::optional<std::uint32_t> chain;  ///< Taken with its first work.
 };
 
 /// Work that does not end until it is released, or until the host waits for it.
@@ -28,11 +28,11 @@ struct stall {
 class schedule {
  public:
   /// Appends work that has no effect yet.
-  moment advance(timeline& line);
+  moment advance(work_cursor& cursor);
   /// Gives the work that `advance` has just returned its effect.
   void defer(moment work, std::function<void()> effect);
-  /// The timeline gets no more work. What it has stays pending.
-  void retire(timeline& line);
+  /// The cursor gets no more work. What it has stays pending.
+  void retire(work_cursor& cursor);
   void hold(std::shared_ptr<stall> held) { stalls_.push_back(std::move(held)); }
 
   /// What the host has waited for.
@@ -51,15 +51,15 @@ class schedule {
     std::function<void()> effect;
   };
 
-  [[nodiscard]] std::uint32_t take_lane(clock const& behind);
+  [[nodiscard]] std::uint32_t take_chain(clock const& behind);
   void run(clock const& work);
 
   std::uint64_t now_ = 0;
   clock queued_;
   clock finished_;
-  std::vector<std::deque<deferred>> lanes_;
-  std::vector<std::uint32_t> retired_lanes_;
-  std::size_t backlog_ = 0;
+  std::vector<std::deque<deferred>> chains_;
+  std::vector<std::uint32_t> retired_chains_;
+  std::size_t pending_effects_ = 0;
   std::vector<std::shared_ptr<stall>> stalls_;
 };
 

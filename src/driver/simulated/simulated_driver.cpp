@@ -43,15 +43,17 @@ class simulated_driver final : public driver {
 
   bool may_be_capturing(cudaStream_t stream) noexcept override {
     if (!stream_ref{stream}.is_default()) return id_unless_capturing(stream) == 0;
-    stream_state const* const state = stream == stream_ref::legacy().get()
-                                          ? &unlocked_.streams.legacy(current_device())
-                                          : per_thread_stream(current_device());
+    stream_scope::note_use("may_be_capturing", stream);
+    simulated_stream const* const state = stream == stream_ref::legacy().get()
+                                              ? &unlocked_.streams.legacy(current_device())
+                                              : per_thread_stream(current_device());
     return state != nullptr && state->captures.load(std::memory_order_relaxed) != 0;
   }
 
   // A dead handle gives zero too, and so is caught by the `capture_of` that follows.
   stream_id id_unless_capturing(cudaStream_t stream) noexcept override {
-    auto const& state = *reinterpret_cast<stream_state const*>(stream);
+    stream_scope::note_use("id_unless_capturing", stream);
+    auto const& state = *reinterpret_cast<simulated_stream const*>(stream);
     return state.captures.load(std::memory_order_relaxed) != 0
                ? 0
                : state.id.load(std::memory_order_relaxed);
@@ -64,35 +66,36 @@ class simulated_driver final : public driver {
 
   void destroy_stream(device_stream stream) override {
     session const call{"destroy_stream", stream.device, call_kind::releases};
+    stream_scope::note_end(stream.handle);
     call->destroy_stream(stream.handle);
   }
 
   int device_of(cudaStream_t stream) override {
-    session const call{"device_of", 0};
-    stream_state const& state = call->stream(stream);
+    session const call{"device_of", {0, stream}};
+    simulated_stream const& state = call->stream(stream);
     return state.capture && state.capture->invalidated ? current_device() : state.device;
   }
 
   void check_default_streams() override {}  // it has no other contexts
 
   bool is_idle(device_stream stream) override {
-    session const call{"is_idle", stream.device};
+    session const call{"is_idle", stream};
     return call->queue.finished().covers(call->streams.work_of(call->stream(stream)));
   }
 
   void synchronize(device_stream stream) override {
-    session const call{"synchronize", stream.device};
+    session const call{"synchronize", stream};
     call->finish(call->streams.work_of(call->stream(stream)));
   }
 
   bool is_blocking(cudaStream_t stream) override {
-    session const call{"is_blocking", 0};
+    session const call{"is_blocking", {0, stream}};
     return call->stream(stream).blocking;
   }
 
   event_handle create_event(int device) override {
     session const call{"create_event", device};
-    event_state& event = call->events.take();
+    simulated_event& event = call->events.take();
     event.live = true;
     event.device = device;
     return reinterpret_cast<event_handle>(&event);
@@ -100,13 +103,13 @@ class simulated_driver final : public driver {
 
   void destroy_event(int device, event_handle event) override {
     session const call{"destroy_event", device, call_kind::releases};
-    event_state& dead = call->event(event);
+    simulated_event& dead = call->event(event);
     dead = {};
     call->events.give_back(dead);
   }
 
   void record(event_handle event, device_stream stream) override {
-    session const call{"record", stream.device};
+    session const call{"record", stream};
     call->streams.record(call->event(event), call->stream(stream));
   }
 
@@ -126,17 +129,17 @@ class simulated_driver final : public driver {
   }
 
   void wait_on_stream(device_stream stream, event_handle event) override {
-    session const call{"wait_on_stream", stream.device};
+    session const call{"wait_on_stream", stream};
     call->streams.wait(call->stream(stream), call->event(event));
   }
 
   capture_info capture_of(device_stream stream) override {
-    session const call{"capture_of", stream.device};
+    session const call{"capture_of", stream};
     return stream_set::capture_of(call->stream(stream));
   }
 
   void on_graph_release(device_stream stream, void (*released)(void*), void* context) override {
-    session const call{"on_graph_release", stream.device};
+    session const call{"on_graph_release", stream};
     stream_set::graph_of(call->stream(stream)).on_release({released, context});
   }
 
@@ -197,7 +200,7 @@ class simulated_driver final : public driver {
     {
       session const call{"grant_access", device, call_kind::acquires};
       if (call.is_refused()) throw_no_room_to_map(bytes);
-      call->addresses.grant_access(begin, bytes, bit_of(device));
+      call->addresses.grant_access(begin, bytes, device);
     }
     peer_registry::instance().open_mappings(device, begin, bytes);
   }

@@ -21,19 +21,19 @@ class simulated_driver_pools final : public driver_pools {
   }
 
   void* allocate(driver_pool pool, device_stream stream, std::size_t bytes) override {
-    session const call{"allocate_async", stream.device, call_kind::acquires};
+    session const call{"allocate_async", stream, call_kind::acquires};
     if (call.is_refused()) return nullptr;
     return call->pools.allocate(pool, bytes, call->streams.position_of(call->stream(stream)));
   }
 
   void free(driver_pool pool, device_stream stream, void* block) override {
-    session const call{"free_async", stream.device, call_kind::releases};
+    session const call{"free_async", stream, call_kind::releases};
     call->pools.free(pool, block, call->streams.position_of(call->stream(stream)));
   }
 
   void drain(int device) override {
     session const call{"drain", device};
-    event_state everything{.live = true, .device = device};
+    simulated_event everything{.live = true, .device = device};
     call->streams.record_device(everything, device);
     call->finish(everything.behind);
   }

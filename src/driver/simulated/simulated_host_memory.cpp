@@ -33,17 +33,16 @@ class simulated_host_memory final : public host_memory {
 
   bool migrates(int device, void const* at) override {
     session const call{"migrates", device};
-    if ((call->unmigrating_devices & bit_of(device)) != 0) return false;
+    if (call->unmigrating_devices.contains(device)) return false;
     region const* const found = call->addresses.find(address_of(at));
     return found != nullptr ? found->kind == memory_kind::managed : call->reaches_pageable;
   }
 
   void prefetch(device_stream stream, void const* /*begin*/, std::size_t /*bytes*/,
                 int location) override {
-    session const call{"prefetch", stream.device};
-    std::uint64_t const involved =
-        bit_of(stream.device) | (location != host_location ? bit_of(location) : 0);
-    if ((call->unmigrating_devices & involved) != 0) {
+    session const call{"prefetch", stream};
+    if (call->unmigrating_devices.contains(stream.device) ||
+        (location != host_location && call->unmigrating_devices.contains(location))) {
       fail(error::invalid_value, "a prefetch involves a device without concurrent managed access");
     }
     call->submit(stream, {.name = "prefetch"});

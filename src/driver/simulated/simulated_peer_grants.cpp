@@ -14,15 +14,15 @@ class simulated_peer_grants final : public peer_grants {
 
   void open_allocations(int owner, int peer) override {
     session const call{"open_allocations", owner};
-    call->open_to[owner] |= bit_of(peer);
+    call->open_to[owner].add(peer);
     call->addresses.visit_all([&](region& each) {
-      if (each.kind == memory_kind::device && each.device == owner) each.open_to |= bit_of(peer);
+      if (each.kind == memory_kind::device && each.device == owner) each.open_to.add(peer);
     });
   }
 
   void open_mappings(int owner, int peer, address begin, std::size_t bytes) override {
     session const call{"open_mappings", owner};
-    call->addresses.grant_access(begin, bytes, bit_of(peer));
+    call->addresses.grant_access(begin, bytes, peer);
   }
 
   void open_pool(int owner, int peer, driver_pool pool) override {

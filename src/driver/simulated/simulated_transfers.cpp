@@ -36,7 +36,7 @@ class simulated_transfers final : public transfers {
   }
 
   void copy_region(device_stream stream, box const& to, box const& from) override {
-    session const call{"copy", stream.device};
+    session const call{"copy", stream};
     if (to.bytes() == 0) return;
     work next{.name = "copy", .crosses_devices = true};
     add_touches(next, from, false);
@@ -51,7 +51,7 @@ class simulated_transfers final : public transfers {
   }
 
   void copy_value(device_stream stream, void* to, void const* from, std::size_t bytes) override {
-    session const call{"copy", stream.device};
+    session const call{"copy", stream};
     std::vector<std::byte> value(bytes);
     std::memcpy(value.data(), from, bytes);
     work next{.name = "copy", .touches = {{address_of(to), bytes, true}}, .crosses_devices = true};
@@ -63,7 +63,7 @@ class simulated_transfers final : public transfers {
 
   void fill_words(device_stream stream, box const& to, std::uint32_t word,
                   std::size_t word_bytes) override {
-    session const call{"fill", stream.device};
+    session const call{"fill", stream};
     if (to.bytes() == 0) return;
     work next{.name = "fill"};
     add_touches(next, to, true);
@@ -79,7 +79,7 @@ class simulated_transfers final : public transfers {
   }
 
   void repeat(device_stream stream, void* begin, std::size_t period, std::size_t bytes) override {
-    session const call{"repeat", stream.device};
+    session const call{"repeat", stream};
     work next{.name = "fill", .touches = {{address_of(begin), bytes, true}}};
     next.effect = [=, &memory = call->bytes] {
       repeat_start(memory, address_of(begin), period, bytes);

@@ -5,7 +5,7 @@
 
 namespace millpond::detail::simulated {
 
-void stream_set::begin_capture(stream_state& stream) {
+void stream_set::begin_capture(simulated_stream& stream) {
   if (is_legacy(stream)) fail(error::capture_unsupported, "the legacy stream cannot capture");
   if (stream.capture) fail(error::illegal_state, "the stream is already capturing");
   captures_.push_back(std::make_shared<capture_state>(
@@ -13,7 +13,7 @@ void stream_set::begin_capture(stream_state& stream) {
   join(stream, captures_.back());
 }
 
-std::shared_ptr<graph> stream_set::end_capture(stream_state& stream) {
+std::shared_ptr<graph> stream_set::end_capture(simulated_stream& stream) {
   std::shared_ptr<capture_state> const capture = stream.capture;
   if (!capture) fail(error::illegal_state, "the stream is not capturing");
   if (capture->members.front() != &stream) {
@@ -26,38 +26,38 @@ std::shared_ptr<graph> stream_set::end_capture(stream_state& stream) {
   return recorded;
 }
 
-void stream_set::launch(std::shared_ptr<graph> launched, stream_state& stream) {
+void stream_set::launch(std::shared_ptr<graph> launched, simulated_stream& stream) {
   if (stream.capture) {
     stream.capture->invalidated = true;
     fail(error::capture_unsupported, "a graph was launched into a capture");
   }
   take_turn(stream);
-  launched->launch(stream.line, stream.device, stream.id, runner_, queue_);
-  launches_.push_back({queue_.advance(stream.line), std::move(launched)});
+  launched->launch(stream.cursor, stream.device, stream.id, runner_, queue_);
+  launches_.push_back({queue_.advance(stream.cursor), std::move(launched)});
   publish(stream);
 }
 
-capture_info stream_set::capture_of(stream_state const& stream) {
+capture_info stream_set::capture_of(simulated_stream const& stream) {
   if (!stream.capture)
     return {stream.captures > 0 ? capture_status::blocked : capture_status::none};
   if (stream.capture->invalidated) return {capture_status::invalidated};
   return {capture_status::active, stream.capture->id};
 }
 
-graph& stream_set::graph_of(stream_state const& stream) {
+graph& stream_set::graph_of(simulated_stream const& stream) {
   if (capture_of(stream).status != capture_status::active) {
     fail(error::capture_invalidated, "the stream has no valid capture");
   }
   return *stream.capture->recorded;
 }
 
-void stream_set::refuse_if_blocked(stream_state const& stream) {
+void stream_set::refuse_if_blocked(simulated_stream const& stream) {
   if (stream.captures == 0) return;
   invalidate_captures(stream.device, true);
   fail(error::capture_implicit, "the legacy stream was used while a blocking stream captured");
 }
 
-void stream_set::join(stream_state& stream, std::shared_ptr<capture_state> const& capture) {
+void stream_set::join(simulated_stream& stream, std::shared_ptr<capture_state> const& capture) {
   capture->members.push_back(&stream);
   stream.capture = capture;
   stream.branch = capture->recorded->add_branch();
@@ -65,20 +65,20 @@ void stream_set::join(stream_state& stream, std::shared_ptr<capture_state> const
   if (stream.blocking) ++legacy(stream.device).captures;
 }
 
-void stream_set::leave(stream_state& stream) {
+void stream_set::leave(simulated_stream& stream) {
   stream.capture.reset();
   --stream.captures;
   if (stream.blocking) --legacy(stream.device).captures;
 }
 
 std::shared_ptr<graph> stream_set::close(capture_state& capture) {
-  for (stream_state* const member : capture.members) leave(*member);
+  for (simulated_stream* const member : capture.members) leave(*member);
   capture.members.clear();
   std::erase_if(captures_, [&](auto const& open) { return open.get() == &capture; });
   return std::move(capture.recorded);
 }
 
-void stream_set::wait_in_capture(stream_state& stream, event_state const& event) {
+void stream_set::wait_in_capture(simulated_stream& stream, simulated_event const& event) {
   auto const refuse = [&](error code, char const* cause) {
     if (stream.capture) stream.capture->invalidated = true;
     if (event.capture) event.capture->invalidated = true;
@@ -102,7 +102,7 @@ void stream_set::wait_in_capture(stream_state& stream, event_state const& event)
 bool stream_set::invalidate_captures(int device, bool only_blocking) {
   bool found = false;
   for (auto const& capture : captures_) {
-    if (std::ranges::any_of(capture->members, [&](stream_state const* member) {
+    if (std::ranges::any_of(capture->members, [&](simulated_stream const* member) {
           return member->device == device && (member->blocking || !only_blocking);
         })) {
       capture->invalidated = true;

@@ -12,8 +12,8 @@ stream_set::stream_set(int devices, executor& runner, schedule& queue)
   }
 }
 
-stream_state& stream_set::create(int device, bool blocking) {
-  stream_state& stream = streams_.take();
+simulated_stream& stream_set::create(int device, bool blocking) {
+  simulated_stream& stream = streams_.take();
   stream.device = device;
   stream.blocking = blocking;
   stream.is_per_thread = false;
@@ -21,7 +21,7 @@ stream_state& stream_set::create(int device, bool blocking) {
   return stream;
 }
 
-void stream_set::destroy(stream_state& stream) {
+void stream_set::destroy(simulated_stream& stream) {
   if (std::shared_ptr<capture_state> const capture = stream.capture) {
     if (capture->members.front() == &stream) {
       close(*capture);
@@ -30,7 +30,7 @@ void stream_set::destroy(stream_state& stream) {
       leave(stream);
     }
   }
-  queue_.retire(stream.line);
+  queue_.retire(stream.cursor);
   stream.id = 0;
   streams_.give_back(stream);
 }
@@ -38,7 +38,7 @@ void stream_set::destroy(stream_state& stream) {
 std::size_t stream_set::reset(int device) {
   finish(devices_[device].all_work);
   std::size_t destroyed = 0;
-  for (stream_state& stream : streams_.all()) {
+  for (simulated_stream& stream : streams_.all()) {
     if (stream.id == 0 || stream.device != device) continue;
     if (std::shared_ptr<capture_state> const capture = stream.capture) close(*capture);
     if (stream.is_per_thread) continue;
@@ -50,23 +50,23 @@ std::size_t stream_set::reset(int device) {
 
 void stream_set::fail_quick_queries(int device) {
   ++legacy(device).captures;
-  for (stream_state& stream : streams_.all()) {
+  for (simulated_stream& stream : streams_.all()) {
     if (stream.device == device) ++stream.captures;
   }
 }
 
-moment stream_set::submit(stream_state& stream, work next) {
+moment stream_set::submit(simulated_stream& stream, work next) {
   if (stream.capture) {
     graph_of(stream).add_work(stream.branch, std::move(next));
     return {};
   }
   take_turn(stream);
-  moment const at = runner_.submit(std::move(next), stream.line, stream.device, stream.id);
+  moment const at = runner_.submit(std::move(next), stream.cursor, stream.device, stream.id);
   publish(stream);
   return at;
 }
 
-void stream_set::record(event_state& event, stream_state& stream) {
+void stream_set::record(simulated_event& event, simulated_stream& stream) {
   if (event.device != stream.device) {
     fail(error::invalid_handle, "an event was recorded on a stream of another device");
   }
@@ -78,7 +78,7 @@ void stream_set::record(event_state& event, stream_state& stream) {
   event.capture = stream.capture;
 }
 
-void stream_set::record_device(event_state& event, int device) {
+void stream_set::record_device(simulated_event& event, int device) {
   if (event.device != device) fail(error::invalid_handle, "the event is another device's");
   if (invalidate_captures(device, false)) {
     fail(error::capture_unsupported, "the whole device was fenced during a capture");
@@ -87,33 +87,33 @@ void stream_set::record_device(event_state& event, int device) {
   event.capture.reset();
 }
 
-void stream_set::wait(stream_state& stream, event_state const& event) {
+void stream_set::wait(simulated_stream& stream, simulated_event const& event) {
   if (stream.capture || event.capture) {
     wait_in_capture(stream, event);
     return;
   }
   if (is_legacy(stream)) take_turn(stream);
-  stream.line.behind.add(event.behind);
+  stream.cursor.behind.add(event.behind);
   publish(stream);
 }
 
-clock stream_set::position_of(stream_state& stream) {
+clock stream_set::position_of(simulated_stream& stream) {
   if (is_legacy(stream)) {
     take_turn(stream);
     publish(stream);
   }
   clock position = work_of(stream);
-  if (stream.blocking) position.add(legacy(stream.device).line.behind);
+  if (stream.blocking) position.add(legacy(stream.device).cursor.behind);
   return position;
 }
 
 // As on a GPU, this adds no order, and a blocking stream does not answer for the legacy stream.
-clock stream_set::work_of(stream_state& stream) {
+clock stream_set::work_of(simulated_stream& stream) {
   if (stream.capture) {
     stream.capture->invalidated = true;
     fail(error::capture_unsupported, "a capturing stream was queried or waited for");
   }
-  clock pending = stream.line.behind;
+  clock pending = stream.cursor.behind;
   if (is_legacy(stream)) {
     refuse_if_blocked(stream);
     pending.add(devices_[stream.device].blocking_work);
@@ -121,7 +121,7 @@ clock stream_set::work_of(stream_state& stream) {
   return pending;
 }
 
-clock const& stream_set::work_of(event_state const& event) {
+clock const& stream_set::work_of(simulated_event const& event) {
   if (event.capture) {
     event.capture->invalidated = true;
     fail(error::captured_event, "an event recorded in a capture was queried or waited for");
@@ -141,20 +141,20 @@ void stream_set::refuse_captures() {
   fail(error::capture_unsupported, "the whole device was waited for during a capture");
 }
 
-void stream_set::take_turn(stream_state& stream) {
+void stream_set::take_turn(simulated_stream& stream) {
   device_state const& device = devices_[stream.device];
   if (is_legacy(stream)) {
     refuse_if_blocked(stream);
-    stream.line.behind.add(device.blocking_work);
+    stream.cursor.behind.add(device.blocking_work);
   } else if (stream.blocking) {
-    stream.line.behind.add(device.legacy.line.behind);
+    stream.cursor.behind.add(device.legacy.cursor.behind);
   }
 }
 
-void stream_set::publish(stream_state const& stream) {
+void stream_set::publish(simulated_stream const& stream) {
   device_state& device = devices_[stream.device];
-  device.all_work.add(stream.line.behind);
-  if (stream.blocking) device.blocking_work.add(stream.line.behind);
+  device.all_work.add(stream.cursor.behind);
+  if (stream.blocking) device.blocking_work.add(stream.cursor.behind);
 }
 
 }  // namespace millpond::detail::simulated

@@ -6,7 +6,7 @@ namespace millpond::detail::simulated {
 
 void latest_uses::add(use const& latest, clock const& finished) {
   auto const is_stale = [&](use const& earlier) {
-    return earlier.at.lane == latest.at.lane || finished.covers(earlier.at);
+    return earlier.at.chain == latest.at.chain || finished.covers(earlier.at);
   };
   uses_.erase(std::remove_if(uses_.begin(), uses_.end(), is_stale), uses_.end());
   uses_.push_back(latest);

@@ -18,7 +18,7 @@ struct use {
   bool writes = false;
 };
 
-/// The latest use in each lane, which stands for all the earlier ones there.
+/// The latest use in each chain, which stands for all the earlier ones there.
 class latest_uses {
  public:
   /// Also drops the uses that `finished` covers.
