@@ -100,7 +100,6 @@ TEST_F(capture_contract, forbidden_calls_invalidate_it) {
   event const outside = recorded_on(side.get());
   expect_to_invalidate([&] { driver.synchronize(on(origin)); });
   expect_to_invalidate([&] { std::ignore = driver.is_idle(on(origin)); });
-  expect_to_invalidate([&] { driver.record_device(make_event().get(), 0); });
   expect_to_invalidate(
       [&] { std::ignore = driver.has_passed(0, recorded_on(origin.get()).get()); });
   expect_to_invalidate([&] { driver.wait_on_stream(on(origin), outside.get()); });

@@ -6,6 +6,8 @@
 
 #include <absl/cleanup/cleanup.h>
 
+#include <thread>
+
 namespace millpond::test {
 namespace {
 
@@ -26,7 +28,7 @@ TEST_F(context_contract, one_from_cuCtxCreate_is_refused) {
   }
 }
 
-TEST_F(context_contract, fences_reach_a_green_one) {
+TEST_F(context_contract, fences_and_the_wait_for_the_device_reach_a_green_one) {
   MILLPOND_SKIP_UNLESS_GPU();
   CUdevice const device = detail::cuda::device_handle(0);
   CUdevResource processors{};
@@ -40,15 +42,43 @@ TEST_F(context_contract, fences_reach_a_green_one) {
   MILLPOND_CUDA(cuGreenCtxStreamCreate, 12050)(&stream, green, CU_STREAM_NON_BLOCKING, 0);
   EXPECT_EQ(driver.device_of(stream), 0);
 
-  event const whole_device = make_event();
-  {
-    stall const held{stream};
-    driver.record_device(whole_device.get(), 0);
-    EXPECT_FALSE(driver.has_passed(0, whole_device.get()));
-    EXPECT_FALSE(driver.has_passed(0, recorded_on(stream).get()));
-  }
-  driver.wait_on_host(0, whole_device.get());
+  stall held{stream};
+  event const fence = recorded_on(stream);
+  EXPECT_FALSE(driver.has_passed(0, fence.get()));
+  expect_device_wait_to_outlast(held);
+  EXPECT_TRUE(driver.has_passed(0, fence.get()));
   driver.destroy_stream({0, stream});
+}
+
+CUcontext current_context() {
+  CUcontext context = nullptr;
+  MILLPOND_CUDA(cuCtxGetCurrent, 4000)(&context);
+  return context;
+}
+
+TEST_F(context_contract, binding_gives_a_new_thread_the_primary_one) {
+  MILLPOND_SKIP_UNLESS_GPU();
+  std::thread{[&] {
+    EXPECT_EQ(current_context(), nullptr);
+    driver.bind_context();
+    EXPECT_EQ(current_context(), detail::cuda::primary_context(0));
+  }}.join();
+}
+
+TEST_F(context_contract, binding_leaves_one_from_cuCtxCreate) {
+  MILLPOND_SKIP_UNLESS_GPU();
+  CUcontext foreign = nullptr;
+  MILLPOND_CUDA(cuCtxCreate, 12050)(&foreign, nullptr, 0, detail::cuda::device_handle(0));
+  absl::Cleanup const destroy = [&] { MILLPOND_CUDA(cuCtxDestroy, 4000)(foreign); };
+  driver.bind_context();
+  EXPECT_EQ(current_context(), foreign);
+}
+
+TEST_F(context_contract, binding_leaves_the_current_device) {
+  int const last = driver.device_count() - 1;
+  scoped_device const chosen{last};
+  driver.bind_context();
+  EXPECT_EQ(driver.current_device(), last);
 }
 
 TEST_F(context_contract, a_stream_has_a_device_in_an_invalidated_capture) {
@@ -90,6 +120,16 @@ TEST(reset_contract, events_and_pages_outlast_a_reset_and_stream_ids_are_not_reu
   driver.unmap(0, at, bytes);
   driver.release_page(0, page);
   driver.free_addresses(0, at, bytes);
+}
+
+TEST(reset_contract, the_wait_for_the_device_works_after_one) {
+  detail::active_driver().wait_for_device(0);
+  reset_device();
+  raw_stream const stream = make_raw_stream();
+  for (int round = 0; round < 2; ++round) {
+    stall held{stream.get()};
+    expect_device_wait_to_outlast(held);
+  }
 }
 
 TEST(reset_contract, one_right_after_the_first_call_is_announced) {

@@ -9,9 +9,28 @@
 
 #include <gmock/gmock.h>
 
+#include <atomic>
+#include <chrono>
 #include <memory>
+#include <thread>
 
 namespace millpond::test {
+
+/// Waits for device 0, which must not return while `held` holds.
+inline void expect_device_wait_to_outlast(stall& held) {
+  std::atomic<bool> released{false};
+  std::jthread timer;
+  // A GPU would force the stall only after seconds.
+  if (!device_is_simulated()) {
+    timer = std::jthread{[&] {
+      std::this_thread::sleep_for(std::chrono::milliseconds{30});
+      released = true;
+      held.release();
+    }};
+  }
+  detail::active_driver().wait_for_device(0);
+  EXPECT_TRUE(released || held.was_forced());
+}
 
 /// The driver's objects with owners, on device 0.
 class driver_fixture : public testing::Test {

@@ -1,9 +1,13 @@
 #include "driver/driver_fixture.hpp"
 #include "driver/simulated/controls.hpp"
 #include "driver/transfers.hpp"
+#include "support/own_streams.hpp"
 
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include <functional>
+#include <map>
 
 namespace millpond::test {
 namespace {
@@ -200,6 +204,86 @@ TEST(device_selection, is_settled_by_first_use) {
   EXPECT_THROW(select_device("simulated(count=7)"), std::logic_error);
   EXPECT_NO_THROW(
       select_device(device_is_simulated() ? " Simulated( count = 2, memory = 80 GiB )" : "GPU"));
+}
+
+TEST_F(simulated_device, a_call_on_a_stream_outside_the_scope_is_a_fault) {
+  raw_stream const own = make_stream();
+  raw_stream const other = make_stream();
+  event const fence = make_event();
+  auto const memory = make_block(1_KiB);
+  using handle = cudaStream_t;
+  std::map<std::string, std::function<void(handle)>> const calls{
+      {"record", [&](handle any) { driver.record(fence.get(), on(any)); }},
+      {"wait_on_stream", [&](handle any) { driver.wait_on_stream(on(any), fence.get()); }},
+      {"capture_of", [&](handle any) { std::ignore = status_of(any); }},
+      {"is_idle", [&](handle any) { std::ignore = driver.is_idle(on(any)); }},
+      {"synchronize", [&](handle any) { driver.synchronize(on(any)); }},
+      {"is_blocking", [&](handle any) { std::ignore = driver.is_blocking(any); }},
+      {"device_of", [&](handle any) { std::ignore = driver.device_of(any); }},
+      {"id_unless_capturing", [&](handle any) { std::ignore = driver.id_unless_capturing(any); }},
+      {"fill", [&](handle any) {
+         simulated::the_transfers().fill(on(any), memory.get(), std::byte{1}, 1);
+       }}};
+  for (auto const& [name, call] : calls) {
+    for (auto* const touched : {own.get(), other.get()}) {
+      {
+        simulated::stream_scope const scope{{own.get()}};
+        call(touched);
+      }
+      if (touched == other.get()) expect_fault(name.c_str());
+      EXPECT_THAT(take_faults(), IsEmpty());
+    }
+  }
+}
+
+TEST_F(simulated_device, a_scope_allows_the_last_fence_of_a_stream_and_binds_only_its_thread) {
+  raw_stream ending = make_stream();
+  simulated::stream_scope const scope{{}};
+  std::thread{[&] { EXPECT_TRUE(driver.is_idle(on(stream_ref::legacy()))); }}.join();
+  EXPECT_TRUE(driver.has_passed(0, recorded_on(ending.get()).get()));
+  ending.reset();
+}
+
+/// Queries the legacy stream in every call, whichever stream that is made on.
+class meddling_layer final : public detail::layer {
+ public:
+  meddling_layer() : layer{0, memory_access::device} {}
+  ~meddling_layer() override { meddle(); }
+
+  void* allocate(stream_ref /*stream*/, std::size_t /*bytes*/, std::size_t /*alignment*/) override {
+    meddle();
+    return this;
+  }
+  void deallocate(stream_ref /*stream*/, void* /*block*/, std::size_t /*bytes*/,
+                  std::size_t /*alignment*/) noexcept override {
+    meddle();
+  }
+  void record_use(void* /*block*/, stream_ref /*stream*/) override { meddle(); }
+  void trim() override { meddle(); }
+  [[nodiscard]] std::string name() const override { return "meddling"; }
+
+ private:
+  static void meddle() noexcept {
+    std::ignore = detail::active_driver().may_be_capturing(stream_ref::legacy());
+  }
+};
+
+TEST_F(simulated_device, a_confined_stack_may_touch_only_the_streams_that_it_was_given) {
+  raw_stream const own = make_stream();
+  {
+    any_resource const stack{confine_to_own_streams(detail::layer_share::make<meddling_layer>())};
+    EXPECT_EQ(stack.describe(), "meddling");
+    void* const memory = stack.allocate(own.get(), 1);
+    expect_fault("may_be_capturing");
+    stack.record_use(memory, stream_ref::legacy());
+    stack.deallocate(own.get(), memory, 1);
+    EXPECT_THAT(take_faults(), IsEmpty());
+    stack.deallocate(own.get(), stack.allocate(stream_ref::legacy(), 1), 1);
+    expect_fault("may_be_capturing");
+    stack.trim();
+    expect_fault("may_be_capturing");
+  }
+  expect_fault("may_be_capturing");
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include "driver/driver_fixture.hpp"
 
-#include <optional>
 #include <set>
 #include <thread>
 
@@ -147,23 +146,12 @@ TEST_F(stream_contract, each_thread_has_its_own_blocking_stream) {
   EXPECT_TRUE(is_behind_stall(recorded_on(stream_ref::legacy())));
 }
 
-TEST_F(stream_contract, a_device_fence_covers_a_destroyed_stream) {
-  raw_stream stream = make_stream();
-  stall const held{stream.get()};
-  stream.reset();
-  event const fence = make_event();
-  driver.record_device(fence.get(), 0);
-  EXPECT_FALSE(driver.has_passed(0, fence.get()));
-  EXPECT_TRUE(is_behind_stall(fence));
-  EXPECT_FALSE(held.was_forced());
-}
-
-TEST_F(stream_contract, a_device_fence_covers_the_stream_of_a_thread_that_ended) {
-  std::optional<stall> held;
-  std::thread{[&] { held.emplace(stream_ref::per_thread()); }}.join();
-  event const fence = make_event();
-  driver.record_device(fence.get(), 0);
-  EXPECT_TRUE(is_behind_stall(fence));
+TEST_F(stream_contract, a_stream_tells_whether_it_is_blocking) {
+  for (bool const blocking : {false, true}) {
+    EXPECT_EQ(driver.is_blocking(make_stream(blocking).get()), blocking);
+    raw_stream const foreign = make_raw_stream(blocking);
+    std::thread{[&] { EXPECT_EQ(driver.is_blocking(foreign.get()), blocking); }}.join();
+  }
 }
 
 }  // namespace
