@@ -1,4 +1,5 @@
 #include "conformance/conformance.hpp"
+#include "support/own_streams.hpp"
 #include "support/test_device.hpp"
 
 #include <millpond/core/errors.hpp>
@@ -11,7 +12,7 @@ namespace millpond::test {
 void conformance::SetUp() {
   constexpr int not_supported = 801;
   try {
-    tested_.emplace(GetParam().make());
+    tested_.emplace(confine_to_own_streams(GetParam().make()));
   } catch (cuda_error const& error) {
     if (error.code() != not_supported) throw;
     GTEST_SKIP() << error.what();

@@ -1,5 +1,6 @@
 #include "conformance/conformance.hpp"
 #include "driver/transfers.hpp"
+#include "support/own_streams.hpp"
 #include "support/test_device.hpp"
 
 #include <millpond/containers/device_buffer.hpp>
@@ -52,7 +53,8 @@ TEST_P(conformance, works_on_every_kind_of_stream) {
   for (stream_ref const kind : {stream_ref::legacy(), stream_ref::per_thread(), blocking.ref(),
                                 non_blocking.ref(), stream_ref{raw.get()}}) {
     for (std::uint8_t round = 1; round <= 2; ++round) use_a_block(kind, at_most(64_KiB), round);
-    if (device_is_simulated()) tested_.emplace(GetParam().make());  // each kind is also the first
+    // Each kind is also the first.
+    if (device_is_simulated()) tested_.emplace(confine_to_own_streams(GetParam().make()));
   }
 }
 

@@ -28,14 +28,13 @@ enum class event : std::uint8_t {
   growth_by_moving,
   page_move,
   stream_wait,
-  device_fence,
+  device_wait,
 };
 
 /// Those before it are the choice of the program alone.
 inline constexpr event first_up_to_the_resource = event::refusal;
 
 inline constexpr std::array<std::string_view, 20> event_names{"operations",
-
                                                               "frees on another stream",
                                                               "blocks from another thread",
                                                               "uses from another device",
@@ -54,7 +53,7 @@ inline constexpr std::array<std::string_view, 20> event_names{"operations",
                                                               "growths by moving",
                                                               "page moves",
                                                               "waits between streams",
-                                                              "device fences"};
+                                                              "waits for the device"};
 
 struct event_counts : std::array<std::size_t, event_names.size()> {
   [[nodiscard]] std::size_t& of(event kind) { return (*this)[static_cast<std::size_t>(kind)]; }

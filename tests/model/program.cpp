@@ -73,12 +73,10 @@ block program::take_any(std::vector<block>& blocks) {
 
 void program::step() {
   std::size_t const choice = below(1000);
+  std::shared_lock const turn{world_.turn};
   if (choice < 12 && !blocks_.empty()) {
     capture();
-    return;
-  }
-  std::shared_lock const turn{world_.turn};
-  if (choice < 52) {
+  } else if (choice < 52) {
     act_on_graph();
   } else if (choice < 54) {
     forget_dead_graphs();
@@ -234,7 +232,7 @@ void program::work_from_the_other_device() {
 
 void program::check_refusal(std::size_t bytes) {
   std::size_t const page = world_.options.page_size;
-  if (page == 0 || is_capturing_ || world_.thread_count != 1) return;
+  if (page == 0 || world_.thread_count != 1) return;
   std::vector<std::pair<std::size_t, std::size_t>> spans;
   auto const touch = [&](std::vector<block> const& blocks) {
     for (block const& each : blocks) {
@@ -244,6 +242,7 @@ void program::check_refusal(std::size_t bytes) {
   };
   touch(blocks_);
   touch(held_by_dead_graphs_);
+  touch(freed_after_invalidation_);
   for (launchable const& each : graphs_) touch(each.held);
   std::ranges::sort(spans);
   std::size_t touched = 0;

@@ -64,8 +64,8 @@ class program {
   std::vector<actor_ptr> actors_;
   std::vector<block> blocks_;
   std::vector<launchable> graphs_;
-  std::vector<block> held_by_dead_graphs_;  // until their launches have been waited for
-  bool is_capturing_ = false;
+  std::vector<block> held_by_dead_graphs_;       // until their launches have been waited for
+  std::vector<block> freed_after_invalidation_;  // live while the capture lasts
   event_counts counts_{};
 };
 

@@ -22,7 +22,6 @@ void program::capture() {
                            graphs_.back().executables.size() < most_in_a_group;
   if (!joins_group && graphs_.size() == most_launchables) return;
 
-  std::unique_lock alone{world_.turn};
   if (!joins_group) {
     int const device = one_in(3) ? 1 - world_.home_device : world_.home_device;
     graphs_.push_back({make_stream(device), device});
@@ -45,19 +44,16 @@ void program::capture() {
   if (one_in(3) && !blocks_.empty()) {
     hand_over(late.emplace(take_any(blocks_)), branches[0]);
     check(origin, late->memory, late->bytes, late->value);
+    freed_after_invalidation_.push_back(*late);
   }
   begin_capture(origin);
-  is_capturing_ = true;
   if (target.group) target.group->add(origin);
   if (joins_group) count(event::capture_into_a_group);
   order_after(branches[1]->ref, origin);
   check_and_release(input);
   target.held.push_back(input);
-  alone.unlock();
-
-  std::shared_lock const turn{world_.turn};
   fill_capture(target, branches, late);
-  is_capturing_ = false;
+  freed_after_invalidation_.clear();
   for (block& each : target.held) each.user = nullptr;
 }
 
@@ -121,7 +117,7 @@ void program::release_outputs(launchable& owner) {
 }
 
 void program::forget_dead_graphs() {
-  if (world_.thread_count != 1) return;  // a wait for the whole device would end others' captures
+  if (world_.thread_count != 1) return;  // finishing all work would end others' captures
   for (std::string& fault : take_faults()) world_.add_fault(std::move(fault));
   held_by_dead_graphs_.clear();
 }

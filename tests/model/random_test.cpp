@@ -1,6 +1,8 @@
 #include "conformance/random_stack.hpp"
+#include "driver/driver.hpp"
 #include "model/world.hpp"
-#include "ordering/identity.hpp"
+#include "support/own_streams.hpp"
+#include "support/setting.hpp"
 
 #include <millpond/config/make_resource.hpp>
 #include <millpond/driver/device.hpp>
@@ -9,7 +11,6 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <cstdlib>
 #include <iostream>
 
 namespace millpond::test {
@@ -17,11 +18,6 @@ namespace {
 
 using ::testing::IsEmpty;
 using ::testing::Not;
-
-std::uint64_t setting(char const* name, std::uint64_t usual) {
-  char const* const given = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
-  return given != nullptr ? std::stoull(given) : usual;
-}
 
 struct scenario {
   char const* stack;  ///< Null for another random one with each seed.
@@ -44,7 +40,7 @@ class random_program : public ::testing::TestWithParam<scenario> {
     std::string const text = chosen.stack != nullptr ? chosen.stack : random_stack(seed, false);
     SCOPED_TRACE(absl::StrCat(text, ", with seed ", seed));
     scoped_device const home{static_cast<int>(seed % 2)};
-    any_resource const tested = make_resource(text);
+    any_resource const tested = confine_to_own_streams(make_resource(text));
     world model{tested, chosen.options, seed % 8 == 2 || seed % 8 == 7 ? 4U : 1U};
     ASSERT_THAT(model.run(seed, setting("MILLPOND_MODEL_OPERATIONS", chosen.operations)),
                 IsEmpty());
@@ -83,8 +79,8 @@ TEST_P(random_program, is_served_safely) {
 
 std::vector<scenario> scenarios() {
   using enum event;
-  std::vector const tight{refusal, stream_wait, device_fence, growth_in_place};
-  std::vector const paged{refusal, stream_wait, device_fence, growth_in_place, page_move};
+  std::vector const tight{refusal, stream_wait, device_wait, growth_in_place};
+  std::vector const paged{refusal, stream_wait, device_wait, growth_in_place, page_move};
   std::vector const large{refusal, stream_wait, growth_in_place, page_move, growth_by_moving};
   return {{"pool(max=128MiB)", {24_MiB, 128_MiB, 2_MiB}, paged},
           {"pool(max=8GiB)", {768_MiB, 8_GiB, 16_MiB}, large, 8, 2'000},
@@ -116,7 +112,7 @@ struct pool_without_fences {
     return pool.allocate(stream, bytes, alignment);
   }
   void deallocate(stream_ref stream, void* block, std::size_t bytes, std::size_t alignment) const {
-    bool const in_capture = detail::is_capturing(stream, pool.device());
+    bool const in_capture = !stream.is_none() && detail::active_driver().may_be_capturing(stream);
     pool.deallocate(in_capture ? stream : stream_ref::none(), block, bytes, alignment);
   }
   void record_use(void* block, stream_ref stream) const { pool.record_use(block, stream); }

@@ -21,9 +21,8 @@ event_counts driver_events() {
   using detail::simulated::call_count;
   event_counts counts{};
   counts.of(event::page_move) = detail::simulated::session()->pages.moves();
-  counts.of(event::device_fence) = call_count("record_device");
-  // The library's own stream joins each capture with two.
-  counts.of(event::stream_wait) = call_count("wait_on_stream") - 2 * call_count("on_graph_release");
+  counts.of(event::device_wait) = call_count("wait_for_device");
+  counts.of(event::stream_wait) = call_count("wait_on_stream");
   return counts;
 }
 

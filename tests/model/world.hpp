@@ -67,8 +67,7 @@ class world {
   model_options const options;
   std::size_t const thread_count;
   int const home_device;
-  /// Shared by each step, and held alone to validate and to begin a capture: a device fence from
-  /// another thread would end one that the library has yet to see.
+  /// Shared by each step, and held alone to validate.
   std::shared_mutex turn;
 
  private:
