@@ -23,6 +23,7 @@ void add_speed_row(std::string const& table, load const& work,
 
 void add_benchmarks() {
   add_speed_tables();
+  add_scaling_tables();
   add_footprint_tables();
   add_layer_tables();
   add_device_work_tables();

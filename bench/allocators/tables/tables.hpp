@@ -16,6 +16,7 @@ void add_speed_row(std::string const& table, load const& work,
                    std::vector<subject> const& subjects);
 
 void add_speed_tables();
+void add_scaling_tables();
 void add_footprint_tables();
 void add_layer_tables();
 void add_device_work_tables();
