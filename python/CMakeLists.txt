@@ -23,7 +23,6 @@ millpond_glob(binding_sources bindings/*.cpp)
 nanobind_add_module(millpond_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE ${binding_sources})
 millpond_configure(millpond_python)
 target_link_libraries(millpond_python PRIVATE millpond::millpond absl::flat_hash_map)
-target_include_directories(millpond_python PRIVATE ${PROJECT_SOURCE_DIR}/src)  # TEMPORARY
 target_include_directories(millpond_python PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(millpond_python PRIVATE MILLPOND_VERSION="${PROJECT_VERSION}")
 # It calls nothing in the CUDA runtime, and should load where that is not installed.

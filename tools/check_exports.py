@@ -11,7 +11,6 @@ from pathlib import Path
 
 HEADERS = Path(__file__).resolve().parent.parent / "include"
 FOR_THE_COMMAND = {"csv_text", "parse_description", "stack_plan"}
-FOR_THE_COMMAND |= {"fence", "is_capture_known"}  # TEMPORARY
 
 # clang-format starts a declaration at namespace scope in the first column.
 DECLARATION = re.compile(

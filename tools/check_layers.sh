@@ -37,8 +37,7 @@ resource_layers=$(find resources -mindepth 1 -maxdepth 1 -printf '%f|')
 forbid 'src may know resources only through the public headers' \
   "${include}[\"<](${resource_layers}resources)/" src
 forbid 'python may include only the public headers' \
-  "${include}[\"<]($every_layer|src|resources)/" python \
-  ':!python/bindings/free_queue.*' ':!python/bindings/numba.cpp' # TEMPORARY
+  "${include}[\"<]($every_layer|src|resources)/" python
 forbid 'An include may not climb out of its layer' "${include}[\"<][^\">]*\.\./" \
   include src resources python
 
@@ -56,8 +55,7 @@ forbid 'Only src/driver may call CUDA' \
 # Each of these crashes the driver if another thread is capturing a graph.
 forbid 'Nothing may synchronise or fence a whole context' \
   '\b(cuCtxRecordEvent|cuCtxSynchronize|cudaDeviceSynchronize)' \
-  include src resources python tools ':!tools/check_layers*.sh' \
-  ':!src/driver/cuda/events.cpp' ':!src/driver/cuda/cuda_driver_pools.cpp' # TEMPORARY
+  include src resources python tools ':!tools/check_layers*.sh'
 forbid 'Placement takes no lock' "$include<((shared_)?mutex|atomic)>|spin_lock" src/placement
 forbid 'Public headers may not include private ones' "$include(\"|<($every_layer)/)" include
 forbid 'Public headers may not include Abseil or spdlog' "$include<(absl|spdlog|fmt)/" include

@@ -35,7 +35,7 @@ for ((place = 1; place < ${#order[@]}; ++place)); do
   refused "$layer/bad.cpp" "#include \"${order[place]#*/}/x.hpp\"" "${layer#*/} may include only"
 done
 
-refused src/core/bad.cpp '#include <pools/pool_engine.hpp>' 'core may include only'
+refused src/core/bad.cpp '#include <pools/engine/pool_engine.hpp>' 'core may include only'
 refused src/core/bad.cpp '#include "core/../driver/driver.hpp"' 'climb'
 refused include/millpond/core/bad.hpp '#  include <millpond/millpond.hpp>' 'core may include only'
 refused src/containers/bad.cpp '#include "pools/pool_engine.hpp"' 'only through the public headers'

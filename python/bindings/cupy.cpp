@@ -3,7 +3,7 @@
 #include "bindings/address.hpp"
 #include "bindings/bindings.hpp"
 #include "bindings/cupy_streams.hpp"
-#include "bindings/free_queue.hpp"
+#include "bindings/unordered_free.hpp"
 
 #include <millpond/containers/device_buffer.hpp>
 #include <millpond/core/attempt.hpp>
@@ -28,7 +28,6 @@ class cupy_block {
       : streams_{&streams}, device_{current_device()}, stream_{streams.current(device_)} {
     stream_ref const stream = cupy_streams::ref_of(stream_);
     released_gil const released;
-    flush_free_queues();
     // A size that would overflow is passed on unrounded, to be refused.
     bytes_.emplace(std::max(size, align_up(size, block_step)), block_step, stream);
   }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "bindings/free_queue.hpp"
 #include "bindings/resource.hpp"
 #include "bindings/stream.hpp"
+#include "bindings/unordered_free.hpp"
 
 #include <millpond/containers/detail/transfer.hpp>
 #include <millpond/containers/device_buffer.hpp>
@@ -38,7 +38,6 @@ class held_buffer {
  public:
   held_buffer(std::size_t size, nb::handle stream, held_resource const* resource)
       : stream_{nb::borrow(stream)}, bytes_{without_gil([&, on = stream_in(stream)] {
-          flush_free_queues();
           return resource != nullptr ? device_buffer{size, on, resource->for_device()}
                                      : device_buffer{size, on};
         })} {}

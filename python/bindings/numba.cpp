@@ -2,16 +2,12 @@
 // cudaFree's order: a new block is ready for every stream, and a free follows all the device's
 // work.
 
+#include "bindings/address.hpp"
 #include "bindings/bindings.hpp"
-#include "bindings/free_queue.hpp"
-#include "core/address.hpp"
+#include "bindings/unordered_free.hpp"
 
 #include <millpond/config/device_resource.hpp>
-#include <millpond/core/attempt.hpp>
 
-#include <nanobind/stl/shared_ptr.h>
-
-#include <memory>
 #include <utility>
 
 namespace millpond::python {
@@ -19,11 +15,9 @@ namespace {
 
 class numba_block {
  public:
-  numba_block(std::shared_ptr<free_queue> queue, std::size_t size)
-      : queue_{std::move(queue)}, size_{size} {
+  numba_block(int device, std::size_t size) : device_{device}, size_{size} {
     released_gil const released;
-    queue_->flush();
-    any_resource const resource = per_device_resource(queue_->device());
+    any_resource const resource = per_device_resource(device);
     block_ = resource.allocate_sync(size);
     resource_ = resource.share();
   }
@@ -31,16 +25,15 @@ class numba_block {
   numba_block& operator=(numba_block const&) = delete;
   ~numba_block() {
     released_gil const released;
-    detail::attempt({.report = "freeing a Numba array"}, [&] {
-      queue_->add([resource = any_resource{std::move(resource_)}, block = block_,
-                   size = size_](stream_ref stream) { resource.deallocate(stream, block, size); });
-    });
+    any_resource const resource{std::move(resource_)};
+    free_behind_all_work(device_,
+                         [&](stream_ref stream) { resource.deallocate(stream, block_, size_); });
   }
 
-  [[nodiscard]] std::uintptr_t address() const noexcept { return detail::address_of(block_); }
+  [[nodiscard]] std::uintptr_t address() const noexcept { return address_of(block_); }
 
  private:
-  std::shared_ptr<free_queue> queue_;
+  int device_;
   detail::layer_share resource_;
   std::size_t size_;
   void* block_ = nullptr;
@@ -49,9 +42,8 @@ class numba_block {
 }  // namespace
 
 void bind_numba(nb::module_& module) {
-  nb::class_<free_queue>(module, "FreeQueue").def(nb::init<int>(), waits);
   nb::class_<numba_block>(module, "NumbaBlock")
-      .def(nb::init<std::shared_ptr<free_queue>, std::size_t>())
+      .def(nb::init<int, std::size_t>())
       .def_prop_ro("ptr", &numba_block::address);
 }
 

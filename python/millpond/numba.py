@@ -4,7 +4,7 @@ import ctypes
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from numba import cuda
@@ -28,16 +28,12 @@ class MemoryManager(cuda.HostOnlyCUDAMemoryManager):  # type: ignore[misc]
         self._deferred: list[_core.NumbaBlock] = []
         self._deferrals = 0
 
-    @cached_property
-    def _queue(self) -> _core.FreeQueue:
-        return _core.FreeQueue(int(self.context.device.id))
-
     def initialize(self) -> None:
         pass
 
     def memalloc(self, size: int) -> Any:
         try:
-            block = _core.NumbaBlock(self._queue, size)
+            block = _core.NumbaBlock(int(self.context.device.id), size)
         except _core.OutOfMemoryError as error:
             code = driver.binding.CUresult(_CUDA_ERROR_OUT_OF_MEMORY)
             raise driver.CudaAPIError(code, str(error)) from error
@@ -59,7 +55,6 @@ class MemoryManager(cuda.HostOnlyCUDAMemoryManager):  # type: ignore[misc]
         """Frees all of Numba's arrays, as its context may be about to end."""
         self._blocks.clear()
         self._deferred.clear()
-        self.__dict__.pop("_queue", None)
         super().reset()
 
     @contextmanager

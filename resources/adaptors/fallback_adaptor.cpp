@@ -23,7 +23,7 @@ class two_way_layer final : public fallback_layer {
         second_{std::move(second)} {}
 
   void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) override {
-    return allocate_in_branch(*this, stream,
+    return allocate_in_branch(*this,
                               [&] { return allocate_from_either(stream, bytes, alignment); });
   }
 

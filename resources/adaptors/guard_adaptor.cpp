@@ -1,10 +1,12 @@
 #include "adaptors/guarded_block.hpp"
 #include "adaptors/guards.hpp"
+#include "core/description/layer_registry.hpp"
 #include "core/forks.hpp"
+#include "core/format.hpp"
 #include "core/reporting.hpp"
 #include "diagnostics/allocation_notes.hpp"
-#include "diagnostics/roster.hpp"
-#include "ordering/fence.hpp"
+#include "diagnostics/instance_registry.hpp"
+#include "ordering/deferred_frees.hpp"
 #include "ordering/identity.hpp"
 
 #include <millpond/adaptors/guard_adaptor.hpp>
@@ -19,6 +21,7 @@
 #include <deque>
 #include <map>
 #include <mutex>
+#include <stdexcept>
 #include <utility>
 
 namespace millpond::detail {
@@ -43,12 +46,12 @@ class guard final : public guard_layer {
  public:
   guard(layer_share upstream, guard_options options)
       : guard_layer{std::move(upstream)}, options_{options} {
-    roster<guard>::join(*this);
+    instance_registry<guard>::join(*this);
   }
 
   ~guard() override {
-    roster<guard>::leave(*this);
-    attempt({.report = "checking a guard"}, [&] { check(); });
+    instance_registry<guard>::leave(*this);
+    attempt({.report = "checking a guard", .retry = true}, [&] { check(); });
     for (address const unchecked : quarantine_) {
       give_back(stream_ref::none(), blocks_.find(unchecked)->second);
     }
@@ -83,13 +86,20 @@ class guard final : public guard_layer {
   }
 
   void record_use(void* block, stream_ref stream) override {
+    bool const is_in_graph = captures(stream);
     std::unique_lock lock{mutex_};
-    if (auto const found = blocks_.find(address_of(block)); found != blocks_.end()) {
-      found->second.used_on_other_streams = true;
-      block = found->second.outer_block();
+    auto const found = blocks_.find(address_of(block));
+    if (found == blocks_.end() || found->second.free) {
+      throw std::invalid_argument{
+          formatted("record_use: no live block of \"%s\" starts at %p", describe(), block)};
     }
+    if (!is_in_graph && found->second.front != 0) {
+      return deferred_.dependencies_of(found->first).add_use(stream, device());
+    }
+    found->second.is_used_by_graph = true;
+    void* const outer = found->second.outer_block();
     lock.unlock();
-    upstream().record_use(block, stream);
+    upstream().record_use(outer, stream);
   }
 
   void trim() override {
@@ -121,7 +131,7 @@ class guard final : public guard_layer {
 
   fault_list take_faults() {
     fault_list faults;
-    shrink_quarantine(0, faults);
+    give_back_freed_blocks(faults);
     std::scoped_lock const lock{mutex_};
     for (auto const& [begin, block] : blocks_) {
       if (!block.free) block.check_canaries(faults);
@@ -135,18 +145,9 @@ class guard final : public guard_layer {
   }
 
   [[nodiscard]] bool captures(stream_ref stream) const {
-    return !stream.is_none() && is_capturing(stream, home_device());
-  }
-
-  /// A fence, unlike synchronising, also covers the legacy work that a blocking stream is behind.
-  void wait_for(stream_ref stream) const {
-    if (stream.is_none()) return;
-    fence::after(locate(stream, home_device())).wait_on_host();
-    // A default stream may also mean the current device's.
-    int const current = active_driver().current_device();
-    if (stream.is_default() && current != home_device() && !is_capturing(stream, current)) {
-      fence::after({current, stream}).wait_on_host();
-    }
+    if (stream.is_none() || stream.is_legacy()) return false;
+    return is_capturing(stream, home_device()) ||
+           (stream.is_default() && is_capturing(stream, active_driver().current_device()));
   }
 
   void* take(stream_ref stream, guarded_block const& block) {
@@ -155,7 +156,7 @@ class guard final : public guard_layer {
         return adaptor_layer::allocate(stream, block.outer_bytes(), block.alignment);
       } catch (out_of_memory const&) {
         fault_list faults;
-        if (!shrink_quarantine(0, faults)) throw;
+        if (!give_back_freed_blocks(faults)) throw;
         send_reports(report_kind::corruption, faults);
       }
     }
@@ -186,22 +187,65 @@ class guard final : public guard_layer {
   }
 
   void finish_free(stream_ref stream, guarded_block const& block) {
+    std::unique_lock lock{mutex_};
+    auto ticket = deferred_.ticket_for(block.begin());
+    lock.unlock();
+    absl::Cleanup pass_on = [&] { forget_and_give_back(stream, block); };
+    if (!ticket) return;
+    auto& [begin, bytes, behind] = ticket.mapped();
+
+    // Only upstream can keep a block for a graph.
+    bool is_for_graph = block.front == 0 || block.is_used_by_graph;
+    attempt([&] { is_for_graph = is_for_graph || captures(stream); });
+    behind.add_free(stream_ref::none(), device());
+    if (is_for_graph && attempt([&] { ticket.mapped().behind.wait(); })) return;
+    std::move(pass_on).Cancel();
+
+    // The host waits for this stream alone. Streams from `record_use` put the check off.
+    dependencies pending;
+    pending.add_free(stream, device());
+    behind.add_free(stream, device());
+    begin = block.begin();
+    bytes = block.outer_bytes();
+    lock.lock();
+    deferred_.defer(std::move(ticket));
+    lock.unlock();
     fault_list faults;
     absl::Cleanup const tell = [&] { send_reports(report_kind::corruption, faults); };
-    absl::Cleanup pass_on = [&] {
-      {
-        std::scoped_lock const lock{mutex_};
-        blocks_.erase(block.begin());
-      }
-      give_back(stream, block);
-    };
-    if (block.front == 0 || captures(stream)) return;
-    wait_for(stream);
-    stream_ref const given = std::exchange(stream, block.stream_after_failure());
+    settle(pending, faults);
+    if (exiting) give_back_freed_blocks(faults);
+  }
+
+  /// Returns whether there were any.
+  bool give_back_freed_blocks(fault_list& faults) {
+    std::unique_lock lock{mutex_};
+    bool const had_deferred = deferred_.fenced_bytes() + deferred_.unfenced_bytes() != 0;
+    dependencies const pending = deferred_.pending_work(true);
+    lock.unlock();
+    settle(pending, faults);
+    return shrink_quarantine(0, faults) || had_deferred;
+  }
+
+  /// Waits for `pending`, and checks the freed blocks whose work has ended.
+  void settle(dependencies const& pending, fault_list& faults) {
+    pending.wait();
+    for (;;) {
+      std::unique_lock lock{mutex_};
+      deferred_.poll();
+      auto const ticket = deferred_.collect();
+      if (!ticket) return;
+      guarded_block const block = blocks_.at(ticket.mapped().memory);
+      lock.unlock();
+      check_and_quarantine(block, faults);
+    }
+  }
+
+  void check_and_quarantine(guarded_block const& block, fault_list& faults) {
+    stream_ref last_user = block.stream_after_failure();
+    absl::Cleanup pass_on = [&] { forget_and_give_back(last_user, block); };
     block.check_canaries(faults);
-    // Only upstream knows when the other streams have done with it.
-    if (block.used_on_other_streams || options_.quarantine == 0 || exiting) {
-      stream = given;
+    if (block.is_used_by_graph || options_.quarantine == 0 || exiting) {
+      last_user = stream_ref::none();
       return;
     }
     block.fill_as_freed();
@@ -212,6 +256,14 @@ class guard final : public guard_layer {
     }
     std::move(pass_on).Cancel();
     shrink_quarantine(std::max(options_.quarantine, block.outer_bytes()), faults);
+  }
+
+  void forget_and_give_back(stream_ref stream, guarded_block const& block) noexcept {
+    {
+      std::scoped_lock const lock{mutex_};
+      blocks_.erase(block.begin());
+    }
+    give_back(stream, block);
   }
 
   /// Returns whether it gave any block back.
@@ -233,9 +285,22 @@ class guard final : public guard_layer {
   guard_options options_;
   std::mutex mutex_;
   std::map<address, guarded_block> blocks_;  // live, being freed, or in quarantine
+  deferred_frees<address> deferred_;         // being freed
   std::deque<address> quarantine_;           // oldest first
   std::size_t quarantined_bytes_ = 0;
 };
+
+named_layer const named{[] {
+  return layer_entry{
+      .name = "guard",
+      .summary = "Reports overruns, writes after free and bad frees, with call stacks.",
+      .options = {{"quarantine", option_kind::size,
+                   "Freed memory held back to catch late writes (256MiB)."}},
+      .make = [](layer_request const& request) {
+        return make_guard_layer(request.below,
+                                {request.size("quarantine").value_or(guard_options{}.quarantine)});
+      }};
+}};
 
 }  // namespace
 
@@ -245,7 +310,7 @@ layer_share make_guard_layer(layer_share upstream, guard_options options) {
 
 void check_guards() noexcept {
   attempt({.report = "checking a guard"},
-          [] { roster<guard>::report_all(report_kind::corruption); });
+          [] { instance_registry<guard>::report_all(report_kind::corruption); });
 }
 
 }  // namespace millpond::detail

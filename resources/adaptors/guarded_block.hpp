@@ -21,7 +21,7 @@ struct guarded_block {
   std::size_t front = 0;
   /// The device that fills and reads it, or `any_device` for the host.
   int device = any_device;
-  bool used_on_other_streams = false;
+  bool is_used_by_graph = false;
 
   [[nodiscard]] address begin() const noexcept { return address_of(allocation.block); }
   [[nodiscard]] address end() const noexcept { return begin() + allocation.bytes; }

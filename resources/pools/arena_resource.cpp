@@ -1,4 +1,4 @@
-#include "pools/pool_engine.hpp"
+#include "pools/engine/pool_engine.hpp"
 #include "pools/sanitizer/checked_pool.hpp"
 
 #include <millpond/pools/arena_resource.hpp>

@@ -63,7 +63,7 @@ class routing_layer final : public binning_layer {
   void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) override {
     route const& chosen = route_of(bytes);
     void* const block = allocate_in_branch(
-        *this, stream, [&] { return chosen.target->allocate(stream, bytes, alignment); });
+        *this, [&] { return chosen.target->allocate(stream, bytes, alignment); });
     if (chosen.made_as == kind::added) {
       absl::Cleanup undo = [&] { chosen.target->deallocate(stream, block, bytes, alignment); };
       in_added_bins_.add(block, {bytes, chosen.target.get()});

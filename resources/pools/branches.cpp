@@ -1,7 +1,5 @@
 #include "pools/branches.hpp"
 
-#include "driver/driver.hpp"
-
 #include <absl/strings/str_cat.h>
 
 #include <stdexcept>
@@ -28,10 +26,9 @@ memory_access common_access(std::vector<layer*> const& branches) noexcept {
   return memory_access::host_device;
 }
 
-bool release_idle_memory(layer& stack, stream_ref stream) {
+bool release_idle_memory(layer& stack) {
   memory_usage const before = stack.usage();
   if (before.reserved <= before.live) return false;
-  if (!stream.is_none() && active_driver().may_be_capturing(stream.get())) return false;
   stack.trim();
   return true;
 }

@@ -13,17 +13,17 @@ namespace millpond::detail {
 /// The handles and the parser see to it that there is some.
 [[nodiscard]] memory_access common_access(std::vector<layer*> const& branches) noexcept;
 
-/// Trims `stack` if it has idle memory, and returns whether it did. A capture cannot wait for that.
-[[nodiscard]] bool release_idle_memory(layer& stack, stream_ref stream);
+/// Trims `stack` if it has idle memory, and returns whether it did.
+[[nodiscard]] bool release_idle_memory(layer& stack);
 
 /// Returns `allocate()`, tried once more if other branches of `stack` were sitting on memory.
 template <class Allocate>
-[[nodiscard]] void* allocate_in_branch(layer& stack, stream_ref stream, Allocate allocate) {
+[[nodiscard]] void* allocate_in_branch(layer& stack, Allocate allocate) {
   for (bool retried = false;; retried = true) {
     try {
       return allocate();
     } catch (out_of_memory& error) {
-      if (!retried && release_idle_memory(stack, stream)) continue;
+      if (!retried && release_idle_memory(stack)) continue;
       error.set_stack(stack.describe());
       throw;
     }

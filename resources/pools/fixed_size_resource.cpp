@@ -1,4 +1,4 @@
-#include "pools/pool_engine.hpp"
+#include "pools/engine/pool_engine.hpp"
 
 #include <millpond/core/errors.hpp>
 #include <millpond/pools/fixed_size_resource.hpp>

@@ -1,12 +1,9 @@
-#include "core/cuda_shutdown.hpp"
 #include "core/reporting.hpp"
 #include "core/spin_lock.hpp"
+#include "ordering/deferred_frees.hpp"
 #include "ordering/identity.hpp"
 #include "ordering/perishable_layer.hpp"
-#include "ordering/spoil_capture.hpp"
-#include "ordering/stream_state.hpp"
 #include "placement/bump_stack.hpp"
-#include "pools/scratch_ordering.hpp"
 #include "upstream/reset_survival.hpp"
 
 #include <millpond/core/attempt.hpp>
@@ -28,7 +25,6 @@ using chunk_list = std::vector<bump_stack::chunk>;
 using state = bump_stack::block_state;
 
 void free_chunks(layer& upstream, stream_ref stream, chunk_list const& chunks) noexcept {
-  stream = stream_state::none_if_lost(stream);
   for (bump_stack::chunk const& each : chunks) {
     upstream.deallocate(stream, pointer_to(each.begin), each.bytes, each.alignment);
   }
@@ -45,13 +41,9 @@ class bump_layer final : public scratch_layer, public perishable_layer {
         identify_{device()} {
     if (stream) served_.emplace(*stream);
   }
-  bump_layer(bump_layer const&) = delete;
-  bump_layer& operator=(bump_layer const&) = delete;
-  ~bump_layer() override {
-    attempt({.report = "freeing a scratch resource", .retry = true}, [&] { give_back(true); });
-  }
 
   void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) override {
+    bind_context(device());
     stream_id const id = identify_(stream);
     std::unique_lock lock{lock_};
     if (!serves(stream, id)) [[unlikely]] {
@@ -59,16 +51,20 @@ class bump_layer final : public scratch_layer, public perishable_layer {
       return allocate_upstream(stream, bytes, alignment);
     }
     for (;;) {
-      ordering_.catch_up(timeline_->stream());
-      ordering_.make_room(stack_.depth() + 1);
+      if (!deferred_.empty()) [[unlikely]] {
+        take_back_deferred();
+      }
       if (address const block = stack_.push(bytes, alignment)) [[likely]] {
         return pointer_to(block);
       }
-      if (free_reusable()) {
-        stack_.rewind();
+      memory_usage const now = stack_.usage();
+      // A held block keeps all the space below it from use.
+      if (deferred_.unfenced_bytes() != 0 &&
+          is_too_much_unfenced(now.reserved, 2 * now.peak_live)) {
+        wait_for_deferred(lock);
         continue;
       }
-      std::size_t const roomy = std::max({bytes, chunk_size_, stack_.usage().reserved});
+      std::size_t const roomy = std::max({bytes, chunk_size_, now.reserved});
       chunk_list const too_small = stack_.take_chunks();
       lock.unlock();
       free_chunks(*upstream_, stream, too_small);
@@ -92,10 +88,12 @@ class bump_layer final : public scratch_layer, public perishable_layer {
     std::optional<std::size_t> live_bytes;
     if (found != nullptr && found->state == state::live) live_bytes = found->bytes;
     if (live_bytes == bytes) [[likely]] {
-      bool const is_followed = release(*found, stream, id);
+      if (id == id_ && !deferred_.has_dependencies(found->begin)) [[likely]] {
+        stack_.set_state(*found, state::free);
+      } else {
+        defer_free(*found, stream);
+      }
       stack_.rewind();
-      lock.unlock();
-      if (!is_followed) static_cast<void>(spoil_capture(stream, device()));
       return;
     }
     bool const is_ours = stack_.contains(address_of(block));
@@ -118,11 +116,12 @@ class bump_layer final : public scratch_layer, public perishable_layer {
     if (found == nullptr || found->state != state::live) {
       throw std::invalid_argument{"record_use: no live block of the scratch resource starts there"};
     }
-    ordering_.record_use(found->begin, examined_stream{stream, identify_(stream), device()});
+    deferred_.dependencies_of(found->begin).add_use(stream, device());
+    devices_.add(possible_devices(stream, device()));
   }
 
   void trim() override {
-    give_back(false);
+    give_back_idle_chunks();
     upstream_->trim();
   }
   memory_usage usage() override {
@@ -135,14 +134,30 @@ class bump_layer final : public scratch_layer, public perishable_layer {
   }
   [[nodiscard]] std::vector<layer*> upstreams() const override { return {upstream_.get()}; }
 
+ protected:
+  void retire() noexcept override {
+    auto const wait = [this] {
+      graph_hold_ptr graph = deferred_.wait_unless_held();
+      if (!graph) {
+        if (stack_.usage().reserved != 0) wait_for_devices(devices_);
+        free_chunks(*upstream_, stream_ref::none(), stack_.take_chunks(true));
+      }
+      return graph;
+    };
+    if (!outlives_owners(wait, [this] { retire(); })) delete this;
+  }
+
  private:
   bool serves(stream_ref stream, stream_id id) {
-    if (timeline_) [[likely]] {
-      return id == timeline_->id();
+    if (id_ != 0) [[likely]] {
+      return id == id_;
     }
     if (id == 0 || stream.is_none() || (served_ && served_->ref() != stream)) return false;
+    if (stream.is_default()) active_driver().check_default_streams();
+    stream_ = locate(stream, device());
     if (!served_) served_.emplace(stream);
-    timeline_.emplace(served_->ref(), id, device());
+    devices_.add(stream_.device);
+    id_ = id;
     return true;
   }
 
@@ -151,7 +166,7 @@ class bump_layer final : public scratch_layer, public perishable_layer {
       try {
         return upstream_->allocate(stream, bytes, alignment);
       } catch (out_of_memory& error) {
-        if (!retried && give_back(false)) continue;
+        if (!retried && give_back_idle_chunks()) continue;
         error.set_stack(describe());
         throw;
       }
@@ -171,58 +186,65 @@ class bump_layer final : public scratch_layer, public perishable_layer {
     }
   }
 
-  /// Returns what `hold` does.
-  bool release(bump_stack::block& freed, stream_ref stream, stream_id id) noexcept {
-    if (id == timeline_->id() && !ordering_.has_uses()) [[likely]] {
-      stack_.set_state(freed, state::free);
-      return true;
-    }
-    bool const is_followed = ordering_.hold(freed.begin, stream, id, *timeline_);
+  void defer_free(bump_stack::block& freed, stream_ref stream) noexcept {
     stack_.set_state(freed, state::held);
-    attempt([this] { free_reusable(); });  // or else later
-    return is_followed;
+    devices_.add(possible_devices(stream, device()));
+    if (auto ticket = deferred_.ticket_for(freed.begin)) {
+      auto& [block, bytes, behind] = ticket.mapped();
+      block = freed.begin;
+      bytes = freed.bytes;
+      behind.add_free(stream, device());
+      deferred_.defer(std::move(ticket));
+    } else if (wait_in_place_of_deferring(stream, device())) {
+      stack_.set_state(freed, state::free);
+    }
   }
 
-  bool free_reusable() {
-    std::vector<address> const reusable = ordering_.take_reusable();
-    for (address const block : reusable) stack_.set_state(*stack_.find(block), state::free);
-    return !reusable.empty();
+  /// Takes blocks from `next()` until it has none.
+  void take_back(auto next) {
+    absl::Cleanup const rewind = [this] { stack_.rewind(); };
+    while (auto ticket = next())
+      stack_.set_state(*stack_.find(ticket.mapped().memory), state::free);
   }
 
-  /// Chunks that were given back now would be out of reach until a graph had gone.
-  [[nodiscard]] bool is_capture_in_the_way() const {
-    return timeline_->is_raw() ? is_capture_known(timeline_->stream().device)
-                               : is_capturing(stream_state::none_if_lost(served_->ref()), device());
+  /// Inside a call on the stream, which waits for the others' fences.
+  void take_back_deferred() {
+    constexpr std::size_t queues_to_poll = 4;
+    take_back([this] { return deferred_.collect_own(id_); });
+    if (deferred_.fenced_bytes() != 0 && may_touch(stream_)) {
+      take_back([this] { return deferred_.inherit(stream_, [](address) { return true; }); });
+    }
+    deferred_.poll(queues_to_poll);
+    take_back([this] { return deferred_.collect(); });
   }
 
-  /// From outside a call on the stream. Returns whether it gave anything: it stays out of a capture
-  /// if it can.
-  bool give_back(bool all) {
+  void wait_for_deferred(std::unique_lock<spin_lock>& lock) {
+    deferred_.poll();
+    dependencies const pending = deferred_.pending_work(true);
+    lock.unlock();
+    pending.wait();
+    lock.lock();
+    deferred_.poll();
+    take_back([this] { return deferred_.collect(); });
+  }
+
+  /// From outside a call on the stream, whose frees are all unfenced. Returns whether there were
+  /// any.
+  bool give_back_idle_chunks() {
     std::unique_lock lock{lock_};
-    if (!timeline_ || (!all && is_capture_in_the_way())) return false;
-    unless_cuda_has_shut_down([&] {
-      ordering_.cover_unfenced();
-      free_reusable();
-    });
-    stack_.rewind();
-    claims behind = ordering_.outstanding(all);
-    device_set unknown_work = ordering_.unknown_work();
-    chunk_list const idle = stack_.take_chunks(all);
+    wait_for_deferred(lock);
+    chunk_list const idle = stack_.take_chunks();
+    device_set const devices = devices_;
     lock.unlock();
     if (idle.empty()) return false;
+
     absl::Cleanup put_back = [&] {
       lock.lock();
       for (bump_stack::chunk const& each : idle) attempt([&] { stack_.add(each); });
     };
-    // A raw stream may be gone by now. On any other, upstream sees to the order.
-    if (timeline_->is_raw()) {
-      behind.has_unknown_work = true;
-      unknown_work.set(timeline_->stream().device);
-    }
-    stream_share const stream = timeline_->is_raw() ? stream_share{stream_ref::none()} : *served_;
-    when_over(std::move(behind), unknown_work,
-              [upstream = upstream_, stream, idle] { free_chunks(*upstream, stream.ref(), idle); });
+    wait_for_devices(devices);
     std::move(put_back).Cancel();
+    free_chunks(*upstream_, stream_ref::none(), idle);
     return true;
   }
 
@@ -231,10 +253,12 @@ class bump_layer final : public scratch_layer, public perishable_layer {
   stream_identifier identify_;
 
   spin_lock lock_;
-  std::optional<stream_share> served_;  // these two are set once
-  std::optional<timeline> timeline_;
+  std::optional<stream_share> served_;  // these three are set once
+  stream_id id_ = 0;
+  device_stream stream_{};
+  device_set devices_;  // of the streams that have used its blocks
   bump_stack stack_;
-  scratch_ordering ordering_{device()};
+  deferred_frees<address> deferred_;
 };
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include "driver/driver_pools.hpp"
 #include "driver/host_memory.hpp"
 #include "driver/peer_registry.hpp"
-#include "ordering/captures.hpp"
+#include "ordering/device_wait.hpp"
 #include "upstream/direct_layer.hpp"
 
 #include <millpond/core/attempt.hpp>
@@ -59,7 +59,7 @@ class async_source final : public ordered_source {
   // The driver gives back only what the host has waited for, on streams that may be gone by now.
   void trim() override {
     driver_pool_usage const now = pools_.usage(device_, pool_.get());
-    if (now.reserved > now.used && !is_capture_known(device_)) pools_.drain(device_);
+    if (now.reserved > now.used) wait_for_device(device_);
     pools_.trim(device_, pool_.get());
   }
 

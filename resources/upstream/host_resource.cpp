@@ -6,7 +6,7 @@
 namespace millpond {
 
 host_resource::host_resource()
-    : resource_handle{detail::layer_share::make<detail::twin_layer<layer_type>>(
+    : resource_handle{detail::layer_share::make<detail::interchangeable_layer<layer_type>>(
           "host", std::make_unique<detail::pageable_source>(), any_device, access)} {}
 
 }  // namespace millpond

@@ -15,4 +15,9 @@ using address = std::uintptr_t;
   return reinterpret_cast<void*>(at);  // NOLINT(performance-no-int-to-ptr)
 }
 
+/// A number of `bits` bits that any pattern of addresses spreads evenly (Fibonacci hashing).
+[[nodiscard]] constexpr std::uint64_t hash_of(address at, unsigned bits) noexcept {
+  return (at * 0x9E37'79B9'7F4A'7C15) >> (64U - bits);
+}
+
 }  // namespace millpond::detail

@@ -11,7 +11,6 @@
 #define MILLPOND_SCOPED_CAPABILITY MILLPOND_LOCK_RULE(scoped_lockable)
 #define MILLPOND_GUARDED_BY(lock) MILLPOND_LOCK_RULE(guarded_by(lock))
 #define MILLPOND_REQUIRES(...) MILLPOND_LOCK_RULE(requires_capability(__VA_ARGS__))
-#define MILLPOND_EXCLUDES(...) MILLPOND_LOCK_RULE(locks_excluded(__VA_ARGS__))
 #define MILLPOND_ACQUIRE(...) MILLPOND_LOCK_RULE(acquire_capability(__VA_ARGS__))
 #define MILLPOND_RELEASE(...) MILLPOND_LOCK_RULE(release_capability(__VA_ARGS__))
 #define MILLPOND_ASSERT_HELD(...) MILLPOND_LOCK_RULE(assert_capability(__VA_ARGS__))

@@ -104,9 +104,6 @@ class driver {
   /// On a capturing stream, the event may then only be waited for within that capture, recorded
   /// again or destroyed.
   virtual void record(event_handle event, device_stream stream) = 0;
-  /// After all work so far on the device, that of destroyed streams too. Ends every capture in
-  /// progress there with an error, and then throws.
-  virtual void record_device(event_handle event, int device) = 0;
   [[nodiscard]] virtual bool has_passed(int device, event_handle event) = 0;
   virtual void wait_on_host(int device, event_handle event) = 0;
   virtual void wait_on_stream(device_stream stream, event_handle event) = 0;

@@ -41,9 +41,6 @@ class driver_pools {
   [[nodiscard]] virtual void* allocate(driver_pool pool, device_stream stream,
                                        std::size_t bytes) = 0;
   virtual void free(driver_pool pool, device_stream stream, void* block) = 0;
-  /// Waits for all work on a device, in a way that its pools notice, as they do not
-  /// `record_device`. Ends every capture in progress there with an error, and then throws.
-  virtual void drain(int device) = 0;
   /// Gives back the memory of the frees that the host has waited for.
   virtual void trim(int device, driver_pool pool) = 0;
   [[nodiscard]] virtual driver_pool_usage usage(int device, driver_pool pool) = 0;

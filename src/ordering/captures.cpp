@@ -1,104 +1,65 @@
 #include "ordering/captures.hpp"
 
 #include "core/immortal.hpp"
-#include "ordering/fence.hpp"
-#include "ordering/known_streams.hpp"
-#include "ordering/stream_state.hpp"
+#include "ordering/identity.hpp"
 
 #include <millpond/core/attempt.hpp>
 #include <millpond/core/errors.hpp>
-#include <millpond/ordering/stream.hpp>
+#include <millpond/core/report.hpp>
 
-#include <algorithm>
-#include <chrono>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <stdexcept>
-#include <thread>
-#include <vector>
 
 namespace millpond::detail {
 namespace {
 
-/// Nothing announces the end of a capture, and its own streams may be destroyed after it. So a
-/// stream of ours is forked into it, and is capturing for exactly as long as it lasts.
-struct watched_capture {
-  capture facts;
-  stream witness;
+/// A graph's reference to its hold. The graph owns it.
+struct graph_reference {
+  explicit graph_reference(graph_hold_ptr const& group)
+      : hold{group && group->retain() ? group : std::make_shared<graph_hold>()} {}
+  graph_reference(graph_reference const&) = delete;
+  graph_reference& operator=(graph_reference const&) = delete;
+  ~graph_reference() { hold->release(); }
 
-  [[nodiscard]] device_stream witness_stream() const {
-    return {witness.ref().known()->device, witness.get()};
-  }
-  [[nodiscard]] bool has_ended() const {
-    return !stream_state::of(*witness.ref().known()).is_capturing();
-  }
+  graph_hold_ptr hold;
 };
 
-struct capture_list {
+/// Nothing announces the end of a capture, so each is listed until its graph has gone.
+struct capture_registry {
   std::mutex mutex;
-  std::vector<watched_capture> watched;
-
-  void forget_ended() {
-    for (std::size_t index = watched.size(); index-- > 0;) {
-      if (!watched[index].has_ended()) continue;
-      std::swap(watched[index], watched.back());
-      watched.pop_back();
-    }
-  }
+  std::map<capture_id, std::weak_ptr<graph_reference>> graphs;
+  std::size_t sweep_at = 0;
 };
 
-void tie_to_graph(device_stream stream, graph_hold_ptr const& claimed) {
-  try {
-    auto context = std::make_unique<graph_hold_ptr>(claimed);
-    active_driver().on_graph_release(
-        stream,
-        [](void* released) {
-          std::unique_ptr<graph_hold_ptr> const hold{static_cast<graph_hold_ptr*>(released)};
-          (*hold)->drop_claim();
-        },
-        context.get());
-    static_cast<void>(context.release());
-  } catch (...) {
-    claimed->drop_claim();
-    throw;
-  }
+graph_hold_ptr tie_to_graph(device_stream stream, std::weak_ptr<graph_reference>& listed,
+                            graph_hold_ptr const& group) {
+  using owner = std::shared_ptr<graph_reference>;
+  owner const reference = std::make_shared<graph_reference>(group);
+  auto for_graph = std::make_unique<owner>(reference);
+  active_driver().on_graph_release(
+      stream, [](void* released) { delete static_cast<owner*>(released); }, for_graph.get());
+  static_cast<void>(for_graph.release());
+  listed = reference;
+  return reference->hold;
 }
 
-graph_hold_ptr observed_capture() {
-  auto& list = immortal<capture_list>();
-  std::scoped_lock const lock{list.mutex};
-  list.forget_ended();
-  return list.watched.empty() ? nullptr : list.watched.back().facts.hold;
+stream_id id_without_asking(stream_ref stream, int device) noexcept {
+  if (stream.known() != nullptr) return stream.known()->id;
+  if (stream.is_legacy()) return legacy_stream_id(device);
+  return stream.is_per_thread() ? per_thread_stream_id(device) : 0;
 }
 
-bool any_stream_shows_capture(int device) {
-  device_stream const legacy{device, stream_ref::legacy().get()};
-  return active_driver().capture_of(legacy).status != capture_status::none ||
-         any_known_stream_is_capturing(device);
-}
-
-struct polled_holds {
-  std::mutex mutex;
-  std::map<int, graph_hold_ptr> by_device;
-};
-
-/// Only the thread that is capturing could safely tie a hold to the graph, so a thread polls.
-graph_hold_ptr hold_until_no_stream_shows_capture(int device) {
-  auto& polled = immortal<polled_holds>();
-  std::scoped_lock const lock{polled.mutex};
-  graph_hold_ptr& kept = polled.by_device[device];
-  if (kept && !kept->is_released()) return kept;
-  auto fresh = std::make_shared<graph_hold>();
-  std::thread{[device, fresh] {
-    attempt([device] {
-      while (any_stream_shows_capture(device)) {
-        std::this_thread::sleep_for(std::chrono::milliseconds{1});
-      }
-    });
-    fresh->drop_claim();
-  }}.detach();
-  return kept = fresh;
+bool invalidate(device_stream stream) {
+  driver& device = active_driver();
+  if (device.capture_of(stream).status != capture_status::active) return true;
+  attempt([&] { static_cast<void>(device.is_idle(stream)); });  // which a capture forbids
+  if (device.capture_of(stream).status == capture_status::active) return false;
+  send_report({report_kind::failed_call,
+               "a free could not tie its block to the graph being captured, as the host is out of "
+               "memory or CUDA has failed: the capture will end with an error"});
+  return true;
 }
 
 }  // namespace
@@ -106,45 +67,59 @@ graph_hold_ptr hold_until_no_stream_shows_capture(int device) {
 std::optional<capture> observe_capture(device_stream stream, graph_hold_ptr const& group) {
   capture_info const info = active_driver().capture_of(stream);
   if (info.status == capture_status::invalidated) {
-    throw cuda_error{capture_invalidated_code,
+    constexpr int cuda_capture_invalidated = 901;
+    throw cuda_error{cuda_capture_invalidated,
                      "the stream's capture has been invalidated by an earlier error: end it"};
   }
   if (info.status != capture_status::active) return std::nullopt;
 
-  auto& list = immortal<capture_list>();
-  std::scoped_lock const lock{list.mutex};
-  auto const known = std::ranges::find_if(
-      list.watched, [&](watched_capture const& each) { return each.facts.id == info.id; });
-  if (known != list.watched.end()) {
-    if (group && group != known->facts.hold) {
+  auto& registry = immortal<capture_registry>();
+  std::scoped_lock const lock{registry.mutex};
+  if (registry.graphs.size() > registry.sweep_at) {
+    std::erase_if(registry.graphs, [](auto const& entry) { return entry.second.expired(); });
+    registry.sweep_at = 2 * registry.graphs.size();
+  }
+  std::weak_ptr<graph_reference>& listed = registry.graphs[info.id];
+  if (auto const known = listed.lock()) {
+    if (group && group != known->hold) {
       throw std::logic_error{
           "a capture joins a graph_group before it allocates or frees, and joins only one"};
     }
-    return known->facts;
+    return capture{info.id, known->hold};
   }
-
-  list.forget_ended();
-  list.watched.reserve(list.watched.size() + 1);
-  watched_capture fresh{
-      {info.id, nullptr},
-      millpond::stream{{.flags = stream_flags::non_blocking, .device = stream.device}}};
-  fresh.facts.hold = group && group->add_claim() ? group : std::make_shared<graph_hold>();
-  fresh.facts.hold->note_capture(info.id);
-  tie_to_graph(stream, fresh.facts.hold);
-  fence link = fence::after(stream);
-  link.wait_on(fresh.witness_stream());
-  // From here the witness is in the capture, and must not be destroyed before that ends.
-  watched_capture const& kept = list.watched.emplace_back(std::move(fresh));
-  link.renew(kept.witness_stream());
-  link.wait_on(stream);
-  return kept.facts;
+  capture const fresh{info.id, tie_to_graph(stream, listed, group)};
+  fresh.hold->note_capture(info.id);
+  return fresh;
 }
 
-bool is_capture_known(int device) { return observed_capture() || any_stream_shows_capture(device); }
+absl::InlinedVector<examined_stream, 2> examine(stream_ref stream, int home_device) {
+  if (stream.is_default()) active_driver().check_default_streams();
+  if (stream_id const id = stream_identifier{home_device}(stream)) {
+    return {{id, locate(stream, home_device), std::nullopt}};
+  }
+  auto const on = [&](int device) -> examined_stream {
+    device_stream const located = locate(stream, device);
+    return {id_without_asking(stream, device), located, observe_capture(located)};
+  };
+  int const current = active_driver().current_device();
+  if (!stream.is_default() || current == home_device) return {on(home_device)};
+  return {on(home_device), on(current)};
+}
 
-graph_hold_ptr capture_in_progress(int device) {
-  if (graph_hold_ptr hold = observed_capture()) return hold;
-  return any_stream_shows_capture(device) ? hold_until_no_stream_shows_capture(device) : nullptr;
+std::optional<examined_stream> find_capturing(stream_ref stream, int home_device) {
+  for (examined_stream& each : examine(stream, home_device)) {
+    if (each.in_capture) return std::move(each);
+  }
+  return std::nullopt;
+}
+
+bool invalidate_capture(stream_ref stream, int home_device) noexcept {
+  bool is_safe = stream_identifier{home_device}(stream) != 0;
+  attempt([&] {
+    is_safe = is_safe ||
+              (invalidate(locate_for_caller(stream)) && invalidate(locate(stream, home_device)));
+  });
+  return is_safe;
 }
 
 }  // namespace millpond::detail

@@ -3,12 +3,11 @@
 #include "driver/driver.hpp"
 #include "ordering/graph_hold.hpp"
 
+#include <absl/container/inlined_vector.h>
+
 #include <optional>
 
 namespace millpond::detail {
-
-/// CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
-inline constexpr int capture_invalidated_code = 901;
 
 struct capture {
   capture_id id;
@@ -17,18 +16,29 @@ struct capture {
   friend bool operator==(capture const&, capture const&) = default;
 };
 
-/// The capture that `stream` is in, if any, which is known to the library from then on. Throws
-/// `cuda_error` for one that has been invalidated.
+/// The capture that `stream` is in, if any. Throws `cuda_error` for one that has been invalidated.
 ///
-/// On first sight its graph takes a claim on `group`, or else on a hold of its own. A `group` that
-/// comes later than that is a `std::logic_error`.
+/// On first sight its graph retains `group`, or else a hold of its own. A `group` that comes later
+/// than that is a `std::logic_error`.
 [[nodiscard]] std::optional<capture> observe_capture(device_stream stream,
                                                      graph_hold_ptr const& group = nullptr);
 
-/// Whether a fence on the whole device is known to end a capture: one that has been observed, or
-/// one on a blocking stream or a `millpond::stream`. CUDA reveals no other.
-[[nodiscard]] bool is_capture_known(int device);
-/// Null unless `is_capture_known`. Otherwise a hold that is released after some such capture ends.
-[[nodiscard]] graph_hold_ptr capture_in_progress(int device);
+/// A stream that a call was made on, with its capture.
+struct examined_stream {
+  stream_id id;  ///< Zero for a raw stream in a capture, whose id cannot be asked.
+  device_stream stream;
+  std::optional<capture> in_capture;
+};
+
+/// What `stream` means to a resource of `home_device`: one stream, or two for a default stream
+/// while another device is current, since that could mean either device's.
+[[nodiscard]] absl::InlinedVector<examined_stream, 2> examine(stream_ref stream, int home_device);
+/// The first of those that is capturing.
+[[nodiscard]] std::optional<examined_stream> find_capturing(stream_ref stream, int home_device);
+
+/// The last resort of a free that cannot tie its block to the graph that `stream` is capturing:
+/// makes the capture end with an error, so that no graph is left to use the block. It needs no host
+/// memory. Returns whether the stream is now surely in no valid capture.
+[[nodiscard]] bool invalidate_capture(stream_ref stream, int home_device) noexcept;
 
 }  // namespace millpond::detail

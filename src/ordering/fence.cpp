@@ -1,5 +1,7 @@
 #include "ordering/fence.hpp"
 
+#include "ordering/calling_thread.hpp"
+
 #include <millpond/core/attempt.hpp>
 
 #include <atomic>
@@ -26,11 +28,9 @@ fence fence::after(device_stream stream) {
   return result;
 }
 
-fence fence::after_device(int device) {
-  fence result;
-  result.event_ = std::make_shared<event>(device);
-  active_driver().record_device(result.event_->handle, device);
-  return result;
+std::optional<fence> fence::try_after(device_stream stream, fence old) noexcept {
+  if (may_touch(stream) && attempt([&] { old.renew(stream); })) return old;
+  return std::nullopt;
 }
 
 void fence::renew(device_stream stream) {

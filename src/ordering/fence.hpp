@@ -3,10 +3,11 @@
 #include "driver/driver.hpp"
 
 #include <memory>
+#include <optional>
 
 namespace millpond::detail {
 
-/// A point in a stream's work, or in a whole device's. Copies share one event. An empty fence
+/// A point in a stream's work. Copies share one event. An empty fence
 /// stands for no work, and has always passed.
 class fence {
  public:
@@ -14,8 +15,9 @@ class fence {
 
   /// `stream` is alive and is not capturing.
   [[nodiscard]] static fence after(device_stream stream);
-  /// Covers destroyed streams too. Ends any capture in progress on the device, and then throws.
-  [[nodiscard]] static fence after_device(int device);
+  /// The same, but empty if it fails or unless `may_touch(stream)`. It may use the event of `old`.
+  [[nodiscard]] static std::optional<fence> try_after(device_stream stream,
+                                                      fence old = {}) noexcept;
 
   /// As `*this = after(stream)`, reusing the event where no copy needs it. If this throws, the
   /// fence no longer says anything about any work.

@@ -18,27 +18,28 @@ struct named_groups {
 
 }  // namespace
 
-struct graph_group::claim {
-  explicit claim(std::string const& name) {
+struct graph_group::membership {
+  explicit membership(std::string const& name) {
     auto& groups = detail::immortal<named_groups>();
     std::scoped_lock const lock{groups.mutex};
     std::erase_if(groups.holds, [](auto const& entry) { return entry.second.expired(); });
     std::weak_ptr<detail::graph_hold>& named = groups.holds[name];
     hold = named.lock();
-    if (!hold || !hold->add_claim()) named = hold = std::make_shared<detail::graph_hold>();
+    if (!hold || !hold->retain()) named = hold = std::make_shared<detail::graph_hold>();
   }
-  claim(claim const&) = delete;
-  claim& operator=(claim const&) = delete;
-  ~claim() { hold->drop_claim(); }
+  membership(membership const&) = delete;
+  membership& operator=(membership const&) = delete;
+  ~membership() { hold->release(); }
 
   detail::graph_hold_ptr hold;
 };
 
-graph_group::graph_group(std::string const& name) : claim_{std::make_shared<claim>(name)} {}
+graph_group::graph_group(std::string const& name)
+    : membership_{std::make_shared<membership>(name)} {}
 
 void graph_group::add(stream_ref stream) const {
   if (stream.is_none() ||
-      !detail::observe_capture(detail::locate_for_caller(stream), claim_->hold)) {
+      !detail::observe_capture(detail::locate_for_caller(stream), membership_->hold)) {
     throw std::invalid_argument{"graph_group::add needs a stream that is capturing"};
   }
 }

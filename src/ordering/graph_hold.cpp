@@ -6,23 +6,17 @@
 #include <utility>
 
 namespace millpond::detail {
-namespace {
 
-constinit std::atomic<std::uint64_t> release_count{0};
-
-}  // namespace
-
-bool graph_hold::add_claim() noexcept {
+bool graph_hold::retain() noexcept {
   std::scoped_lock const lock{mutex_};
   if (is_released()) return false;
-  claims_.fetch_add(1, std::memory_order_relaxed);
+  references_.fetch_add(1, std::memory_order_relaxed);
   return true;
 }
 
-void graph_hold::drop_claim() noexcept {
+void graph_hold::release() noexcept {
   std::unique_lock lock{mutex_};
-  if (claims_.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
-  release_count.fetch_add(1, std::memory_order_release);
+  if (references_.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
   std::vector<std::function<void()>> actions = std::move(actions_);
   lock.unlock();
   if (actions.empty()) return;
@@ -38,10 +32,6 @@ bool graph_hold::when_released(std::function<void()> action) {
   if (is_released()) return false;
   actions_.push_back(std::move(action));
   return true;
-}
-
-std::uint64_t graph_hold::releases() noexcept {
-  return release_count.load(std::memory_order_acquire);
 }
 
 }  // namespace millpond::detail

@@ -20,14 +20,6 @@ stream_id fresh_stream_id() noexcept {
   return next.fetch_add(id_step + 1, std::memory_order_relaxed);
 }
 
-stream_id per_thread_stream_id(int device) noexcept {
-  thread_local stream_id first = 0;
-  if (first == 0) [[unlikely]] {
-    first = fresh_stream_id();
-  }
-  return first + static_cast<stream_id>(device);
-}
-
 device_stream locate(stream_ref stream, int default_device) {
   stream_state::refuse_if_lost(stream);
   if (stream.known() != nullptr) return {stream.known()->device, stream.get()};

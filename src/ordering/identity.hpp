@@ -1,6 +1,7 @@
 #pragma once
 
 #include "driver/driver.hpp"
+#include "ordering/calling_thread.hpp"
 
 #include <millpond/core/stream_ref.hpp>
 
@@ -12,8 +13,6 @@ inline constexpr stream_id no_stream_id = stream_id{1} << 62U;
 [[nodiscard]] constexpr stream_id legacy_stream_id(int device) noexcept {
   return no_stream_id + 1 + static_cast<stream_id>(device);
 }
-/// Of the calling thread's own stream on a device.
-[[nodiscard]] stream_id per_thread_stream_id(int device) noexcept;
 /// One that no other stream has had.
 [[nodiscard]] stream_id fresh_stream_id() noexcept;
 
@@ -37,8 +36,8 @@ class stream_identifier {
         device_{device},
         has_other_devices_{driver_->device_count() > 1} {}
 
-  /// Zero if the stream needs a closer look: it may be capturing, or it is a default stream and
-  /// another device is current. `stream_ref::none()` is `no_stream_id`.
+  /// Zero if the stream needs a closer look: it may be capturing, it is `all_streams`, or it is a
+  /// default stream and another device is current. `stream_ref::none()` is `no_stream_id`.
   [[nodiscard]] stream_id operator()(stream_ref stream) const noexcept {
     if (known_stream const* const known = stream.known()) {
       return driver_->may_be_capturing(stream.get()) ? 0 : known->id;

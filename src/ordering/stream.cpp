@@ -21,14 +21,31 @@ using detail::active_driver;
 
 struct service_streams {
   std::mutex mutex;
-  std::map<int, stream> by_device;
+  std::map<std::pair<int, bool>, stream> by_device_and_use;
 };
+
+stream_ref service_stream_for(int device, bool stands_for_all) {
+  if (device == any_device) device = active_driver().current_device();
+  auto const make = [&] {
+    stream made{{.flags = stream_flags::non_blocking, .device = device}};
+    if (stands_for_all) made.ref().known()->id = 0;
+    return made;
+  };
+  auto& streams = detail::immortal<service_streams>();
+  std::scoped_lock const lock{streams.mutex};
+  auto kept = streams.by_device_and_use.find({device, stands_for_all});
+  if (kept == streams.by_device_and_use.end() || detail::stream_state::is_lost(kept->second)) {
+    kept = streams.by_device_and_use.insert_or_assign({device, stands_for_all}, make()).first;
+  }
+  return kept->second;
+}
 
 detail::known_stream& create_stream(stream_options const& options, cudaStream_t& handle) {
   detail::driver& driver = active_driver();
   int const device = options.device ? *options.device : driver.current_device();
   handle = driver.create_stream(device, options.flags == stream_flags::blocking, options.priority);
   absl::Cleanup undo = [&] { detail::attempt([&] { driver.destroy_stream({device, handle}); }); };
+  if (options.flags == stream_flags::blocking) detail::note_blocking_stream();
   // The driver's own id, so that calls made with the bare handle share memory with the others.
   detail::stream_id const id = driver.id_unless_capturing(handle);
   auto& state =
@@ -68,15 +85,9 @@ void detail::stream_share::remove_owner(known_stream& stream) noexcept {
   stream_state::of(stream).remove_owner();
 }
 
-stream_ref detail::service_stream(int device) {
-  if (device == any_device) device = active_driver().current_device();
-  auto& streams = immortal<service_streams>();
-  std::scoped_lock const lock{streams.mutex};
-  stream_options const options{.flags = stream_flags::non_blocking, .device = device};
-  stream& kept = streams.by_device.try_emplace(device, options).first->second;
-  if (stream_state::is_lost(kept)) kept = stream{options};
-  return kept;
-}
+stream_ref detail::service_stream(int device) { return service_stream_for(device, false); }
+
+stream_ref detail::all_streams(int device) { return service_stream_for(device, true); }
 
 void detail::finish_service_work(stream_ref stream) {
   fence::after({stream.known()->device, stream.get()}).wait_on_host();

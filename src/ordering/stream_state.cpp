@@ -1,7 +1,6 @@
 #include "ordering/stream_state.hpp"
 
 #include "core/forks.hpp"
-#include "ordering/known_streams.hpp"
 
 #include <millpond/core/attempt.hpp>
 #include <millpond/core/errors.hpp>
@@ -12,7 +11,6 @@ namespace millpond::detail {
 
 stream_state& stream_state::make(stream_id id, device_stream stream, bool destroys) {
   std::shared_ptr<stream_state> const state{new stream_state{id, stream, destroys}};
-  add_known_stream(state);
   state->self_ = state;
   return *state;
 }
@@ -27,8 +25,8 @@ void stream_state::remove_owner() noexcept {
   if (owners_.fetch_sub(1, std::memory_order_acq_rel) != 1 || is_forked_child) return;
   std::shared_ptr<stream_state> const self = std::move(self_);
   std::unique_lock lock{mutex_};
-  // Without this fence, what the watchers hold waits for one on the whole device.
-  if (self.use_count() > 1) attempt([this] { last_fence_ = ends_idle() ? fence{} : record({}); });
+  // Without this fence, what the stream left unfenced needs a wait for the device.
+  if (self.use_count() > 1) final_fence_ = record();
   device_stream const stream{device, std::exchange(handle_, nullptr)};
   lock.unlock();
   if (destroys_) {
@@ -38,33 +36,28 @@ void stream_state::remove_owner() noexcept {
   }
 }
 
-std::optional<fence> stream_state::fence_now(fence spare) {
+std::optional<fence> stream_state::try_fence() noexcept {
   std::scoped_lock const lock{mutex_};
-  return handle_ != nullptr ? record(std::move(spare)) : last_fence_;
+  return handle_ != nullptr ? record() : final_fence_;
 }
 
-bool stream_state::is_capturing() {
+std::optional<fence> stream_state::final_fence() noexcept {
   std::scoped_lock const lock{mutex_};
-  return handle_ != nullptr && !made_.is_over() && handle_is_capturing();
+  return final_fence_;
 }
 
-bool stream_state::handle_is_capturing() const {
-  return active_driver().capture_of({device, handle_}).status != capture_status::none;
-}
-
-bool stream_state::ends_idle() const {
-  // The query would end a capture, which another thread may begin on a stream that lives on.
-  return destroys_ && !made_.is_over() && !handle_is_capturing() &&
-         active_driver().is_idle({device, handle_});
-}
-
-std::optional<fence> stream_state::record(fence spare) const {
-  if (made_.is_over()) return fence{};
-  // Another thread may begin a capture at any moment, and an event caught in one must not be used.
-  if (handle_is_capturing()) return std::nullopt;
-  spare.renew({device, handle_});
-  if (handle_is_capturing()) return std::nullopt;
-  return spare;
+std::optional<fence> stream_state::record() const noexcept {
+  std::optional<fence> result;
+  attempt([&] {
+    device_stream const stream{device, handle_};
+    driver& cuda = active_driver();
+    if (made_.is_over() || cuda.capture_of(stream).status != capture_status::none) return;
+    std::optional<fence> recorded = fence::try_after(stream);
+    // Another thread may begin a capture at any moment, and an event caught in one must not be
+    // used.
+    if (cuda.capture_of(stream).status == capture_status::none) result = std::move(recorded);
+  });
+  return result;
 }
 
 }  // namespace millpond::detail

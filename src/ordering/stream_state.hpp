@@ -11,8 +11,9 @@
 
 namespace millpond::detail {
 
-/// What stands behind a `millpond::stream`. Owners keep the CUDA stream alive. Watchers keep only
-/// this object, which can still give them a fence after the stream is gone.
+/// What stands behind a `millpond::stream`, or a thread's default stream. Owners keep the CUDA
+/// stream alive. Watchers keep only this object, which can still give them a fence after the stream
+/// is gone.
 class stream_state : public known_stream {
  public:
   /// With no owner yet. `destroys` says whether the last owner destroys the CUDA stream.
@@ -35,15 +36,13 @@ class stream_state : public known_stream {
   void remove_owner() noexcept;
   /// The caller is, or borrows from, an owner.
   [[nodiscard]] std::shared_ptr<stream_state> watch() const noexcept { return self_; }
-  [[nodiscard]] bool has_owners() const noexcept {
-    return owners_.load(std::memory_order_relaxed) != 0;
-  }
+  [[nodiscard]] bool has_ended() const noexcept { return owners_ == 0; }
 
-  /// After all the stream's work so far, from any thread. Empty while the stream is capturing, and
-  /// for good if it was capturing when its last owner went. It may use the event of `spare`.
-  [[nodiscard]] std::optional<fence> fence_now(fence spare = {});
-
-  [[nodiscard]] bool is_capturing();
+  /// After all the stream's work so far. Empty if that cannot be had, as in a capture. Until the
+  /// stream has ended this touches it, so it is then only for a stream named with `record_use`.
+  [[nodiscard]] std::optional<fence> try_fence() noexcept;
+  /// The same with no call, and empty until the stream has ended.
+  [[nodiscard]] std::optional<fence> final_fence() noexcept;
 
  private:
   stream_state(stream_id unique_id, device_stream stream, bool destroys)
@@ -52,17 +51,15 @@ class stream_state : public known_stream {
         handle_{stream.handle},
         destroys_{destroys} {}
 
-  // These need the mutex and a handle.
-  [[nodiscard]] bool handle_is_capturing() const;
-  [[nodiscard]] bool ends_idle() const;
-  [[nodiscard]] std::optional<fence> record(fence spare) const;
+  /// Needs the mutex and a handle.
+  [[nodiscard]] std::optional<fence> record() const noexcept;
 
   era_stamp made_;
   std::atomic<std::size_t> owners_{0};
   std::shared_ptr<stream_state> self_;  // set while there are owners
   std::mutex mutex_;
   cudaStream_t handle_;  // null once the owners are gone
-  std::optional<fence> last_fence_;
+  std::optional<fence> final_fence_;
   bool destroys_;
 };
 

@@ -32,8 +32,6 @@ class bump_stack {
   /// The block that starts there, in any state, or null.
   [[nodiscard]] block* find(address begin) noexcept;
   [[nodiscard]] bool contains(address at) const noexcept;
-  /// How many blocks there are, in any state.
-  [[nodiscard]] std::size_t depth() const noexcept { return blocks_.size(); }
 
   /// A held block is no longer live, but keeps its space.
   void set_state(block& changed, block_state state) noexcept {

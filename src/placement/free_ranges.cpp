@@ -27,11 +27,11 @@ void free_ranges::take_all(free_ranges& other, std::optional<unsigned> zone) noe
   add_all(moved);
 }
 
-range* free_ranges::find(block_shape const& shape, std::size_t patience) const noexcept {
+range* free_ranges::find(block_shape const& shape, std::size_t search_limit) const noexcept {
   if (range* const quick = find_quickly(shape)) return quick;
   size_bins const& bins = zones_[shape.zone];
   range* each = bins.first_from(size_bins::bin_of(shape.size));
-  for (; each != nullptr && patience > 0; --patience) {
+  for (; each != nullptr && search_limit > 0; --search_limit) {
     if (each->fits(shape.size, shape.alignment)) return each;
     each = bins.next_after(*each);
   }

@@ -29,7 +29,7 @@ class free_ranges {
   static constexpr std::size_t records_per_carve = 2;
 
   /// `tag` differs from that of every other set in the same regions.
-  free_ranges(holder_tag tag, spare_records& spares) noexcept : tag_{tag}, spares_{&spares} {}
+  free_ranges(holder_tag tag, record_list& records) noexcept : tag_{tag}, records_{&records} {}
 
   [[nodiscard]] bool holds(range const& any) const noexcept { return any.holder == tag_; }
   [[nodiscard]] bool holds_before(range const& any) const noexcept {
@@ -47,12 +47,12 @@ class free_ranges {
     if (holds(*freed.after)) {
       bins.remove(*freed.after);
       freed.after->holder = no_holder;
-      spares_->put(join_next(freed));
+      records_->put(join_next(freed));
     }
     if (holds_before(freed)) {
       merged = freed.before;
       bins.remove(*merged);
-      spares_->put(join_next(*merged));
+      records_->put(join_next(*merged));
     }
     merged->set_holder(tag_);
     bins.add(*merged);
@@ -76,18 +76,19 @@ class free_ranges {
     std::size_t const padding = align_down(shape.alignment - 1, granule);
     return bins.first_from(size_bins::bin_of(shape.size + padding) + 1);
   }
-  /// As that, and on a miss looks at up to `patience` of the ranges that it passed over.
-  [[nodiscard]] range* find(block_shape const& shape, std::size_t patience) const noexcept;
+  /// As that, and on a miss looks at up to `search_limit` of the ranges that it passed over.
+  [[nodiscard]] range* find(block_shape const& shape, std::size_t search_limit) const noexcept;
 
-  /// Removes and returns `size` bytes at `begin` from a held range. The spares have enough records.
+  /// Removes and returns `size` bytes at `begin` from a held range. The records have enough
+  /// records.
   [[nodiscard]] range& carve(range& held, address begin, std::size_t size) noexcept {
     range* block = &held;
     remove(held);
     if (begin != held.begin) [[unlikely]] {
-      block = &split(held, begin - held.begin, spares_->take());
+      block = &split(held, begin - held.begin, records_->take());
       put_back(held);
     }
-    if (size != block->size) put_back(split(*block, size, spares_->take()));
+    if (size != block->size) put_back(split(*block, size, records_->take()));
     return *block;
   }
 
@@ -103,7 +104,7 @@ class free_ranges {
   }
 
   holder_tag tag_;
-  spare_records* spares_;
+  record_list* records_;
   std::array<size_bins, zone_count> zones_;
 };
 

@@ -9,9 +9,6 @@
 
 namespace millpond::detail {
 
-/// Multiplying by this spreads any pattern of numbers over the high bits.
-inline constexpr std::uint64_t golden_ratio = 0x9E37'79B9'7F4A'7C15;
-
 /// Live ranges by address. They chain through their own records, so that adding one cannot fail.
 class live_blocks {
  public:
@@ -49,12 +46,12 @@ class live_blocks {
 
  private:
   [[nodiscard]] std::size_t bucket_of(address begin) const noexcept {
-    return ((begin / granule) * golden_ratio) >> shift_;
+    return hash_of(begin / granule, bits_);
   }
   void resize(std::size_t bucket_count);
 
   huge_page_vector<range*> buckets_;
-  unsigned shift_ = 0;
+  unsigned bits_ = 0;
   std::ptrdiff_t room_ = 0;
 };
 

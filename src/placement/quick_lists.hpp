@@ -9,6 +9,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <numeric>
 #include <utility>
 
 namespace millpond::detail {
@@ -27,8 +28,8 @@ class quick_lists {
     if (bytes_[list] >= most_bytes_per_list) return false;
     bytes_[list] += freed.size;
     lists_used_[freed.zone] |= std::uint32_t{1} << list;
-    freed.is_spare = true;
-    freed.next_spare = std::exchange(tops_[list], &freed);
+    freed.is_in_quick_list = true;
+    freed.next_in_quick_list = std::exchange(tops_[list], &freed);
     return true;
   }
 
@@ -39,18 +40,22 @@ class quick_lists {
     range* const top = tops_[list];
     if (top == nullptr || !is_aligned(top->begin, alignment)) return nullptr;
     bytes_[list] -= size;
-    tops_[list] = top->next_spare;
-    top->is_spare = false;
+    tops_[list] = top->next_in_quick_list;
+    top->is_in_quick_list = false;
     return top;
   }
 
-  /// Passes to `give(range&)` at least those of one zone.
-  template <class Give>
-  void take_all(unsigned zone, Give give) noexcept {
+  /// Null once none of that zone is left. It may return some of the other.
+  [[nodiscard]] range* take_any(unsigned zone) noexcept {
     for (std::uint32_t& used = lists_used_[zone]; used != 0; used &= used - 1) {
       std::size_t const size = (static_cast<std::size_t>(std::countr_zero(used)) + 1) * granule;
-      while (range* const each = take(size, granule)) give(*each);
+      if (range* const kept = take(size, granule)) return kept;
     }
+    return nullptr;
+  }
+
+  [[nodiscard]] std::size_t bytes() const noexcept {
+    return std::reduce(bytes_.begin(), bytes_.end());
   }
 
  private:

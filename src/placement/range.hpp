@@ -32,17 +32,18 @@ struct alignas(cache_line) range {
   range* after = nullptr;
   range* next = nullptr;  ///< In whichever list or table has it.
   union {
-    range** link = nullptr;  ///< While free: what points to it in its bin.
-    std::size_t requested;   ///< While live.
-    range* next_spare;       ///< While spare.
+    range** link = nullptr;     ///< While free: what points to it in its bin.
+    std::size_t requested;      ///< While live.
+    range* next_in_quick_list;  ///< While in a quick list.
   };
   relaxed<holder_tag> holder;
   relaxed<holder_tag>
       holder_before;  ///< A copy of `before->holder`, which saves reading that record.
   std::uint16_t bin = 0;
   std::uint8_t zone = 0;
-  bool has_claims = false;  ///< While live: whether its owner keeps more about it elsewhere.
-  bool is_spare = false;    ///< Freed, but still in the table of live blocks: see `quick_lists`.
+  bool has_dependencies = false;  ///< While live: whether its free must be deferred.
+  bool is_in_quick_list =
+      false;  ///< Freed, but still in the table of live blocks: see `quick_lists`.
 
   void set_holder(holder_tag tag) noexcept {
     holder = tag;

@@ -18,7 +18,7 @@ void record_store::reserve(std::size_t wanted) {
   }
 }
 
-void record_store::top_up(spare_records& other, std::size_t wanted) {
+void record_store::top_up(record_list& other, std::size_t wanted) {
   while (other.count() < wanted) other.put(make());
 }
 

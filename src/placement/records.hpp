@@ -10,7 +10,7 @@
 namespace millpond::detail {
 
 /// Unused records, at hand so that a split needs no host allocation.
-class spare_records {
+class record_list {
  public:
   void put(range& record) noexcept {
     record.next = std::exchange(top_, &record);
@@ -29,7 +29,7 @@ class spare_records {
 };
 
 /// Owns every record of a pool, and frees them only with itself.
-class record_store : public spare_records {
+class record_store : public record_list {
  public:
   /// Makes `count()` at least `wanted`.
   void reserve(std::size_t wanted);
@@ -38,7 +38,7 @@ class record_store : public spare_records {
     return take();
   }
   /// Brings the count of `other` up to `wanted`.
-  void top_up(spare_records& other, std::size_t wanted);
+  void top_up(record_list& other, std::size_t wanted);
 
   /// A chain of one range, and an end marker that belongs to no one.
   [[nodiscard]] range& make_region(address begin, std::size_t size, unsigned zone);

@@ -1,6 +1,5 @@
 #include "driver/simulated/controls.hpp"
 #include "failure/scenarios.hpp"
-#include "ordering/captures.hpp"
 #include "support/validate_pools.hpp"
 
 #include <millpond/adaptors/failure_callback_adaptor.hpp>
@@ -69,7 +68,6 @@ struct subject {
 /// Once the library has given back what it keeps for the whole process.
 simulated::live_objects settled_objects() {
   finish_all_work();
-  static_cast<void>(detail::is_capture_known(0));
   default_pinned_resource().trim();
   return simulated::count_live_objects();
 }

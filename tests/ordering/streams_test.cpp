@@ -1,7 +1,7 @@
 #include "driver/simulated/controls.hpp"
 #include "ordering/captures.hpp"
 #include "ordering/identity.hpp"
-#include "ordering/timeline.hpp"
+#include "ordering/stream_state.hpp"
 #include "support/test_device.hpp"
 
 #include <millpond/config/make_resource.hpp>
@@ -80,26 +80,25 @@ TEST(stream_pool, hands_out_its_streams_in_turn) {
   EXPECT_THROW(stream_pool{0}, std::invalid_argument);
 }
 
-TEST(timeline, gives_no_fence_on_a_capturing_stream_and_leaves_the_capture_whole) {
+TEST(stream_state, gives_no_fence_on_a_capturing_stream_and_leaves_the_capture_whole) {
   stream const owned{stream_flags::non_blocking};
-  detail::timeline const line{owned, 1, 0};
+  detail::stream_state& state = detail::stream_state::of(*owned.ref().known());
   begin_capture(owned);
-  EXPECT_FALSE(line.fence_from_outside(true));
+  EXPECT_FALSE(state.try_fence());
   EXPECT_NE(end_capture(owned), nullptr);
-  EXPECT_TRUE(line.fence_from_outside(true));
+  EXPECT_TRUE(state.try_fence());
 }
 
-TEST(captures, one_is_in_progress_from_first_sight_to_its_end_and_held_until_its_graph_goes) {
+TEST(captures, one_is_held_from_first_sight_until_its_graph_goes) {
   raw_stream origin = make_raw_stream();
   EXPECT_FALSE(detail::observe_capture({0, origin.get()}));
   begin_capture(origin);
   detail::graph_hold_ptr const hold =
       detail::observe_capture({0, origin.get()}).value_or(detail::capture{}).hold;
   ASSERT_NE(hold, nullptr);
-  EXPECT_EQ(detail::capture_in_progress(0), hold);
+  EXPECT_EQ(detail::observe_capture({0, origin.get()}).value_or(detail::capture{}).hold, hold);
   graph captured = end_capture(origin);
   origin.reset();
-  EXPECT_EQ(detail::capture_in_progress(0), nullptr);
   EXPECT_FALSE(hold->is_released());
   captured.reset();
   finish_all_work();
@@ -116,12 +115,9 @@ TEST(captures, a_pool_that_goes_during_one_that_it_never_saw_leaves_it_whole) {
 
     stream const captured{flags};
     begin_capture(captured);
-    EXPECT_TRUE(detail::is_capture_known(0));
     pool.reset();
-    EXPECT_NE(upstream.usage().live, 0U);
+    EXPECT_EQ(upstream.usage().live, 0U);
     EXPECT_NE(end_capture(captured), nullptr);
-    EXPECT_FALSE(detail::is_capture_known(0));
-    while (upstream.usage().live != 0) std::this_thread::yield();
   }
 }
 

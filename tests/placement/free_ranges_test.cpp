@@ -1,7 +1,7 @@
 #include "placement/free_ranges.hpp"
 
 #include "placement/live_blocks.hpp"
-#include "placement/site.hpp"
+#include "placement/placement_finder.hpp"
 
 #include <gtest/gtest.h>
 
@@ -91,24 +91,27 @@ TEST_F(placement, refuses_only_what_fits_in_no_gap_and_merges_back_to_one_range)
   EXPECT_NE(take(total), nullptr);
 }
 
-TEST_F(placement, neighbours_with_different_owners_do_not_merge_but_make_a_site) {
-  free_ranges common{2, records_};
+TEST_F(placement, neighbours_with_different_owners_do_not_merge_but_make_a_placement) {
+  free_ranges central{2, records_};
   free_ranges holes{3, records_};
   range* const own = take(1_MiB);
-  common.add(*take(1_MiB));
+  central.add(*take(1_MiB));
   holes.add(*take(total - 2_MiB));
   free_.add(*own);
   EXPECT_EQ(free_.largest(), 1_MiB);
 
-  site_finder finder{free_, common};
-  EXPECT_EQ(finder.best({2_MiB, granule, small_zone}, 8).value_or(site{}).begin, base);
+  placement_finder finder{free_, central};
+  EXPECT_EQ(finder.best({2_MiB, granule, small_zone}, 8).value_or(detail::placement{}).begin, base);
   EXPECT_FALSE(finder.best({3_MiB, granule, small_zone}, 8));
   finder.holes = {&holes, 2_MiB, 2_MiB};
-  EXPECT_EQ(finder.best({5_MiB, granule, small_zone}, 8).value_or(site{}).missing, 4_MiB);
+  EXPECT_EQ(finder.best({5_MiB, granule, small_zone}, 8).value_or(detail::placement{}).missing,
+            4_MiB);
   finder.holes.step = 8_MiB;
-  EXPECT_EQ(finder.best({5_MiB, granule, small_zone}, 8).value_or(site{}).missing, 8_MiB);
+  EXPECT_EQ(finder.best({5_MiB, granule, small_zone}, 8).value_or(detail::placement{}).missing,
+            8_MiB);
   finder.holes.step = 2 * total;
-  EXPECT_EQ(finder.best({5_MiB, granule, small_zone}, 8).value_or(site{}).missing, total - 2_MiB);
+  EXPECT_EQ(finder.best({5_MiB, granule, small_zone}, 8).value_or(detail::placement{}).missing,
+            total - 2_MiB);
 }
 
 TEST_F(placement, the_validators_notice_damage) {

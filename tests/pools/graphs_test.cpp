@@ -1,4 +1,4 @@
-#include "ordering/spoil_capture.hpp"
+#include "ordering/captures.hpp"
 #include "support/test_device.hpp"
 #include "support/validate_pools.hpp"
 
@@ -124,7 +124,7 @@ TEST_F(pool_in_graphs, a_capture_waits_on_the_host_for_memory_that_is_pending) {
   launch(captured, origin_);
 }
 
-TEST_F(pool_in_graphs, the_device_fence_spares_a_known_capture_and_returns_after_it) {
+TEST_F(pool_in_graphs, a_trim_inside_a_capture_gets_unfenced_memory_back) {
   raw_stream const busy = make_raw_stream();
   for (int free = 0; free < 2000; ++free) pool_.deallocate(busy, pool_.allocate(busy, 256), 256);
   use_temporary(busy, 1);
@@ -133,10 +133,6 @@ TEST_F(pool_in_graphs, the_device_fence_spares_a_known_capture_and_returns_after
   use_temporary(origin_, 2, 256);
   pool_.trim();
   graph const captured = end_capture(origin_);
-  EXPECT_GT(pool_.usage().reserved, 2_MiB);
-
-  origin_.reset();
-  pool_.trim();
   EXPECT_EQ(pool_.usage().reserved, 2_MiB);
 }
 
@@ -152,11 +148,11 @@ TEST_F(pool_in_graphs, a_free_in_an_invalidated_capture_loses_nothing) {
 }
 
 TEST_F(pool_in_graphs, a_capture_that_a_free_cannot_follow_ends_with_an_error) {
-  EXPECT_TRUE(detail::spoil_capture(origin_, current_device()));
+  EXPECT_TRUE(detail::invalidate_capture(origin_, current_device()));
   EXPECT_THAT(take_reports(), ::testing::IsEmpty());
 
   begin_capture(origin_);
-  EXPECT_TRUE(detail::spoil_capture(origin_, current_device()));
+  EXPECT_TRUE(detail::invalidate_capture(origin_, current_device()));
   EXPECT_THROW(static_cast<void>(end_capture(origin_)), cuda_error);
   EXPECT_EQ(take_reports().size(), 1U);
   use_temporary(origin_, 1);

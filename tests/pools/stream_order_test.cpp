@@ -29,7 +29,7 @@ class one_block : public ::testing::Test {
     pool_.deallocate(on, block, bytes);
   }
 
-  /// Enough small frees that a raw stream no longer fences each one.
+  /// Enough small frees that a stream no longer fences each one.
   void earn_an_allowance(stream_ref on) const {
     for (int free = 0; free < 2000; ++free) pool_.deallocate(on, pool_.allocate(on, 256), 256);
   }
@@ -75,13 +75,44 @@ TEST_F(one_block, a_reused_handle_is_a_new_stream) {
   expect_ordered_after(slow, make_raw_stream());
 }
 
-TEST_F(one_block, a_destroyed_streams_unfenced_memory_comes_back_behind_its_work) {
+TEST_F(one_block, a_destroyed_streams_unfenced_memory_comes_back_after_a_wait_for_the_device) {
   raw_stream old = make_raw_stream();
   earn_an_allowance(old);
-  stall slow{old};
+  stall const slow{old};
   write_and_free(old, 1);
   old.reset();
+  write_and_free(second_, 2);
+  EXPECT_TRUE(slow.was_forced());
+}
+
+TEST_F(one_block, an_owned_stream_fences_the_rest_as_it_ends) {
+  std::optional<stream> old{stream_flags::non_blocking};
+  earn_an_allowance(*old);
+  stall slow{*old};
+  write_and_free(*old, 1);
+  old.reset();
   expect_ordered_after(slow, second_);
+}
+
+TEST_F(one_block, a_thread_fences_its_default_stream_as_it_ends) {
+  std::optional<stall> slow;
+  std::thread{[&] {
+    earn_an_allowance(stream_ref::per_thread());
+    slow.emplace(stream_ref::per_thread());
+    write_and_free(stream_ref::per_thread(), 1);
+  }}.join();
+  expect_ordered_after(*slow, second_);
+}
+
+TEST_F(one_block, a_free_on_all_streams_is_reused_only_after_a_wait_for_the_device) {
+  void* const block = pool_.allocate_sync(whole);
+  stall const slow{first_};
+  write(first_, block, whole, 1);
+  pool_.deallocate(detail::all_streams(0), block, whole);
+  EXPECT_EQ(pool_.usage().live, 0U);
+  EXPECT_FALSE(slow.was_forced());
+  write_and_free(second_, 2);
+  EXPECT_TRUE(slow.was_forced());
 }
 
 TEST_F(one_block, an_owned_stream_may_be_destroyed_with_work_pending) {
@@ -104,7 +135,7 @@ TEST_F(one_block, a_tiny_freed_block_is_not_live_and_comes_back_behind_its_work)
   expect_ordered_after(slow, second_);
 }
 
-TEST_F(one_block, a_stream_that_takes_over_a_lane_stays_behind_its_pending_work) {
+TEST_F(one_block, a_stream_that_takes_over_a_cache_stays_behind_its_pending_work) {
   for (std::uint8_t task = 0; task < 4; ++task) {
     stream const owned{stream_flags::non_blocking};
     write_and_free(owned, task);
@@ -146,7 +177,7 @@ TEST_F(one_block, all_of_it_comes_back_from_a_hundred_destroyed_streams) {
   EXPECT_EQ(pool_.usage().peak_live, whole);
 }
 
-TEST_F(one_block, more_streams_than_lanes_stay_apart) {
+TEST_F(one_block, more_streams_than_caches_stay_apart) {
   std::vector<raw_stream> streams(300);
   for (raw_stream& each : streams) each = make_raw_stream();
   for (std::uint8_t round = 0; round < 2; ++round) {
@@ -258,7 +289,7 @@ TEST(roomy_pool, a_vouched_legacy_stream_is_fenced_while_busy) {
   for (void* const each : {block, meanwhile}) pool.deallocate(other, each, 64_MiB);
 }
 
-TEST(roomy_pool, a_warm_stream_makes_no_driver_call) {
+TEST(roomy_pool, a_warm_stream_only_records_a_rare_fence) {
   MILLPOND_SKIP_UNLESS_SIMULATED();
   pool_resource const pool;
   stream const on;
@@ -267,10 +298,14 @@ TEST(roomy_pool, a_warm_stream_makes_no_driver_call) {
       pool.deallocate(on, pool.allocate(on, bytes), bytes);
     }
   };
-  cycle();
-  std::size_t const before = detail::simulated::call_count();
-  cycle();
-  EXPECT_EQ(detail::simulated::call_count(), before);
+  for (int round = 0; round < 500; ++round) cycle();
+  std::size_t const calls_before = detail::simulated::call_count();
+  std::size_t const records_before = detail::simulated::call_count("record");
+  for (int round = 0; round < 100; ++round) cycle();
+  std::size_t const records = detail::simulated::call_count("record") - records_before;
+  EXPECT_EQ(detail::simulated::call_count() - calls_before, records);
+  EXPECT_LE(records,
+            200U);  // of 1,700 frees, and only the two largest of a cycle pass the allowance
 }
 
 TEST(tight_pool, threads_that_fit_together_are_never_refused) {

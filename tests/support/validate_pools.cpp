@@ -1,6 +1,6 @@
 #include "support/validate_pools.hpp"
 
-#include "pools/pool_engine.hpp"
+#include "pools/engine/pool_engine.hpp"
 
 namespace millpond::test {
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <millpond/core/attempt.hpp>
+#include <millpond/core/device_wait.hpp>
 #include <millpond/core/layer.hpp>
 #include <millpond/core/resource.hpp>
 
@@ -62,7 +63,11 @@ template <class Resource>
 void deallocate_to_user(void* object, stream_ref stream, void* block, std::size_t bytes,
                         std::size_t alignment) noexcept {
   auto& user = *static_cast<Resource*>(object);
-  try {
+  attempt({.report = "freeing to a user's resource"}, [&] {
+    if (is_all_streams(stream)) {  // which a user's resource would not understand
+      wait_for_device(stream.known()->device);
+      stream = stream_ref::none();
+    }
     if (!stream.is_none()) {
       user.deallocate(stream, block, bytes, alignment);
     } else if constexpr (has_sync_calls<Resource>) {
@@ -70,9 +75,7 @@ void deallocate_to_user(void* object, stream_ref stream, void* block, std::size_
     } else {
       user.deallocate(service_stream(device_of_user(user)), block, bytes, alignment);
     }
-  } catch (...) {
-    report_current_exception("freeing to a user's resource");
-  }
+  });
 }
 
 /// A user's resource as a layer. `Held` is its type to own it, or a reference to borrow it.

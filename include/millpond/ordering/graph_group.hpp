@@ -21,9 +21,9 @@ class graph_group {
   void add(stream_ref stream) const;
 
  private:
-  struct claim;
+  struct membership;
 
-  std::shared_ptr<claim const> claim_;
+  std::shared_ptr<membership const> membership_;
 };
 
 }  // namespace millpond

@@ -51,9 +51,9 @@ class stream_share {
 
 }  // namespace detail
 
-/// Owns a CUDA stream, which lasts until this and the containers made on it are gone. Pools know
-/// that it is alive, so they ask CUDA less about it and share its idle memory sooner than a raw
-/// stream's. One that was moved from names the legacy stream.
+/// Owns a CUDA stream, which lasts until this and the containers made on it are gone. Pools ask
+/// CUDA less about it than about a raw stream, and get all its idle memory back when it ends.
+/// One that was moved from names the legacy stream.
 class stream {
  public:
   using is_millpond_stream = void;

@@ -8,7 +8,7 @@
 
 namespace millpond {
 
-/// How an `arena_resource` gets memory back from raw streams.
+/// How an `arena_resource` gets back unfenced memory.
 struct arena_options {
   /// As in `pool_options`.
   bool device_fence = true;

@@ -14,8 +14,8 @@ struct pool_options {
   memory_amount initial_size;
   /// The most that the pool reserves.
   std::optional<memory_amount> max_size;
-  /// Whether the pool may put a fence on the whole device to get back what raw streams hold, in
-  /// `trim` and before it fails. That ends, with an error, a capture that it does not know of.
+  /// Whether the pool may wait for the whole device to get back unfenced memory, in `trim` and when
+  /// memory is short. Like `cudaFree`, that can deadlock with a kernel that waits for the host.
   bool device_fence = true;
 };
 

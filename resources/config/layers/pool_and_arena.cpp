@@ -27,7 +27,7 @@ void check_region(layer_options const& given) {
 
 option_spec device_fence() {
   return {"device_fence", option_kind::flag,
-          "May fence the whole device to get back what raw streams hold (true)."};
+          "May wait for the whole device to get back unfenced memory (true)."};
 }
 
 named_layer const named_pool{[] {

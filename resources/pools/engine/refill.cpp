@@ -1,104 +1,197 @@
 #include "pools/engine/refill.hpp"
 
-#include "pools/engine/site_claim.hpp"
+#include "pools/engine/range_transaction.hpp"
 
 #include <absl/cleanup/cleanup.h>
 
 #include <algorithm>
 
 namespace millpond::detail {
+namespace {
+
+/// How many streams' fences a call asks about while memory is plentiful.
+constexpr std::size_t queues_to_poll = 32;
+
+bool has_fit(range_list const& ranges, block_shape const& shape) noexcept {
+  for (range const* each = ranges.first(); each != nullptr; each = each->next) {
+    if (each->zone == shape.zone && each->fits(shape.size, shape.alignment)) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 range* refill::run() {
-  range* block = without_waiting();
-  if (block == nullptr) block = in_shortage();
-  if (block == nullptr && pool_->may_fence_device) {
-    std::size_t const unfenced = unfenced_bytes(*call_);
-    if (unfenced != 0 && attainable_bytes() + unfenced >= wanted_.new_bytes() &&
-        fence_whole_device(*call_)) {
-      block = in_shortage();
-    }
-  }
+  range* block = from_idle(pressure::relaxed);
+  if (block == nullptr) block = from_deferred_frees();
+  if (block == nullptr) block = from_surplus_of_others();
+  if (block == nullptr) block = from_anywhere_if_oversized();
+  if (block == nullptr) block = from_backing(pressure::relaxed);
+  if (block == nullptr) block = behind_other_streams();
+  if (block == nullptr) block = after_host_waits();
   if (block != nullptr) draw_ahead(*block);
   return block;
 }
 
-range* refill::without_waiting() {
-  auto const retry = [&](bool changed) { return changed ? from_idle(pressure::relaxed) : nullptr; };
-  if (range* const block = retry(true)) return block;
-
-  std::size_t const common_before = pool_->common.bytes();
-  pool_->collect(false);
-  if (range* const block = retry(pool_->common.bytes() != common_before)) return block;
-  if (range* const block = retry(take_back_own())) return block;
-
-  if (sharing_->drain_worthwhile_lanes(*call_, wanted_.shape.zone)) {
-    collect_drained();
-    if (range* const block = retry(true)) return block;
-  }
-  return source_->supply(*call_, wanted_, pressure::relaxed);
+range* refill::from_deferred_frees() {
+  std::size_t const before = heap_.free_list().bytes();
+  heap_.collect(queues_to_poll);
+  range* const block = heap_.free_list().bytes() != before ? from_idle(pressure::relaxed) : nullptr;
+  return block == nullptr && take_own_deferred_frees() ? from_idle(pressure::relaxed) : block;
 }
 
-range* refill::in_shortage() {
-  lane* const own_lane = call_->own_lane();
-  if (own_lane != nullptr) own_lane->merge_spares();
-  drain_all_lanes(*call_, own_lane);
-  pool_->collect(true);
-  static_cast<void>(take_back_own());
+range* refill::from_surplus_of_others() {
+  unsigned const zone = wanted_.shape.zone;
+  context_.flushes.earn(heap_.counts().frees);
+  range_list safe;
+  absl::Cleanup const keep = [&safe, &central = heap_.free_list()] { central.add_all(safe); };
+  bool has_flushed = false;
+  cache_table::cache_span const window = heap_.caches().next_window();
+  for (auto const& each : window) {
+    stream_cache& other = *each;
+    if (&other == call_.cache() ||
+        !context_.flushes.should_flush(other.figures(zone), heap_.reserved())) {
+      continue;
+    }
+    // Among many streams, this would cost too much to do each time.
+    if (!std::exchange(has_flushed, true) && window.size() == heap_.caches().all().size()) {
+      heap_.update_peak(call_.cache());
+    }
+    cache_lock const lock{other};
+    heap_.flush(other, zone, false, safe);
+  }
+  if (!has_flushed) return nullptr;
+  keep_flushed(safe);
+  return from_idle(pressure::relaxed);
+}
+
+/// When streams take turns, the one whose turn it is places best with every idle range in view.
+/// When they overlap, what it took and did not use would be stuck behind its work. Small fragments,
+/// and far more than it has ever needed, stay in the central list for other streams.
+void refill::keep_flushed(range_list& safe) {
+  constexpr std::size_t most_ranges = 256;
+  constexpr std::size_t most_times_its_need = 16;
+  stream_cache* const cache = call_.cache();
+  size_bins const& central = heap_.free_list().in_zone(wanted_.shape.zone);
+  bool takes_all = context_.flushes.streams_take_turns(heap_.deferred().fenced_bytes() != 0) &&
+                   cache != nullptr && central.count() + safe.count() <= most_ranges;
+  if (takes_all) {
+    cache->assume_locked();
+    takes_all = cache->has_freed() && (central.bytes() + safe.bytes()) / most_times_its_need <=
+                                          cache->past().most_live_bytes + wanted_.shape.size;
+  }
+  if (takes_all) call_.own().take_all(heap_.free_list(), wanted_.shape.zone);
+  (takes_all ? call_.own() : heap_.free_list()).add_all(safe);
+}
+
+range* refill::from_anywhere_if_oversized() {
+  std::size_t const peak = std::max<std::size_t>(heap_.counts().peak_live, wanted_.shape.size);
+  if (!is_oversized(heap_.reserved(), wanted_.new_bytes(), peak)) return nullptr;
+
+  for (std::size_t seen = 0; seen < heap_.caches().all().size();) {
+    for (auto const& each : heap_.caches().next_window()) {
+      stream_cache& other = *each;
+      ++seen;
+      if (&other == call_.cache()) continue;
+      cache_lock const lock{other};
+      heap_.flush(other, std::nullopt, false);
+    }
+    if (range* const block = from_idle(pressure::relaxed)) return block;
+  }
+  heap_.collect();
+  if (context_.may_wait_for_device &&
+      is_too_much_unfenced(heap_.unfenced_bytes(call_.cache()), peak)) {
+    wait_for_all(flush_depth::unfenced, false);
+  }
+  call_.merge_quick_lists();
+  if (range* const block = from_idle(pressure::shortage)) return block;
+  if (context_.may_wait_for_device && !context_.source->can_move_pages()) release_idle_chunks();
+  return nullptr;
+}
+
+/// The pool has outgrown them. To give one back may wait for the device, as `cudaFree` does.
+void refill::release_idle_chunks() {
+  if (stream_cache* const cache = call_.cache(); cache != nullptr && call_.own().bytes() != 0) {
+    cache->assume_locked();
+    cache->record_fence();
+    heap_.flush(*cache, std::nullopt, false);
+  }
+  context_.source->release_idle(call_);
+}
+
+range* refill::from_backing(pressure level) {
+  std::size_t const live = heap_.live_bytes() + wanted_.shape.size;
+  wanted_.peak_live = std::max<std::size_t>(heap_.counts().peak_live, live);
+  range* const block = context_.source->supply(call_, wanted_, level);
+  if (block != nullptr) heap_.counts().raise_peak(live);
+  return block;
+}
+
+/// Memory is short: the requester's stream waits for others, but the host does not.
+range* refill::behind_other_streams() {
+  call_.merge_quick_lists();
+  heap_.flush_all(flush_depth::fenced, call_.cache(), false);
+  static_cast<void>(take_own_deferred_frees());
   if (range* const block = from_idle(pressure::shortage)) return block;
   if (attainable_bytes() < wanted_.new_bytes()) return nullptr;
 
-  if (std::optional<device_stream> const stream = call_->waitable_stream()) {
-    while (pool_->waiting.inherit_one(*stream, wanted_.shape, call_->own())) {
-      own_lane->note_inherited();
+  auto const fits = [this](range_list const& ranges) { return has_fit(ranges, wanted_.shape); };
+  if (std::optional<device_stream> const stream = call_.usable_stream()) {
+    while (auto ticket = heap_.deferred().inherit(*stream, fits)) {
+      call_.own().add_all(ticket.mapped().memory);
+      call_.note_inherited();
       if (range* const block = from_idle(pressure::shortage)) return block;
     }
   }
-  if (range* const block = source_->supply(*call_, wanted_, pressure::shortage)) return block;
+  return from_backing(pressure::shortage);
+}
 
-  // Only the host can wait now. Other threads go on during the first wait, but not the second, so
-  // that the verdict is about one instant.
-  for (bool const hold_locks : {false, true}) {
-    if (own_lane != nullptr) own_lane->note_inherited();
-    drain_all_lanes(*call_);
-    if (pool_->waiting.is_empty()) break;
-    settle_backlog(*call_, hold_locks);
-    if (range* const block = from_idle(pressure::shortage)) return block;
-    if (range* const block = source_->supply(*call_, wanted_, pressure::shortage)) return block;
+/// Waits for the fences twice, and then for the device. Other threads go on during the first wait
+/// but not the later ones, so that a refusal is about one instant.
+range* refill::after_host_waits() {
+  constexpr int most_tries = 64;
+  flush_depth const deepest =
+      context_.may_wait_for_device ? flush_depth::unfenced : flush_depth::fenced;
+  for (int tries = 0; tries < most_tries; ++tries) {
+    flush_depth const depth = tries < 2 ? flush_depth::fenced : deepest;
+    heap_.flush_all(flush_depth::fenced, call_.cache(), false);
+    std::size_t const unfenced =
+        depth == flush_depth::unfenced ? heap_.unfenced_bytes(call_.cache()) : 0;
+    bool const may_fit = attainable_bytes() + unfenced >= wanted_.new_bytes();
+    if (may_fit) {
+      wait_for_all(depth, tries != 0);
+      if (range* const block = from_idle(pressure::shortage)) return block;
+      if (range* const block = from_backing(pressure::shortage)) return block;
+    }
+    if (tries >= 2 && !(may_fit && context_.source->was_refusal_raced())) break;
   }
   return nullptr;
 }
 
-/// When streams take turns, the one whose turn it is places best with every idle range in view.
-/// When they overlap, what it took and did not use would be stuck behind its work.
-/// Crumbs stay common, and so does far more than it has ever needed: others run beside it.
-void refill::collect_drained() {
-  constexpr std::size_t most_ranges = 256;
-  constexpr std::size_t most_times_its_need = 16;
-  range_list safe;
-  absl::Cleanup const keep = [&] { pool_->common.add_all(safe); };
-  pool_->waiting.collect(safe, false);
-  if (!sharing_->note_turn(!pool_->waiting.is_empty())) return;
-
-  lane const* const own_lane = call_->own_lane();
-  if (own_lane == nullptr || own_lane->frees == 0) return;  // a producer has no turn to take
-  size_bins const& common = pool_->common.in_zone(wanted_.shape.zone);
-  if (common.count() + safe.count() <= most_ranges &&
-      (common.bytes() + safe.bytes()) / most_times_its_need <=
-          own_lane->most_live_bytes + wanted_.shape.size) {
-    call_->own().take_all(pool_->common, wanted_.shape.zone);
-    call_->own().add_all(safe);
-  }
+void refill::wait_for_all(flush_depth depth, bool keeps_locks) {
+  if (call_.own().bytes() != 0) call_.note_inherited();  // so that its own ranges are fenced too
+  heap_.flush_all(depth, call_.cache(), true);
+  if (heap_.deferred().empty()) return;
+  dependencies const pending = heap_.deferred().pending_work(depth == flush_depth::unfenced);
+  keeps_locks ? pending.wait() : call_.unlocked([&] { pending.wait(); });
+  heap_.collect();
 }
 
-bool refill::take_back_own() {
-  free_ranges& own = call_->own();
-  if (capture const* const graph = call_->graph()) {
-    bool const from_branches = pool_->branches.take_for_group(*graph, own);
-    return pool_->waiting.take_for_group(*graph, own) || from_branches;
+bool refill::take_own_deferred_frees() {
+  free_ranges& own = call_.own();
+  std::size_t const before = own.bytes();
+  auto& deferred = heap_.deferred();
+  if (capture const* const graph = call_.graph()) {
+    heap_.captures().take_for_group(*graph, own);
+    while (auto ticket = deferred.collect_for_group(*graph)) own.add_all(ticket.mapped().memory);
+  } else {
+    while (auto ticket = deferred.collect_own(call_.cache()->id())) {
+      own.add_all(ticket.mapped().memory);
+    }
   }
-  bool const taken = pool_->waiting.take_back(call_->own_lane()->id, own);
-  if (taken) call_->own_lane()->note_inherited();
-  return taken;
+  if (own.bytes() == before) return false;
+  call_.note_inherited();
+  return true;
 }
 
 range* refill::from_idle(pressure level) {
@@ -111,52 +204,54 @@ range* refill::from_idle(pressure level) {
 
 range* refill::from_idle_in(unsigned zone, pressure level) {
   block_shape const shape{wanted_.shape.size, wanted_.shape.alignment, zone};
-  site_finder const finder{call_->own(), pool_->common};
-  std::optional<site> where;
+  placement_finder const finder{call_.own(), heap_.free_list()};
+  std::optional<placement> where;
   if (wanted_.follows != nullptr) {
     where = finder.at(*wanted_.follows->after, wanted_.follows->end(), shape.size);
-  } else if (range* const own = call_->own().find(shape, patience_under(level))) {
-    where = site{own, align_up(own->begin, shape.alignment), 0};
+  } else if (range* const own = call_.own().find(shape, search_limit_under(level))) {
+    where = placement{own, align_up(own->begin, shape.alignment), 0};
   } else {
-    where = site_in_common(shape, level);
-    if (!where) where = finder.best(shape, patience_under(level));
+    where = place_in_free_list(shape, level);
+    if (!where) where = finder.best(shape, search_limit_under(level));
   }
   if (!where) return nullptr;
-  return &site_claim{*call_, *where, shape.size}.commit(call_->own());
+  return &range_transaction{call_, *where, shape.size}.commit(call_.own());
 }
 
 /// Two threads whose ranges adjoin would share a record's cache line at every call. So among
-/// several streams, a lane leaves one common granule before its small blocks.
-std::optional<site> refill::site_in_common(block_shape shape, pressure level) const noexcept {
-  lane const* const own_lane = call_->own_lane();
+/// several streams, each leaves one granule in the central list before its small blocks.
+std::optional<placement> refill::place_in_free_list(block_shape shape,
+                                                    pressure level) const noexcept {
+  stream_cache* const cache = call_.cache();
   bool const leaves_gap = level == pressure::relaxed && shape.zone == small_zone &&
-                          shape.alignment <= granule && own_lane != nullptr &&
-                          pool_->lanes.serves_several_streams();
+                          shape.alignment <= granule && cache != nullptr &&
+                          heap_.caches().serves_several_streams();
   if (leaves_gap) shape.size += granule;
-  range* const fit = pool_->common.find(shape, patience_under(level));
+  range* const fit = heap_.free_list().find(shape, search_limit_under(level));
   if (fit == nullptr) return std::nullopt;
-  std::size_t const gap = leaves_gap && fit->begin != own_lane->draw_point ? granule : 0;
-  return site{fit, align_up(fit->begin + gap, shape.alignment), 0};
+  std::size_t const gap = leaves_gap && fit->begin != cache->past().draw_point ? granule : 0;
+  return placement{fit, align_up(fit->begin + gap, shape.alignment), 0};
 }
 
 std::size_t refill::attainable_bytes() const {
-  return source_->headroom() + call_->own().bytes() + pool_->common.bytes() +
-         pool_->waiting.bytes().fenced;
+  return context_.source->headroom() + call_.own().bytes() + heap_.free_list().bytes() +
+         heap_.deferred().fenced_bytes();
 }
 
-/// A lane takes as much again as it has drawn so far, so that its slow calls grow rare while a
+/// A cache takes as much again as it has drawn so far, so that its slow calls grow rare while a
 /// brief stream takes next to nothing. A graph takes only what it uses.
 void refill::draw_ahead(range& block) noexcept {
-  lane* const own_lane = call_->own_lane();
+  if (call_.cache() == nullptr) return;
+  stream_cache::history& past = call_.cache()->past();
+  free_ranges& central = heap_.free_list();
   range& next = *block.after;
-  if (own_lane == nullptr) return;
   std::size_t ahead = 0;
-  if (pool_->common.holds(next) && pool_->records.count() >= free_ranges::records_per_carve) {
-    ahead = std::min(own_lane->bytes_drawn, next.size);
-    if (ahead != 0) call_->own().add(pool_->common.carve(next, next.begin, ahead));
+  if (central.holds(next) && heap_.records().count() >= free_ranges::records_per_carve) {
+    ahead = std::min(past.bytes_drawn, next.size);
+    if (ahead != 0) call_.own().add(central.carve(next, next.begin, ahead));
   }
-  own_lane->bytes_drawn += block.size + ahead;
-  own_lane->draw_point = block.end() + ahead;
+  past.bytes_drawn += block.size + ahead;
+  past.draw_point = block.end() + ahead;
 }
 
 }  // namespace millpond::detail

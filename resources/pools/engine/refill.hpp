@@ -1,42 +1,58 @@
 #pragma once
 
-#include "placement/site.hpp"
+#include "placement/placement_finder.hpp"
 #include "pools/engine/backing/backing.hpp"
-#include "pools/engine/sharing.hpp"
-#include "pools/engine/slow_call.hpp"
+#include "pools/engine/policy.hpp"
+#include "pools/engine/requester.hpp"
 
 #include <optional>
 
 namespace millpond::detail {
 
-/// Finds memory for a slow call, by ever more costly means, down to the verdict that there is none.
+/// What a pool's refills share.
+struct refill_context {
+  backing* source = nullptr;
+  bool may_wait_for_device = true;
+  flush_budget flushes;
+};
+
+/// Finds memory for a slow call, by ever more costly steps, down to the verdict that there is none.
+/// Each step returns a range that belongs to no one and is safe for the requester, or null.
 class refill {
  public:
-  refill(slow_call& call, backing& source, sharing_budget& sharing, demand const& wanted) noexcept
-      : call_{&call}, pool_{&call.pool()}, source_{&source}, sharing_{&sharing}, wanted_{wanted} {
-    if (lane* const own_lane = call.own_lane()) own_lane->merge_spares(wanted.shape.zone);
+  refill(requester& call, refill_context& context, demand const& wanted) noexcept
+      : call_{call}, heap_{call.heap()}, context_{context}, wanted_{wanted} {
+    call.merge_quick_lists(wanted.shape.zone);
   }
 
-  /// A range that belongs to no one and is safe for the caller, or null.
-  [[nodiscard]] range* run();
-  /// The same from what is at hand, with no driver call.
-  [[nodiscard]] range* from_idle(pressure level);
+  [[nodiscard]] range* run() MILLPOND_HEAP_LOCKED;
+  /// From the requester's own ranges and the central free list, with no driver call.
+  [[nodiscard]] range* from_idle(pressure level) MILLPOND_HEAP_LOCKED;
 
  private:
-  [[nodiscard]] range* without_waiting();
-  [[nodiscard]] range* in_shortage();
-  void collect_drained();
-  [[nodiscard]] bool take_back_own();
-  [[nodiscard]] range* from_idle_in(unsigned zone, pressure level);
-  [[nodiscard]] std::optional<site> site_in_common(block_shape shape,
-                                                   pressure level) const noexcept;
-  [[nodiscard]] std::size_t attainable_bytes() const;
-  void draw_ahead(range& block) noexcept;
+  // In the order in which they are tried.
+  [[nodiscard]] range* from_deferred_frees() MILLPOND_HEAP_LOCKED;
+  [[nodiscard]] range* from_surplus_of_others() MILLPOND_HEAP_LOCKED;
+  [[nodiscard]] range* from_anywhere_if_oversized() MILLPOND_HEAP_LOCKED;
+  [[nodiscard]] range* from_backing(pressure level) MILLPOND_HEAP_LOCKED;
+  [[nodiscard]] range* behind_other_streams() MILLPOND_HEAP_LOCKED;
+  [[nodiscard]] range* after_host_waits() MILLPOND_HEAP_LOCKED;
 
-  slow_call* call_;
-  pool_state* pool_;
-  backing* source_;
-  sharing_budget* sharing_;
+  [[nodiscard]] bool take_own_deferred_frees() MILLPOND_HEAP_LOCKED;
+  void keep_flushed(range_list& safe) MILLPOND_HEAP_LOCKED;
+  void release_idle_chunks() MILLPOND_HEAP_LOCKED;
+  /// Flushes every cache, waits on the host for what they held, and collects it.
+  void wait_for_all(flush_depth depth, bool keeps_locks) MILLPOND_HEAP_LOCKED;
+  [[nodiscard]] range* from_idle_in(unsigned zone, pressure level) MILLPOND_HEAP_LOCKED;
+  [[nodiscard]] std::optional<placement> place_in_free_list(
+      block_shape shape, pressure level) const noexcept MILLPOND_HEAP_LOCKED;
+  /// What the requester could have with no wait for the device.
+  [[nodiscard]] std::size_t attainable_bytes() const MILLPOND_HEAP_LOCKED;
+  void draw_ahead(range& block) noexcept MILLPOND_HEAP_LOCKED;
+
+  requester& call_;
+  central_heap& heap_;
+  refill_context& context_;
   demand wanted_;
 };
 

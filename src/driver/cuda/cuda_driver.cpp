@@ -122,9 +122,6 @@ class cuda_driver final : public driver {
   event_handle create_event(int device) override { return events::create(device); }
   void destroy_event(int device, event_handle event) override { events::destroy(device, event); }
   void record(event_handle event, device_stream stream) override { events::record(event, stream); }
-  void record_device(event_handle event, int device) override {
-    events::record_device(event, device);
-  }
   bool has_passed(int device, event_handle event) override {
     return events::has_passed(device, event);
   }

@@ -58,11 +58,6 @@ class cuda_driver_pools final : public driver_pools {
     MILLPOND_CUDA(cuMemFreeAsync, 11020)(address_of(block), stream.handle);
   }
 
-  void drain(int device) override {
-    call_scope const scope{device};
-    MILLPOND_CUDA(cuCtxSynchronize, 2000)();
-  }
-
   void trim(int device, driver_pool pool) override {
     call_scope const scope{device};
     MILLPOND_CUDA(cuMemPoolTrimTo, 11020)(pool, 0);

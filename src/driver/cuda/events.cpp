@@ -56,11 +56,6 @@ void record(event_handle event, device_stream stream) {
   MILLPOND_CUDA(cuEventRecord, 2000)(for_recording(*event), stream.handle);
 }
 
-void record_device(event_handle event, int device) {
-  call_scope const scope{device};
-  MILLPOND_CUDA(cuCtxRecordEvent, 12050)(primary_context(device), for_recording(*event));
-}
-
 bool has_passed(int device, event_handle event) {
   if (is_lost(*event)) return true;
   call_scope const scope{device};

@@ -9,7 +9,6 @@ namespace millpond::detail::cuda::events {
 [[nodiscard]] event_handle create(int device);
 void destroy(int device, event_handle event);
 void record(event_handle event, device_stream stream);
-void record_device(event_handle event, int device);
 [[nodiscard]] bool has_passed(int device, event_handle event);
 void wait_on_host(int device, event_handle event);
 void wait_on_stream(device_stream stream, event_handle event);

@@ -113,11 +113,6 @@ class simulated_driver final : public driver {
     call->streams.record(call->event(event), call->stream(stream));
   }
 
-  void record_device(event_handle event, int device) override {
-    session const call{"record_device", device};
-    call->streams.record_device(call->event(event), device);
-  }
-
   bool has_passed(int device, event_handle event) override {
     session const call{"has_passed", device};
     return call->queue.finished().covers(stream_set::work_of(call->event(event)));

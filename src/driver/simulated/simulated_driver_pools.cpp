@@ -31,13 +31,6 @@ class simulated_driver_pools final : public driver_pools {
     call->pools.free(pool, block, call->streams.position_of(call->stream(stream)));
   }
 
-  void drain(int device) override {
-    session const call{"drain", device};
-    simulated_event everything{.live = true, .device = device};
-    call->streams.record_device(everything, device);
-    call->finish(everything.behind);
-  }
-
   void trim(int device, driver_pool /*pool*/) override {
     session const call{"trim_pool", device};
     call->pools.reclaim();

@@ -53,7 +53,12 @@ graph& stream_set::graph_of(simulated_stream const& stream) {
 
 void stream_set::refuse_if_blocked(simulated_stream const& stream) {
   if (stream.captures == 0) return;
-  invalidate_captures(stream.device, true);
+  auto const blocks = [&](simulated_stream const* member) {
+    return member->device == stream.device && member->blocking;
+  };
+  for (auto const& capture : captures_) {
+    if (std::ranges::any_of(capture->members, blocks)) capture->invalidated = true;
+  }
   fail(error::capture_implicit, "the legacy stream was used while a blocking stream captured");
 }
 
@@ -97,19 +102,6 @@ void stream_set::wait_in_capture(simulated_stream& stream, simulated_event const
   }
   if (!stream.capture) join(stream, event.capture);
   graph_of(stream).add_wait(stream.branch, event.mark);
-}
-
-bool stream_set::invalidate_captures(int device, bool only_blocking) {
-  bool found = false;
-  for (auto const& capture : captures_) {
-    if (std::ranges::any_of(capture->members, [&](simulated_stream const* member) {
-          return member->device == device && (member->blocking || !only_blocking);
-        })) {
-      capture->invalidated = true;
-      found = true;
-    }
-  }
-  return found;
 }
 
 }  // namespace millpond::detail::simulated

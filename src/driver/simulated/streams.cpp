@@ -78,15 +78,6 @@ void stream_set::record(simulated_event& event, simulated_stream& stream) {
   event.capture = stream.capture;
 }
 
-void stream_set::record_device(simulated_event& event, int device) {
-  if (event.device != device) fail(error::invalid_handle, "the event is another device's");
-  if (invalidate_captures(device, false)) {
-    fail(error::capture_unsupported, "the whole device was fenced during a capture");
-  }
-  event.behind = devices_[device].all_work;
-  event.capture.reset();
-}
-
 void stream_set::wait(simulated_stream& stream, simulated_event const& event) {
   if (stream.capture || event.capture) {
     wait_in_capture(stream, event);

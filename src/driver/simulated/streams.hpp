@@ -59,7 +59,6 @@ class stream_set {
   /// Returns where the work stands, unless it was captured.
   moment submit(simulated_stream& stream, work next);
   void record(simulated_event& event, simulated_stream& stream);
-  void record_device(simulated_event& event, int device);
   void wait(simulated_stream& stream, simulated_event const& event);
 
   /// What the next work of a stream that is not capturing will come after.
@@ -107,8 +106,6 @@ class stream_set {
   void leave(simulated_stream& stream);
   std::shared_ptr<graph> close(capture_state& capture);
   void wait_in_capture(simulated_stream& stream, simulated_event const& event);
-  /// Returns whether there was a capture with such a stream.
-  bool invalidate_captures(int device, bool only_blocking);
 
   executor& runner_;
   schedule& queue_;

@@ -220,7 +220,7 @@ class allocator final : public refusing_allocator {
       try {
         return enter(own.allocate(bytes, stream));
       } catch (out_of_memory const& error) {
-        if (!own.collect_deferred_frees() && !collect_sent_tensors()) {
+        if (!collect_sent_tensors()) {
           throw_out_of_memory(stream.device_index(), bytes, error);
         }
       }

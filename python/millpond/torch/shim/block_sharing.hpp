@@ -1,9 +1,9 @@
 #pragma once
 
 #include "block.hpp"
-#include "device_state.hpp"
 
 #include <millpond/core/attempt.hpp>
+#include <millpond/core/device_wait.hpp>
 #include <millpond/driver/device.hpp>
 #include <millpond/upstream/shared_block.hpp>
 
@@ -162,7 +162,7 @@ class block_server {
   return {mapped->data(), [mapped, device = c10::cuda::current_device()](void* /*data*/) mutable {
             // Any stream may have used it. At exit CUDA may be gone, and then so is the work.
             try {
-              wait_for_device(device);
+              detail::wait_for_device(device);
             } catch (c10::Error const&) {
               return;
             }

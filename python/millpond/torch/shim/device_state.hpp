@@ -2,15 +2,14 @@
 
 #include "accounts.hpp"
 #include "block.hpp"
-#include "deferred_frees.hpp"
 #include "memory_fraction.hpp"
 #include "private_pools.hpp"
 #include "streams.hpp"
 
 #include <millpond/config/device_resource.hpp>
 #include <millpond/core/attempt.hpp>
+#include <millpond/core/device_wait.hpp>
 
-#include <c10/core/DeviceGuard.h>
 #include <c10/cuda/CUDAFunctions.h>
 
 #include <algorithm>
@@ -23,11 +22,6 @@
 #include <vector>
 
 namespace millpond::torch_shim {
-
-inline void wait_for_device(c10::DeviceIndex device) {
-  c10::DeviceGuard const current{{c10::kCUDA, device}};
-  c10::cuda::device_synchronize();
-}
 
 /// Passes PyTorch's calls for one device to the resource of that device.
 class device_state {
@@ -46,9 +40,6 @@ class device_state {
       added->pool = std::move(found.pool);
       memory.is_captured = found.is_capturing;
       if (added->pool) memory = pools.reuse(*added->pool, size, stream).value_or(memory);
-    }
-    if (is_external(stream)) [[unlikely]] {
-      for (allocation const& each : deferred_.take_of(stream)) free_on(stream.stream(), each);
     }
     if (memory.data == nullptr) [[likely]] {
       fraction.follow(memory.resource);
@@ -99,20 +90,10 @@ class device_state {
     for (allocation const& each : pools.release(id)) give_back(each, current);
   }
 
-  /// Returns whether there were any. It waits for the device, which would end a capture.
-  bool collect_deferred_frees() {
-    if (pools.has_routes()) return false;
-    std::vector<allocation> const blocks = deferred_.take_all();
-    if (!blocks.empty()) wait_for_device(device_);
-    for (allocation const& each : blocks) free_on(stream_ref::none(), each);
-    return !blocks.empty();
-  }
-
   void empty_cache() {
     if (!is_used_) return;  // or a context would be made on every device
     // As `cudaFree` does under PyTorch's own allocator, and programs count on it.
-    if (!pools.has_routes()) wait_for_device(device_);
-    collect_deferred_frees();
+    detail::wait_for_device(device_);
     per_device_resource(device_).trim();
   }
 
@@ -135,10 +116,8 @@ class device_state {
   void give_back(allocation const& memory, std::optional<torch_stream> current) {
     if (current != memory.stream) [[unlikely]] {
       if (current) hold_for(*current, memory);
-      if (is_external(memory.stream)) {
-        deferred_.add(memory);
-        return;
-      }
+      // PyTorch lets a tensor outlive such a stream.
+      if (is_external(memory.stream)) return free_on(detail::all_streams(device_), memory);
     }
     free_on(ref_of(memory.stream), memory);
   }
@@ -158,7 +137,6 @@ class device_state {
 
   c10::DeviceIndex device_;
   std::atomic<bool> is_used_{false};
-  deferred_frees deferred_;
   std::mutex external_users_mutex_;
 };
 

@@ -46,8 +46,7 @@ inline constexpr std::uint64_t own_stream_numbers = 4096;
   return current;
 }
 
-/// The stream as resources should see it. PyTorch never destroys its own, and records events on the
-/// legacy stream freely.
+/// The stream as resources should see it. PyTorch never destroys its own.
 [[nodiscard]] inline stream_ref ref_of(torch_stream from) {
   if (is_external(from)) return from.stream();
   static constinit std::array<std::array<std::atomic<stream const*>, own_stream_numbers>,

@@ -4,6 +4,8 @@
 
 #include <millpond/core/attempt.hpp>
 
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
 #include <iterator>
 #include <utility>
@@ -11,50 +13,47 @@
 namespace millpond::detail {
 namespace {
 
-/// Addresses cost nothing, and spare ones let holes merge before they are needed.
+/// Addresses cost nothing, and extra ones let holes merge before they are needed.
 constexpr std::size_t addresses_per_byte = 2;
 
 }  // namespace
 
-address_space::address_space(pool_state& pool, std::size_t limit)
-    : pool_{&pool},
+address_space::address_space(central_heap& heap, std::size_t limit)
+    : heap_{&heap},
       limit_{limit},
-      grain_{active_driver().properties(pool.device).page_granularity},
-      holes_{pool_state::hole_tag, pool.records} {}
+      grain_{active_driver().properties(heap.device()).page_granularity},
+      holes_{central_heap::hole_tag, heap.records()} {}
 
 address_space::~address_space() {
   driver& device = active_driver();
   constexpr on_failure insist{.report = "giving a pool's memory back", .retry = true};
   for (auto const& entry : pages_) {
     mapping const& page = entry.second;
-    attempt(insist, [&] { device.unmap(pool_->device, entry.first, page.size); });
-    if (page.is_current) attempt(insist, [&] { device.release_page(pool_->device, page.handle); });
+    attempt(insist, [&] { device.unmap(heap_->device(), entry.first, page.size); });
+    if (page.is_current)
+      attempt(insist, [&] { device.release_page(heap_->device(), page.handle); });
   }
   for (region const& each : regions_) {
-    attempt(insist, [&] { device.free_addresses(pool_->device, each.first->begin, each.size); });
+    attempt(insist, [&] { device.free_addresses(heap_->device(), each.first->begin, each.size); });
   }
 }
 
 bool address_space::add_region(block_shape const& shape) {
   regions_.reserve(regions_.size() + 1);
-  pool_->records.reserve(2);
+  heap_->records().reserve(2);
   std::size_t const alignment = std::max(shape.alignment, grain_);
   std::optional<address> begin;
   std::size_t size = 0;
   // A process may have a limit on its addresses, as under valgrind or ulimit.
   for (std::size_t liked = addresses_per_byte * limit_; !begin; liked /= 2) {
     size = align_up(std::max(shape.size, liked), alignment);
-    begin = active_driver().reserve_addresses(pool_->device, size, alignment);
+    begin = active_driver().reserve_addresses(heap_->device(), size, alignment);
     if (!begin && liked <= shape.size) return false;
   }
-  range& whole = pool_->records.make_region(*begin, size, shape.zone);
+  range& whole = heap_->records().make_region(*begin, size, shape.zone);
   regions_.push_back({&whole, size});
   holes_.add(whole);
   return true;
-}
-
-address_space::retirement& address_space::open_retirement(fence last_use) {
-  return retired_.emplace_back(retirement{{}, std::move(last_use)});
 }
 
 address_space::page_run address_space::pages_in(range const& around) const noexcept {
@@ -64,7 +63,7 @@ address_space::page_run address_space::pages_in(range const& around) const noexc
   return {first, last};
 }
 
-std::vector<range*> address_space::ranges_with_pages(free_ranges const& set, unsigned zone) const {
+std::vector<range*> address_space::page_sized_ranges(free_ranges const& set, unsigned zone) const {
   std::vector<range*> found;
   size_bins const& bins = set.in_zone(zone);
   for (range* each = bins.first_from(size_bins::bin_of(grain_)); each != nullptr;
@@ -74,27 +73,33 @@ std::vector<range*> address_space::ranges_with_pages(free_ranges const& set, uns
   return found;
 }
 
-void address_space::retire(range& old, retirement& with) noexcept {
-  for (auto page = pages_.find(old.begin); page != pages_.end() && page->first < old.end();
-       ++page) {
-    page->second.is_current = false;
+void address_space::retire(retirement old) noexcept {
+  range_list const& ranges = old.mapped().memory;
+  if (ranges.empty()) return;
+  for (range const* each = ranges.first(); each != nullptr; each = each->next) {
+    for (auto page = pages_.lower_bound(each->begin);
+         page != pages_.end() && page->first < each->end(); ++page) {
+      page->second.is_current = false;
+    }
   }
-  with.ranges.push(old);
+  old.mapped().bytes = ranges.bytes();
+  retired_.defer(std::move(old));
 }
 
 void address_space::collect_retired() {
-  retired_.remove_if([&](retirement& each) {
-    if (!each.last_use.has_passed()) return false;
-    while (range const* const old = each.ranges.first()) {
+  retired_.poll();
+  while (retirement safe = retired_.collect()) {
+    range_list& ranges = safe.mapped().memory;
+    absl::Cleanup const keep_the_rest = [&] { retire(std::move(safe)); };
+    while (range const* const old = ranges.first()) {
       // Some may be gone, by a call that failed later.
       for (auto page = pages_.lower_bound(old->begin);
            page != pages_.end() && page->first < old->end(); page = pages_.erase(page)) {
-        active_driver().unmap(pool_->device, page->first, page->second.size);
+        active_driver().unmap(heap_->device(), page->first, page->second.size);
       }
-      holes_.add(*each.ranges.pop());
+      holes_.add(*ranges.pop());
     }
-    return true;
-  });
+  }
 }
 
 std::size_t address_space::idle_page_bytes(free_ranges const& set, std::size_t enough) {
@@ -110,17 +115,20 @@ std::size_t address_space::idle_page_bytes(free_ranges const& set, std::size_t e
 
 std::size_t address_space::release_pages(unsigned zone, std::size_t wanted) {
   std::size_t released = 0;
-  visit_idle_pages(pool_->common, zone, [&](range& idle, address at, mapping page) {
-    pool_->records.reserve(free_ranges::records_per_carve);
-    retirement& gone = open_retirement({});
-    // The driver frees the page once it is unmapped as well, which `collect_retired` sees to.
-    active_driver().release_page(pool_->device, page.handle);
-    pool_->reserved -= page.size;
-    retire(pool_->common.carve(idle, at, page.size), gone);
-    collect_retired();
-    released += page.size;
-    return released < wanted;
-  });
+  visit_idle_pages(heap_->free_list(), zone,
+                   [&](range& idle, address at, mapping page) MILLPOND_HEAP_LOCKED {
+                     heap_->records().reserve(free_ranges::records_per_carve);
+                     retirement gone = retired_.make_ticket();
+                     // The driver frees the page once it is unmapped as well, which
+                     // `collect_retired` sees to.
+                     active_driver().release_page(heap_->device(), page.handle);
+                     heap_->remove_reserved(page.size);
+                     gone.mapped().memory.push(heap_->free_list().carve(idle, at, page.size));
+                     retire(std::move(gone));
+                     collect_retired();
+                     released += page.size;
+                     return released < wanted;
+                   });
   return released;
 }
 
@@ -139,8 +147,8 @@ void address_space::validate() const {
     }
   }
   for (auto const& [at, page] : pages_) current += page.is_current ? page.size : 0;
-  for (retirement const& each : retired_) addresses -= each.ranges.bytes();
-  require(current == pool_->reserved, "the pages add up to the reserved bytes");
+  addresses -= retired_.fenced_bytes();
+  require(current == heap_->reserved(), "the pages add up to the reserved bytes");
   require(addresses - holes_.bytes() == current, "each address is a hole, retired or mapped");
 }
 

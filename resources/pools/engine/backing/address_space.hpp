@@ -1,20 +1,19 @@
 #pragma once
 
 #include "driver/driver.hpp"
-#include "ordering/fence.hpp"
+#include "ordering/deferred_frees.hpp"
 #include "placement/free_ranges.hpp"
-#include "placement/site.hpp"
-#include "pools/engine/pool_state.hpp"
+#include "placement/placement_finder.hpp"
+#include "pools/engine/central_heap.hpp"
 
 #include <cstddef>
-#include <list>
 #include <map>
 #include <ranges>
 #include <vector>
 
 namespace millpond::detail {
 
-/// A pool's reserved addresses, and the page behind each. Under the pool's mutex.
+/// A pool's reserved addresses, and the page behind each.
 ///
 /// A page moves by being mapped at its new address first. The old one is retired: work in flight
 /// may still use it, so it is unmapped, and becomes a hole again, only when a fence has passed.
@@ -27,13 +26,10 @@ class address_space {
   };
   using page_table = std::map<address, mapping>;
 
-  struct retirement {
-    range_list ranges;
-    fence last_use;
-  };
+  using retirement = deferred_frees<range_list>::ticket;
 
   /// `limit` is the most that the pool can ever reserve.
-  address_space(pool_state& pool, std::size_t limit);
+  address_space(central_heap& heap, std::size_t limit) MILLPOND_HEAP_LOCKED;
   address_space(address_space const&) = delete;
   address_space& operator=(address_space const&) = delete;
   ~address_space();
@@ -43,7 +39,7 @@ class address_space {
   [[nodiscard]] free_ranges& holes() noexcept { return holes_; }
   [[nodiscard]] hole_set holes_by(std::size_t step) noexcept { return {&holes_, grain_, step}; }
   /// Reserves more addresses, enough for `shape`. Returns false if there are none.
-  [[nodiscard]] bool add_region(block_shape const& shape);
+  [[nodiscard]] bool add_region(block_shape const& shape) MILLPOND_HEAP_LOCKED;
 
   using page_run = std::ranges::subrange<page_table::const_iterator>;
   /// The pages that lie wholly inside a mapped range.
@@ -51,8 +47,8 @@ class address_space {
   /// Calls `visit(range&, address, mapping)` on the whole pages in a zone of `set` until it returns
   /// false: the smallest range first, and each from its end. It may cut that page out of the range.
   template <class Visit>
-  void visit_idle_pages(free_ranges const& set, unsigned zone, Visit visit) {
-    for (range* const idle : ranges_with_pages(set, zone)) {
+  void visit_idle_pages(free_ranges const& set, unsigned zone, Visit visit) MILLPOND_HEAP_LOCKED {
+    for (range* const idle : page_sized_ranges(set, zone)) {
       page_run const inside = pages_in(*idle);
       if (inside.empty()) continue;
       // By address, since a visit may erase its page.
@@ -66,20 +62,19 @@ class address_space {
   /// Empties `added`.
   void add_pages(page_table& added) noexcept { pages_.merge(added); }
 
-  /// An empty retirement to fill with `retire`.
-  [[nodiscard]] retirement& open_retirement(fence last_use);
-  /// `old` is whole pages that now have other addresses.
-  void retire(range& old, retirement& with) noexcept;
+  /// The ranges in `old` are whole pages that now have other addresses.
+  void retire(retirement old) noexcept;
   /// Unmaps the retired ranges whose fences have passed.
   void collect_retired();
 
   /// The bytes of the whole pages in `set`, counted until there are `enough`.
-  [[nodiscard]] std::size_t idle_page_bytes(free_ranges const& set, std::size_t enough);
-  /// Gives whole pages of the common ranges back to the device, until they add up to `wanted`
+  [[nodiscard]] std::size_t idle_page_bytes(free_ranges const& set,
+                                            std::size_t enough) MILLPOND_HEAP_LOCKED;
+  /// Gives whole pages of the central ranges back to the device, until they add up to `wanted`
   /// bytes. Returns how many bytes they were.
-  std::size_t release_pages(unsigned zone, std::size_t wanted);
+  std::size_t release_pages(unsigned zone, std::size_t wanted) MILLPOND_HEAP_LOCKED;
 
-  void validate() const;
+  void validate() const MILLPOND_HEAP_LOCKED;
 
  private:
   struct region {
@@ -87,16 +82,16 @@ class address_space {
     std::size_t size;
   };
 
-  /// Those that are large enough to have one, smallest first.
-  [[nodiscard]] std::vector<range*> ranges_with_pages(free_ranges const& set, unsigned zone) const;
+  /// Those that are large enough to hold a page, smallest first.
+  [[nodiscard]] std::vector<range*> page_sized_ranges(free_ranges const& set, unsigned zone) const;
 
-  pool_state* pool_;
+  central_heap* heap_;
   std::size_t limit_;
   std::size_t grain_;
   free_ranges holes_;
   std::vector<region> regions_;
   page_table pages_;
-  std::list<retirement> retired_;
+  deferred_frees<range_list> retired_;
 };
 
 }  // namespace millpond::detail

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "placement/free_ranges.hpp"
-#include "pools/engine/slow_call.hpp"
+#include "pools/engine/requester.hpp"
 
 #include <cstddef>
 #include <cstdint>
@@ -23,6 +23,8 @@ struct demand {
   /// If set, the range must start with this block's contents, by taking over its pages. On success
   /// the block is no more.
   range* carries = nullptr;
+  /// The most that has been live, counting this. Set before `backing::supply`.
+  std::size_t peak_live = 0;
 
   /// How much memory it needs that the caller does not have.
   [[nodiscard]] std::size_t new_bytes() const noexcept {
@@ -31,11 +33,11 @@ struct demand {
 };
 
 /// How many ranges a search may look at.
-[[nodiscard]] constexpr std::size_t patience_under(pressure level) noexcept {
+[[nodiscard]] constexpr std::size_t search_limit_under(pressure level) noexcept {
   return level == pressure::relaxed ? 256 : std::numeric_limits<std::size_t>::max();
 }
 
-/// Where a pool's memory comes from. Every call is under the pool's mutex.
+/// Where a pool's memory comes from.
 class backing {
  public:
   backing() = default;
@@ -49,24 +51,31 @@ class backing {
   /// What it holds is a multiple of this.
   [[nodiscard]] virtual std::size_t growth_step() const noexcept { return granule; }
   /// No less than the backing could still add.
-  [[nodiscard]] virtual std::size_t headroom() const = 0;
+  [[nodiscard]] virtual std::size_t headroom() const MILLPOND_HEAP_LOCKED = 0;
   [[nodiscard]] virtual bool can_shrink() const noexcept { return true; }
   /// Whether `supply` can serve a demand that `follows` or `carries`.
   [[nodiscard]] virtual bool can_move_pages() const noexcept { return false; }
   /// Whether only memory, and no other block, stands in the way of a demand that `follows`.
-  [[nodiscard]] virtual bool can_extend(slow_call& /*call*/, demand const& /*wanted*/) {
+  [[nodiscard]] virtual bool can_extend(requester& /*call*/,
+                                        demand const& /*wanted*/) MILLPOND_HEAP_LOCKED {
     return false;
   }
 
   /// A range that belongs to no one, made with new or moved memory; or null.
-  [[nodiscard]] virtual range* supply(slow_call& call, demand const& wanted, pressure level) = 0;
-  /// Gives back what it can of the common ranges.
-  virtual void release_idle(slow_call& call) = 0;
+  [[nodiscard]] virtual range* supply(requester& call, demand const& wanted,
+                                      pressure level) MILLPOND_HEAP_LOCKED = 0;
+  /// Gives back what it can of the central ranges.
+  virtual void release_idle(requester& call) MILLPOND_HEAP_LOCKED = 0;
 
+  /// Whether other threads added or gave back memory while `supply` last failed in a shortage, so
+  /// that another try might succeed.
+  [[nodiscard]] virtual bool was_refusal_raced() const noexcept MILLPOND_HEAP_LOCKED {
+    return false;
+  }
   /// Why `supply` last failed, if the pool's figures do not tell.
-  [[nodiscard]] virtual std::string last_refusal() const { return {}; }
+  [[nodiscard]] virtual std::string last_refusal() const MILLPOND_HEAP_LOCKED { return {}; }
   /// Throws `std::logic_error` unless the regions are whole chains that hold the reserved bytes.
-  virtual void validate() const = 0;
+  virtual void validate() const MILLPOND_HEAP_LOCKED = 0;
 };
 
 }  // namespace millpond::detail

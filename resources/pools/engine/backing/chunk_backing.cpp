@@ -17,14 +17,14 @@ namespace {
 
 /// CUDA rounds its own allocations up to this, and packs the smaller ones.
 constexpr std::size_t chunk_step = 2_MiB;
-constexpr std::array<std::size_t, zone_count> largest_spare_chunk{32_MiB, 1_GiB};
+constexpr std::array<std::size_t, zone_count> largest_growth{32_MiB, 1_GiB};
 /// A new chunk adds at most this share to its zone, unless one block needs more.
 constexpr std::size_t growth_divisor = 4;
 
 class chunk_backing final : public backing {
  public:
-  chunk_backing(pool_state& pool, layer& upstream, std::size_t chunk_size) noexcept
-      : pool_{&pool}, upstream_{&upstream}, chunk_size_{chunk_size} {}
+  chunk_backing(central_heap& heap, layer& upstream, std::size_t chunk_size) noexcept
+      : heap_{&heap}, upstream_{&upstream}, chunk_size_{chunk_size} {}
   chunk_backing(chunk_backing const&) = delete;
   chunk_backing& operator=(chunk_backing const&) = delete;
   ~chunk_backing() override { give_back(chunks_); }
@@ -32,43 +32,33 @@ class chunk_backing final : public backing {
   [[nodiscard]] std::size_t large_block_size() const noexcept override {
     return chunk_size_ != 0 ? 0 : chunk_step / 2;
   }
-  [[nodiscard]] std::size_t headroom() const override { return pool_->room_under_cap(); }
+  [[nodiscard]] std::size_t headroom() const override MILLPOND_HEAP_LOCKED {
+    return heap_->room_under_cap();
+  }
   [[nodiscard]] std::string last_refusal() const override { return refusal_; }
 
-  range* supply(slow_call& call, demand const& wanted, pressure level) override {
+  range* supply(requester& call, demand const& wanted,
+                pressure level) override MILLPOND_HEAP_LOCKED {
     block_shape const& shape = wanted.shape;
-    if (level == pressure::relaxed) return add_chunk(call, shape, generous_size(shape));
-    release_idle(call);
-    wait_for_other_threads(call, shape.size);
-    if (range* const arrived = take_common(call, shape)) return arrived;
-    return add_chunk(call, shape, shape.size);
+    if (level == pressure::relaxed) return add_chunk(call, shape, generous_size(wanted));
+    std::size_t const changes_before = changes_;
+    std::size_t const own_changes = give_back_idle(call) ? 1 : 0;
+    if (range* const block = add_chunk(call, shape, shape.size)) return block;
+    wait_for_other_threads(call);
+    was_raced_ = changes_ != changes_before + own_changes;
+    return nullptr;
   }
 
-  void release_idle(slow_call& call) override {
-    std::list<chunk> idle;
-    std::size_t bytes = 0;
-    for (auto each = chunks_.begin(); each != chunks_.end();) {
-      auto const looked_at = each++;
-      range& first = *looked_at->first;
-      if (!pool_->common.holds(first) || first.size != looked_at->size) continue;
-      pool_->common.remove(first);
-      zone_bytes_[first.zone] -= first.size;
-      bytes += first.size;
-      pool_->records.drop_region(first);
-      idle.splice(idle.end(), chunks_, looked_at);
-    }
-    if (idle.empty()) return;
-    pool_->reserved -= bytes;
-    call_upstream(call, bytes, [&] { give_back(idle); });
-  }
+  [[nodiscard]] bool was_refusal_raced() const noexcept override { return was_raced_; }
+  void release_idle(requester& call) override MILLPOND_HEAP_LOCKED { give_back_idle(call); }
 
-  void validate() const override {
+  void validate() const override MILLPOND_HEAP_LOCKED {
     std::size_t total = 0;
     for (chunk const& each : chunks_) {
       validate_region(*each.first, each.size);
       total += each.size;
     }
-    require(total == pool_->reserved, "the chunks add up to the reserved bytes");
+    require(total == heap_->reserved(), "the chunks add up to the reserved bytes");
   }
 
  private:
@@ -79,21 +69,27 @@ class chunk_backing final : public backing {
     range* first;
   };
 
-  [[nodiscard]] std::size_t room() const noexcept {
-    return std::max(pool_->room_under_cap(), in_transit_) - in_transit_;
+  [[nodiscard]] std::size_t room() const noexcept MILLPOND_HEAP_LOCKED {
+    return std::max(heap_->room_under_cap(), in_transit_) - in_transit_;
   }
 
-  [[nodiscard]] std::size_t generous_size(block_shape const& shape) const noexcept {
-    std::size_t const spare =
-        std::min(zone_bytes_[shape.zone] / growth_divisor, largest_spare_chunk[shape.zone]);
+  [[nodiscard]] std::size_t generous_size(demand const& wanted) const noexcept
+      MILLPOND_HEAP_LOCKED {
+    block_shape const& shape = wanted.shape;
+    // One small survivor can pin a chunk, so a pool that is large already takes no more than it
+    // needs.
+    std::size_t const growth =
+        heap_->reserved() > wanted.peak_live + (wanted.peak_live / 2)
+            ? 0
+            : std::min(zone_bytes_[shape.zone] / growth_divisor, largest_growth[shape.zone]);
     std::size_t const liked = chunk_size_ != 0 ? align_up(chunk_size_, granule)
-                                               : align_up(std::max(shape.size, spare), chunk_step);
+                                               : align_up(std::max(shape.size, growth), chunk_step);
     return std::max(shape.size, std::min(liked, align_down(room(), granule)));
   }
 
   /// Upstream may call back into the pool, so it runs unlocked, with its bytes held under the cap.
   template <class Call>
-  void call_upstream(slow_call& call, std::size_t bytes, Call upstream_call) {
+  void call_upstream(requester& call, std::size_t bytes, Call upstream_call) MILLPOND_HEAP_LOCKED {
     in_transit_ += bytes;
     absl::Cleanup const arrived = [&] { in_transit_ -= bytes; };
     call.unlocked(upstream_call);
@@ -102,22 +98,37 @@ class chunk_backing final : public backing {
   /// Their chunks may fit, or free the cap. The wait is bounded because the call in transit may be
   /// this thread's own, further up, or be blocked in a callback on something that this thread
   /// holds.
-  void wait_for_other_threads(slow_call& call, std::size_t needed) const {
+  void wait_for_other_threads(requester& call) const MILLPOND_HEAP_LOCKED {
     using namespace std::chrono_literals;
-    auto const deadline = std::chrono::steady_clock::now() + 1s;
-    while (in_transit_ != 0 && room() < needed && std::chrono::steady_clock::now() < deadline) {
+    auto const deadline = std::chrono::steady_clock::now() + 250ms;
+    while (in_transit_ != 0 && std::chrono::steady_clock::now() < deadline) {
       call.unlocked([] { std::this_thread::sleep_for(50us); });
     }
   }
 
-  range* take_common(slow_call& call, block_shape const& shape) {
-    call.restock();
-    range* const found = pool_->common.find(shape, patience_under(pressure::shortage));
-    if (found == nullptr) return nullptr;
-    return &pool_->common.carve(*found, align_up(found->begin, shape.alignment), shape.size);
+  /// Returns whether any chunk was idle.
+  bool give_back_idle(requester& call) MILLPOND_HEAP_LOCKED {
+    std::list<chunk> idle;
+    std::size_t bytes = 0;
+    for (auto each = chunks_.begin(); each != chunks_.end();) {
+      auto const looked_at = each++;
+      range& first = *looked_at->first;
+      if (!heap_->free_list().holds(first) || first.size != looked_at->size) continue;
+      heap_->free_list().remove(first);
+      zone_bytes_[first.zone] -= first.size;
+      bytes += first.size;
+      heap_->records().drop_region(first);
+      idle.splice(idle.end(), chunks_, looked_at);
+    }
+    if (idle.empty()) return false;
+    heap_->remove_reserved(bytes);
+    call_upstream(call, bytes, [&] { give_back(idle); });
+    ++changes_;
+    return true;
   }
 
-  range* add_chunk(slow_call& call, block_shape const& shape, std::size_t size) {
+  range* add_chunk(requester& call, block_shape const& shape,
+                   std::size_t size) MILLPOND_HEAP_LOCKED {
     refusal_.clear();
     if (size > room()) return nullptr;
     std::list<chunk> added{{nullptr, size, std::max(shape.alignment, granule), nullptr}};
@@ -131,17 +142,18 @@ class chunk_backing final : public backing {
       return nullptr;
     }
     try {
-      pool_->records.reserve(2 + free_ranges::records_per_carve);
+      heap_->records().reserve(2 + free_ranges::records_per_carve);
     } catch (...) {
       call_upstream(call, size, [&] { give_back(added); });
       throw;
     }
-    range& whole = pool_->records.make_region(address_of(fresh.memory), size, shape.zone);
+    range& whole = heap_->records().make_region(address_of(fresh.memory), size, shape.zone);
     fresh.first = &whole;
     chunks_.splice(chunks_.end(), added);
     zone_bytes_[shape.zone] += size;
-    pool_->add_reserved(size);
-    return &pool_->common.carve(pool_->common.add(whole), whole.begin, shape.size);
+    ++changes_;
+    heap_->add_reserved(size);
+    return &heap_->free_list().carve(heap_->free_list().add(whole), whole.begin, shape.size);
   }
 
   void give_back(std::list<chunk> const& chunks) const noexcept {
@@ -150,20 +162,22 @@ class chunk_backing final : public backing {
     }
   }
 
-  pool_state* pool_;
+  central_heap* heap_;
   layer* upstream_;
   std::size_t chunk_size_;
   std::list<chunk> chunks_;
   std::array<std::size_t, zone_count> zone_bytes_{};
   std::size_t in_transit_ = 0;
+  std::size_t changes_ = 0;  // how often chunks have come or gone
+  bool was_raced_ = false;
   std::string refusal_;
 };
 
 }  // namespace
 
-std::unique_ptr<backing> make_chunk_backing(pool_state& pool, layer& upstream,
+std::unique_ptr<backing> make_chunk_backing(central_heap& heap, layer& upstream,
                                             std::size_t chunk_size) {
-  return std::make_unique<chunk_backing>(pool, upstream, chunk_size);
+  return std::make_unique<chunk_backing>(heap, upstream, chunk_size);
 }
 
 }  // namespace millpond::detail

@@ -9,18 +9,22 @@ namespace {
 
 class region_backing final : public backing {
  public:
-  region_backing(pool_state& pool, layer* upstream, void* memory, std::size_t bytes)
+  region_backing(central_heap& heap, layer* upstream, void* memory, std::size_t bytes)
       : upstream_{upstream}, memory_{memory}, bytes_{bytes} {
-    pool.records.reserve(2);
+    {
+      heap_guard const lock{heap};
+      heap.records().reserve(2);  // nothing may fail once the memory is taken
+    }
     if (upstream_ != nullptr) memory_ = upstream_->allocate(stream_ref::none(), bytes, granule);
     // A reset is noticed only on a device that has been called.
-    if (upstream_ == nullptr) static_cast<void>(active_driver().free_memory(pool.device));
+    if (upstream_ == nullptr) static_cast<void>(active_driver().free_memory(heap.device()));
     address const begin = align_up(address_of(memory_), granule);
     usable_ = align_down(address_of(memory_) + bytes, granule) - begin;
-    first_ = &pool.records.make_region(begin, usable_, large_zone);
-    pool.common.add(*first_);
-    pool.add_reserved(usable_);
-    pool.cap = usable_;
+    heap_guard const lock{heap};
+    first_ = &heap.records().make_region(begin, usable_, large_zone);
+    heap.free_list().add(*first_);
+    heap.add_reserved(usable_);
+    heap.set_cap(usable_);
   }
   region_backing(region_backing const&) = delete;
   region_backing& operator=(region_backing const&) = delete;
@@ -31,10 +35,10 @@ class region_backing final : public backing {
   [[nodiscard]] std::size_t large_block_size() const noexcept override { return 0; }
   [[nodiscard]] std::size_t headroom() const override { return 0; }
   [[nodiscard]] bool can_shrink() const noexcept override { return false; }
-  range* supply(slow_call& /*call*/, demand const& /*wanted*/, pressure /*level*/) override {
+  range* supply(requester& /*call*/, demand const& /*wanted*/, pressure /*level*/) override {
     return nullptr;
   }
-  void release_idle(slow_call& /*call*/) override {}
+  void release_idle(requester& /*call*/) override {}
   void validate() const override { validate_region(*first_, usable_); }
 
  private:
@@ -47,7 +51,7 @@ class region_backing final : public backing {
 
 }  // namespace
 
-std::unique_ptr<backing> make_region_backing(pool_state& pool, layer* upstream, void* memory,
+std::unique_ptr<backing> make_region_backing(central_heap& heap, layer* upstream, void* memory,
                                              std::size_t bytes) {
   if (upstream == nullptr && memory == nullptr) {
     throw std::invalid_argument{"an arena's memory must not be null"};
@@ -58,7 +62,7 @@ std::unique_ptr<backing> make_region_backing(pool_state& pool, layer* upstream, 
                                              " bytes to ", format_bytes(max_request), ", not ",
                                              bytes, " bytes")};
   }
-  return std::make_unique<region_backing>(pool, upstream, memory,
+  return std::make_unique<region_backing>(heap, upstream, memory,
                                           upstream != nullptr ? align_up(bytes, granule) : bytes);
 }
 

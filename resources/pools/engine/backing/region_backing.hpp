@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pools/engine/backing/backing.hpp"
-#include "pools/engine/pool_state.hpp"
+#include "pools/engine/central_heap.hpp"
 
 #include <millpond/core/layer.hpp>
 
@@ -11,7 +11,7 @@
 namespace millpond::detail {
 
 /// One region for good: `bytes` taken from `upstream` now, or at `memory` if there is no upstream.
-[[nodiscard]] std::unique_ptr<backing> make_region_backing(pool_state& pool, layer* upstream,
+[[nodiscard]] std::unique_ptr<backing> make_region_backing(central_heap& heap, layer* upstream,
                                                            void* memory, std::size_t bytes);
 
 }  // namespace millpond::detail

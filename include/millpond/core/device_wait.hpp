@@ -1,0 +1,19 @@
+#pragma once
+
+#include <millpond/core/stream_ref.hpp>
+
+namespace millpond::detail {
+
+/// Waits on the host for all the work so far on a device. It is safe inside and beside captures,
+/// but holds up every thread's launches, as `cudaFree` does.
+void wait_for_device(int device);
+
+/// The stream to free a block on when any of a device's streams may still be using it. The block is
+/// reused only after a `wait_for_device`.
+[[nodiscard]] stream_ref all_streams(int device);
+
+[[nodiscard]] inline bool is_all_streams(stream_ref stream) noexcept {
+  return stream.known() != nullptr && stream.known()->id == 0;
+}
+
+}  // namespace millpond::detail

@@ -1,0 +1,57 @@
+#include "pools/engine/backing/page_placement.hpp"
+
+#include <algorithm>
+
+namespace millpond::detail {
+namespace {
+
+/// Threads whose ranges adjoin share cache lines at each boundary. So with several streams, each
+/// one's fresh small pages go after its last ones, or else into the middle of the largest hole.
+void keep_streams_apart(requester const& call, address_space& space, placement_finder const& finder,
+                        demand const& wanted, placement& chosen) MILLPOND_HEAP_LOCKED {
+  stream_cache::history& taker = call.cache()->past();
+  block_shape const& shape = wanted.shape;
+  if (call.heap().caches().serves_several_streams() && wanted.carries == nullptr &&
+      space.holes().holds(*chosen.first)) {
+    range* hole = nullptr;
+    std::size_t search_limit = search_limit_under(pressure::relaxed);
+    space.holes().in_zone(small_zone).visit_largest_first([&](range& each) {
+      if (hole == nullptr || each.begin == taker.growth_point) hole = &each;
+      return each.begin != taker.growth_point && --search_limit != 0;
+    });
+    address const start = hole->begin + (hole->begin == taker.growth_point ? 0 : hole->size / 2);
+    std::optional<placement> const apart =
+        finder.at(*hole, align_up(start, std::max(shape.alignment, space.grain())), shape.size);
+    if (apart && apart->missing <= chosen.missing) chosen = *apart;
+  }
+  taker.growth_point = align_up(chosen.begin + shape.size, space.grain());
+}
+
+}  // namespace
+
+std::optional<placement> find_page_placement(requester& call, address_space& space,
+                                             demand const& wanted, std::size_t step,
+                                             pressure level) {
+  block_shape shape = wanted.shape;
+  placement_finder const finder{call.own(), call.heap().free_list(), space.holes_by(step)};
+  if (wanted.follows != nullptr) {
+    return finder.at(*wanted.follows->after, wanted.follows->end(), shape.size);
+  }
+  // A carried block keeps its place within a grain, and goes where there is nothing but a hole.
+  std::size_t const offset = wanted.carries != nullptr ? wanted.carries->begin % space.grain() : 0;
+  auto const search = [&]() -> std::optional<placement> {
+    if (wanted.carries == nullptr) return finder.best(shape, search_limit_under(level));
+    range* const hole = space.holes().find(shape, search_limit_under(pressure::shortage));
+    if (hole == nullptr) return std::nullopt;
+    return finder.at(*hole, align_up(hole->begin, shape.alignment) + offset, wanted.shape.size);
+  };
+  shape.size += offset;
+  std::optional<placement> found = search();
+  if (!found && space.add_region(shape)) found = search();
+  if (found && shape.zone == small_zone && call.cache() != nullptr) {
+    keep_streams_apart(call, space, finder, wanted, *found);
+  }
+  return found;
+}
+
+}  // namespace millpond::detail

@@ -1,0 +1,88 @@
+#include "pools/engine/policy.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+namespace millpond::detail {
+
+std::size_t unfenced_limit(std::size_t peak_live) noexcept {
+  return std::max(32_MiB, peak_live / 2);
+}
+
+std::size_t next_allowance(allowance_facts const& stream) noexcept {
+  constexpr std::size_t frees_before_allowance = 64;
+  constexpr std::size_t frees_of_lasting_stream = 4096;
+  constexpr std::size_t consumer_allowance = 4_MiB;
+  if (stream.earlier_frees < frees_before_allowance) return 0;
+
+  std::size_t limit = unfenced_limit(stream.peak_live);
+  // What brief streams leave behind must not use up the share of the lasting ones.
+  if (stream.earlier_frees < frees_of_lasting_stream) limit -= limit / 4;
+  // Half of what is left, so that busy streams settle on equal shares.
+  std::size_t const share = (limit - std::min(limit, stream.held_by_others)) / 2;
+  // With no other stream to wait for the memory, it may grow in step with the pool's size.
+  std::size_t const per_free = std::max(32_KiB, stream.held_by_others == 0 ? limit / 4096 : 0);
+  std::size_t const earned = std::min(stream.allowance + (stream.new_frees * per_free), share);
+  return stream.frees_for_others ? std::min(earned, consumer_allowance) : earned;
+}
+
+bool is_oversized(std::size_t reserved, std::size_t request, std::size_t peak_live) noexcept {
+  return reserved + request > (2 * peak_live) + 64_MiB;
+}
+
+void flush_budget::earn(std::size_t total_frees) noexcept {
+  tokens_ = std::min(most_tokens, tokens_ + source_.take(total_frees));
+}
+
+bool flush_budget::should_flush(cache_figures const& cache, std::size_t reserved) noexcept {
+  // A flush's locks and query cost as much as moving this many ranges.
+  constexpr std::size_t ranges_per_flush = 8;
+  // A stream's own ups and downs leave it less idle than this many times what it has live.
+  constexpr std::size_t surplus_factor = 4;
+  // A stream that frees what others allocate will not ask for it back.
+  constexpr std::size_t consumer_surplus = 16_MiB;
+
+  if (cache.idle == 0) return false;
+  std::size_t const large_range = std::max(4_MiB, reserved / 256);
+  if (cache.has_ended || cache.idle / (cache.idle_ranges + ranges_per_flush) >= large_range) {
+    return true;
+  }
+  bool const has_surplus = cache.idle > cache.live * surplus_factor;
+  if (cache.frees_for_others && has_surplus && cache.idle >= consumer_surplus) return true;
+  if (tokens_ == 0 || !(cache.frees_for_others ? cache.idle > cache.live : has_surplus))
+    return false;
+  --tokens_;
+  return true;
+}
+
+bool flush_budget::streams_take_turns(bool overlapped) noexcept {
+  constexpr unsigned after_an_overlap = 64;
+  idle_flushes_needed_ = overlapped ? after_an_overlap : std::max(idle_flushes_needed_, 1U) - 1;
+  return idle_flushes_needed_ == 0;
+}
+
+move_budget::plan move_budget::plan_for(std::size_t request, std::size_t reserved,
+                                        std::size_t peak_live, std::size_t total_frees) noexcept {
+  tokens_ += source_.take(total_frees);
+  if (is_oversized(reserved, request, peak_live))
+    return {std::numeric_limits<std::size_t>::max(), 0};
+  std::size_t const tolerated = peak_live + (peak_live / 20);
+  return {tokens_, std::max(tolerated, reserved) - reserved};
+}
+
+void move_budget::settle(std::size_t pages_created, std::size_t pages_moved) noexcept {
+  tokens_ = std::max(tokens_ + pages_created, pages_moved) - pages_moved;
+}
+
+page_sizes page_sizes::choose(block_shape const& shape, std::size_t grain, std::size_t limit,
+                              std::size_t room) noexcept {
+  constexpr std::size_t fewest_pages = 512;
+  constexpr std::size_t largest_step = 32_MiB;  // copies are no faster on larger pages
+  if (shape.zone == small_zone) return {grain, grain};
+  std::size_t const step =
+      std::max(grain, std::min(std::bit_floor(limit / fewest_pages), largest_step));
+  return {step, std::max(step, std::bit_floor(std::min(shape.size / 2, room / fewest_pages)))};
+}
+
+}  // namespace millpond::detail

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "placement/free_ranges.hpp"
+#include "placement/placement_finder.hpp"
+#include "pools/engine/requester.hpp"
+
+#include <absl/container/inlined_vector.h>
+
+#include <cstddef>
+
+namespace millpond::detail {
+
+/// The ranges of a placement, taken out of their sets. Unless committed, they go back.
+class range_transaction {
+ public:
+  struct piece {
+    range* part;
+    free_ranges* origin;
+  };
+
+  range_transaction(requester& call, placement const& where, std::size_t size,
+                    hole_set const& holes = {}) MILLPOND_HEAP_LOCKED;
+  range_transaction(range_transaction const&) = delete;
+  range_transaction& operator=(range_transaction const&) = delete;
+  ~range_transaction();
+
+  /// In address order.
+  [[nodiscard]] absl::InlinedVector<piece, 8> const& pieces() const noexcept { return pieces_; }
+
+  /// Once the holes are mapped: joins the pieces into the block, and gives the rest of its first
+  /// and last pages to `leftovers`.
+  [[nodiscard]] range& commit(free_ranges& leftovers) noexcept;
+
+ private:
+  record_list* store_;
+  record_list for_commit_;
+  address begin_;
+  std::size_t size_;
+  absl::InlinedVector<piece, 8> pieces_;
+};
+
+}  // namespace millpond::detail
