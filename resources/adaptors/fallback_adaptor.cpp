@@ -1,7 +1,7 @@
 #include "core/block_map.hpp"
 #include "core/description/layer_registry.hpp"
 #include "core/reporting.hpp"
-#include "pools/branches.hpp"
+#include "pools/routing.hpp"
 
 #include <millpond/adaptors/fallback_adaptor.hpp>
 
@@ -23,8 +23,7 @@ class two_way_layer final : public fallback_layer {
         second_{std::move(second)} {}
 
   void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) override {
-    return allocate_in_branch(*this,
-                              [&] { return allocate_from_either(stream, bytes, alignment); });
+    return allocate_or_trim(*this, [&] { return allocate_from_either(stream, bytes, alignment); });
   }
 
   void deallocate(stream_ref stream, void* block, std::size_t bytes,

@@ -6,7 +6,7 @@
 #include "core/thread_shards.hpp"
 #include "driver/driver.hpp"
 #include "driver/resets.hpp"
-#include "ordering/perishable_layer.hpp"
+#include "ordering/reset_sensitive_layer.hpp"
 
 #include <millpond/config/device_resource.hpp>
 #include <millpond/core/attempt.hpp>
@@ -65,10 +65,12 @@ class device_table {
   struct reader {};
   struct entry {
     layer_share stack;
-    std::optional<era> checked_in;
+    std::optional<context_generation> checked_in;
     bool is_default = false;
 
-    [[nodiscard]] bool is_ready(int device) const { return checked_in == quick_era_of(device); }
+    [[nodiscard]] bool is_ready(int device) const {
+      return checked_in == quick_generation_of(device);
+    }
   };
 
   static void check_exists(int device) { (void)active_driver().properties(device); }
@@ -91,10 +93,10 @@ class device_table {
     check_exists(device);
     entry seen;
     change([&] { seen = entry_of(device); });
-    entry prepared{.checked_in = active_driver().era_of(device)};
+    entry prepared{.checked_in = active_driver().generation_of(device)};
     prepared.stack = made_stack(seen.stack);
     prepared.is_default = seen.is_default || prepared.stack.get() != seen.stack.get();
-    if (prepared.is_default && perishable_layer::find_lost(*prepared.stack) != nullptr) {
+    if (prepared.is_default && reset_sensitive_layer::find_lost(*prepared.stack) != nullptr) {
       prepared.stack = made_stack(deferred_default_stack(device));
     }
     change([&] {

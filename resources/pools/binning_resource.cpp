@@ -1,7 +1,7 @@
 #include "core/block_map.hpp"
 #include "core/reporting.hpp"
-#include "pools/branches.hpp"
 #include "pools/chunk_directory.hpp"
+#include "pools/routing.hpp"
 
 #include <millpond/driver/device.hpp>
 #include <millpond/pools/binning_resource.hpp>
@@ -39,12 +39,12 @@ std::string name_of(binning_options const& options, binning_layer::added_bins co
 
 class routing_layer final : public binning_layer {
  public:
-  routing_layer(std::vector<layer*> branches, int device, binning_options const& options,
+  routing_layer(std::vector<layer*> targets, int device, binning_options const& options,
                 added_bins const& added)
-      : binning_layer{device, common_access(branches)},
+      : binning_layer{device, common_access(targets)},
         name_{name_of(options, added)},
-        branches_{std::move(branches)} {
-    std::vector<route> routes{{~std::size_t{0}, layer_share{*branches_.front()}, kind::upstream}};
+        targets_{std::move(targets)} {
+    std::vector<route> routes{{~std::size_t{0}, layer_share{*targets_.front()}, kind::upstream}};
     for (auto const& [up_to, resource] : added) routes.push_back({up_to, resource, kind::added});
     scoped_device const current{device};
     for (std::size_t size = options.min_size; size <= options.max_size; size *= 2) {
@@ -62,8 +62,8 @@ class routing_layer final : public binning_layer {
 
   void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) override {
     route const& chosen = route_of(bytes);
-    void* const block = allocate_in_branch(
-        *this, [&] { return chosen.target->allocate(stream, bytes, alignment); });
+    void* const block =
+        allocate_or_trim(*this, [&] { return chosen.target->allocate(stream, bytes, alignment); });
     if (chosen.made_as == kind::added) {
       absl::Cleanup undo = [&] { chosen.target->deallocate(stream, block, bytes, alignment); };
       in_added_bins_.add(block, {bytes, chosen.target.get()});
@@ -122,7 +122,7 @@ class routing_layer final : public binning_layer {
   }
 
   [[nodiscard]] std::string name() const override { return name_; }
-  [[nodiscard]] std::vector<layer*> upstreams() const override { return branches_; }
+  [[nodiscard]] std::vector<layer*> upstreams() const override { return targets_; }
 
  private:
   enum class kind : std::uint8_t { power_of_two, added, upstream };
@@ -145,7 +145,7 @@ class routing_layer final : public binning_layer {
   }
 
   std::string name_;
-  std::vector<layer*> branches_;  // upstream, then the added bins
+  std::vector<layer*> targets_;  // upstream, then the added bins
   std::shared_ptr<chunk_directory> chunks_ = std::make_shared<chunk_directory>();
   std::vector<route> routes_;  // by size
   std::array<route const*, 65> first_route_{};
@@ -175,12 +175,12 @@ void binning_layer::check(binning_options const& options, added_bins const& adde
 
 layer_share binning_layer::make(layer_share const& upstream, binning_options const& options,
                                 added_bins const& added) {
-  std::vector<layer*> branches{upstream.get()};
-  for (auto const& bin : added) branches.push_back(bin.second.get());
+  std::vector<layer*> targets{upstream.get()};
+  for (auto const& bin : added) targets.push_back(bin.second.get());
   check(options, added);
-  int const device = common_device(branches);
+  int const device = common_device(targets);
   return layer_share::make<routing_layer>(
-      std::move(branches), device == any_device ? current_device() : device, options, added);
+      std::move(targets), device == any_device ? current_device() : device, options, added);
 }
 
 }  // namespace millpond::detail

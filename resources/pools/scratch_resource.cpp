@@ -2,7 +2,7 @@
 #include "core/spin_lock.hpp"
 #include "ordering/deferred_frees.hpp"
 #include "ordering/identity.hpp"
-#include "ordering/perishable_layer.hpp"
+#include "ordering/reset_sensitive_layer.hpp"
 #include "placement/bump_stack.hpp"
 #include "upstream/reset_survival.hpp"
 
@@ -30,12 +30,12 @@ void free_chunks(layer& upstream, stream_ref stream, chunk_list const& chunks) n
   }
 }
 
-class bump_layer final : public scratch_layer, public perishable_layer {
+class bump_layer final : public scratch_layer, public reset_sensitive_layer {
  public:
   bump_layer(layer_share upstream, std::optional<stream_ref> stream, scratch_options options)
       : scratch_layer{upstream->device() == any_device ? current_device() : upstream->device(),
                       upstream->access()},
-        perishable_layer{device(), outlasts_resets(*upstream)},
+        reset_sensitive_layer{device(), outlasts_resets(*upstream)},
         upstream_{std::move(upstream)},
         chunk_size_{std::min(options.chunk_size, max_request)},
         identify_{device()} {

@@ -14,7 +14,7 @@ namespace {
 
 struct origin {
   void* allocation;
-  era_stamp made;
+  generation_stamp made;
 };
 using origin_table = std::map<address, origin>;
 
@@ -42,7 +42,7 @@ std::optional<address> enter(origin_table::node_type& node, address first, addre
 std::optional<extent> context_source::obtain(std::size_t bytes, std::size_t alignment) {
   static_cast<void>(immortal<blocks_in_use>());  // while failing loses nothing
   origin_table staging;
-  auto node = staging.extract(staging.emplace(0, origin{nullptr, era_stamp{device_}}).first);
+  auto node = staging.extract(staging.emplace(0, origin{nullptr, generation_stamp{device_}}).first);
   std::size_t const step = std::max(alignment, default_alignment);
   for (std::size_t slack = 0;; slack = (2 * slack) + step) {
     std::optional<extent> const memory = obtain_padded(

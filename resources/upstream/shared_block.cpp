@@ -94,7 +94,7 @@ class received_source final : public block_source {
   driver& driver_ = active_driver();
   memory_exchange& exchange_ = active_memory_exchange();
   int device_;
-  era_stamp opened_{device_};
+  generation_stamp opened_{device_};
   int socket_;
   block_part first_;
   std::vector<mapping> mappings_;

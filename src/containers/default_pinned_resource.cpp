@@ -14,7 +14,7 @@ namespace {
 
 struct pinned_pool {
   any_host_device_resource pool;
-  detail::era_stamp made;
+  detail::generation_stamp made;
 };
 
 struct pinned_pools {
@@ -32,7 +32,7 @@ any_host_device_resource default_pinned_resource() {
   auto kept = pools.by_device.find(device);
   if (kept == pools.by_device.end() || kept->second.made.is_over()) {
     pinned_pool fresh{make_resource<memory_access::host_device>("pool | pinned", device),
-                      detail::era_stamp{device}};
+                      detail::generation_stamp{device}};
     if (kept != pools.by_device.end()) lost = kept->second.pool;
     kept = pools.by_device.insert_or_assign(device, std::move(fresh)).first;
   }

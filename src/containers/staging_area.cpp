@@ -26,7 +26,7 @@ staging_area::lease staging_area::take(int device, std::size_t bytes) {
     if (area.leased_.test_and_set()) continue;
     lease held{&area};
     if (!area.fences_[area.last_marked_].has_passed()) continue;
-    era const now = active_driver().era_of(device);
+    context_generation const now = active_driver().generation_of(device);
     if (area.data_ == nullptr || area.pinned_in_ != now) {
       area.data_ =
           static_cast<std::byte*>(active_host_memory().allocate_pinned(device, area_sizes[size]));

@@ -38,7 +38,7 @@ class alignas(cache_line) staging_area {
  private:
   std::atomic_flag leased_;
   std::byte* data_ = nullptr;
-  era pinned_in_ = 0;
+  context_generation pinned_in_ = 0;
   std::array<fence, slots> fences_;
   std::size_t last_marked_ = 0;
 };

@@ -19,7 +19,7 @@ using capture_id = std::uint64_t;
 
 /// Counts a device's resets. One destroys its streams and kernels, and its plain, managed and
 /// pinned memory. Pages, addresses and the driver's pools outlast it.
-using era = std::uint32_t;
+using context_generation = std::uint32_t;
 
 struct device_properties {
   std::string name;
@@ -69,7 +69,7 @@ class driver {
   [[nodiscard]] virtual device_properties const& properties(int device) = 0;
   [[nodiscard]] virtual std::size_t free_memory(int device) = 0;
   /// Starts nothing on the device. Only resets that follow some other call on it are counted.
-  [[nodiscard]] virtual era era_of(int device) noexcept = 0;
+  [[nodiscard]] virtual context_generation generation_of(int device) noexcept = 0;
 
   // The two questions of the hot path. A default stream means the current device's.
 

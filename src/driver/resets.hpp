@@ -14,9 +14,10 @@ void suspect_reset() noexcept;
 /// Set for good by that. Cleared in the child of a fork, which cannot ask.
 extern std::atomic<bool> is_reset_suspected;
 
-/// As `driver::era_of`, for a hot path: it asks only once a reset has been suspected.
-[[nodiscard]] inline era quick_era_of(int device) {
-  return is_reset_suspected.load(std::memory_order_acquire) ? active_driver().era_of(device) : 0;
+/// As `driver::generation_of`, for a hot path: it asks only once a reset has been suspected.
+[[nodiscard]] inline context_generation quick_generation_of(int device) {
+  return is_reset_suspected.load(std::memory_order_acquire) ? active_driver().generation_of(device)
+                                                            : 0;
 }
 
 /// Has `listener` called when the device may have gone from under the library: at a reset, and in
@@ -25,17 +26,22 @@ void on_device_loss(void (*listener)() noexcept) noexcept;
 void announce_device_loss() noexcept;
 
 /// When something that a reset destroys was made: a stream, a kernel, plain or pinned memory.
-class era_stamp {
+class generation_stamp {
  public:
-  explicit era_stamp(int device) : device_{device}, era_{active_driver().era_of(device)} {}
+  explicit generation_stamp(int device)
+      : device_{device}, generation_{active_driver().generation_of(device)} {}
 
   /// For a hot path.
-  [[nodiscard]] bool is_known_to_be_over() const { return quick_era_of(device_) > era_; }
-  [[nodiscard]] bool is_over() const { return active_driver().era_of(device_) != era_; }
+  [[nodiscard]] bool is_known_to_be_over() const {
+    return quick_generation_of(device_) > generation_;
+  }
+  [[nodiscard]] bool is_over() const {
+    return active_driver().generation_of(device_) != generation_;
+  }
 
  private:
   int device_;
-  era era_;
+  context_generation generation_;
 };
 
 }  // namespace millpond::detail

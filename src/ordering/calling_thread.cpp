@@ -77,11 +77,14 @@ bool may_touch(device_stream stream) noexcept {
   std::atomic<bool>& was_blocked = was_legacy_stream_blocked[stream.device];
   if (was_blocked || threads_with_blocking_streams > (own.has_blocking_stream ? 1 : 0))
     return false;
-  return attempt([&] {
-           if (active_driver().capture_of(stream).status != capture_status::none)
-             was_blocked = true;
-         }) &&
-         !was_blocked;
+  bool is_free = false;
+  attempt([&] {
+    driver& cuda = active_driver();
+    is_free = (cuda.current_device() == stream.device && !cuda.may_be_capturing(stream.handle)) ||
+              cuda.capture_of(stream).status == capture_status::none;
+    if (!is_free) was_blocked = true;
+  });
+  return is_free;
 }
 
 void bind_context_slowly() {

@@ -6,7 +6,7 @@
 #include "core/format.hpp"
 #include "core/immortal.hpp"
 #include "driver/resets.hpp"
-#include "ordering/perishable_layer.hpp"
+#include "ordering/reset_sensitive_layer.hpp"
 #include "ordering/stream_state.hpp"
 
 #include <millpond/core/errors.hpp>
@@ -43,7 +43,7 @@ class loss_guard final : public call_watcher {
 
  private:
   static void check(layer& stack, stream_ref stream) {
-    if (layer const* const lost = perishable_layer::find_lost(usable_here(stack))) {
+    if (layer const* const lost = reset_sensitive_layer::find_lost(usable_here(stack))) {
       throw cuda_error{lost_in_reset_code,
                        formatted("\"%s\" lost its memory in a reset of device %d: make a new one",
                                  lost->describe(), lost->device())};

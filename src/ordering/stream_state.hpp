@@ -54,7 +54,7 @@ class stream_state : public known_stream {
   /// Needs the mutex and a handle.
   [[nodiscard]] std::optional<fence> record() const noexcept;
 
-  era_stamp made_;
+  generation_stamp made_;
   std::atomic<std::size_t> owners_{0};
   std::shared_ptr<stream_state> self_;  // set while there are owners
   std::mutex mutex_;

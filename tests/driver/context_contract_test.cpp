@@ -101,11 +101,11 @@ TEST(reset_contract, events_and_pages_outlast_a_reset_and_stream_ids_are_not_reu
   auto* const event = driver.create_event(0);
   driver.record(event, legacy);
   detail::stream_id const old_id = driver.id_unless_capturing(driver.create_stream(0, false, 0));
-  detail::era const before = driver.era_of(0);
+  detail::context_generation const before = driver.generation_of(0);
 
   reset_device();
   EXPECT_TRUE(detail::is_reset_suspected);
-  EXPECT_EQ(driver.era_of(0), before + 1);
+  EXPECT_EQ(driver.generation_of(0), before + 1);
   EXPECT_GT(driver.id_unless_capturing(make_raw_stream().get()), old_id);
   check(stream_ref::legacy(), detail::pointer_to(at), bytes, 9);
   EXPECT_TRUE(driver.has_passed(0, event));
@@ -135,11 +135,11 @@ TEST(reset_contract, the_wait_for_the_device_works_after_one) {
 TEST(reset_contract, one_right_after_the_first_call_is_announced) {
   detail::driver& driver = detail::active_driver();
   reset_device();
-  detail::era const before = driver.era_of(0);
+  detail::context_generation const before = driver.generation_of(0);
   detail::is_reset_suspected = false;
   std::ignore = driver.free_memory(0);
   reset_device();
-  EXPECT_EQ(detail::quick_era_of(0), before + 1);
+  EXPECT_EQ(detail::quick_generation_of(0), before + 1);
 }
 
 }  // namespace

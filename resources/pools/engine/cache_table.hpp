@@ -62,9 +62,6 @@ class cache_table {
   [[nodiscard]] cache_span all() const noexcept MILLPOND_HEAP_LOCKED { return caches_; }
   /// All of them while they are few, and otherwise the next few in turn.
   [[nodiscard]] cache_span next_window() noexcept MILLPOND_HEAP_LOCKED;
-  [[nodiscard]] bool serves_several_streams() const noexcept MILLPOND_HEAP_LOCKED {
-    return caches_.size() > 2;
-  }
 
   [[nodiscard]] stream_cache* find(stream_id id) const noexcept MILLPOND_HEAP_LOCKED;
   /// A cache for a new stream: that of one which has ended or, among very many, of one that has

@@ -57,6 +57,7 @@ stream_cache& central_heap::cache_for(stream_ref stream, stream_id id) {
     if (found == nullptr) {
       caches_.add(std::make_unique<stream_cache>(next_tag_++, counts_), std::move(owner));
       found = caches_.all().back().get();
+      counts_.has_several_streams = caches_.all().size() > 2;  // one is for no stream
     } else {
       stream_cache& reused = *found;
       cache_lock const lock{reused};

@@ -19,10 +19,11 @@ std::size_t next_allowance(allowance_facts const& stream) noexcept {
   std::size_t limit = unfenced_limit(stream.peak_live);
   // What brief streams leave behind must not use up the share of the lasting ones.
   if (stream.earlier_frees < frees_of_lasting_stream) limit -= limit / 4;
-  // Half of what is left, so that busy streams settle on equal shares.
-  std::size_t const share = (limit - std::min(limit, stream.held_by_others)) / 2;
+  std::size_t const left = limit - std::min(limit, stream.held_by_others);
+  // Half of that, so that busy streams settle on equal shares.
+  std::size_t const share = stream.is_alone ? left : left / 2;
   // With no other stream to wait for the memory, it may grow in step with the pool's size.
-  std::size_t const per_free = std::max(32_KiB, stream.held_by_others == 0 ? limit / 4096 : 0);
+  std::size_t const per_free = std::max(32_KiB, stream.is_alone ? limit / 4096 : 0);
   std::size_t const earned = std::min(stream.allowance + (stream.new_frees * per_free), share);
   return stream.frees_for_others ? std::min(earned, consumer_allowance) : earned;
 }

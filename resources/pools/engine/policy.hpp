@@ -16,6 +16,7 @@ struct allowance_facts {
   std::size_t new_frees = 0;       ///< Since its last fence.
   std::size_t earlier_frees = 0;   ///< Before that.
   bool frees_for_others = false;   ///< Most of those bytes were other streams' blocks.
+  bool is_alone = false;           ///< No other stream has a cache.
   std::size_t peak_live = 0;       ///< Of the pool.
   std::size_t held_by_others = 0;  ///< The rest of the pool's unfenced memory and allowances.
 };

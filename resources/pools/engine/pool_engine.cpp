@@ -51,7 +51,7 @@ int device_of_pool(layer const* upstream) {
 
 pool_engine::pool_engine(layer_share upstream, engine_options options)
     : layer{device_of_pool(upstream.get()), upstream ? upstream->access() : options.region_access},
-      perishable_layer{device(), upstream && outlasts_resets(*upstream)},
+      reset_sensitive_layer{device(), upstream && outlasts_resets(*upstream)},
       name_{std::move(options.name)},
       upstream_{std::move(upstream)},
       identify_{device()},

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ordering/identity.hpp"
-#include "ordering/perishable_layer.hpp"
+#include "ordering/reset_sensitive_layer.hpp"
 #include "pools/engine/backing/backing.hpp"
 #include "pools/engine/central_heap.hpp"
 #include "pools/engine/refill.hpp"
@@ -35,7 +35,7 @@ struct engine_options {
 /// an empty type by which `find_layer` knows it.
 ///
 /// A call on a stream's own cache takes that cache's lock and nothing else. Every other is slow.
-class pool_engine : public layer, public perishable_layer {
+class pool_engine : public layer, public reset_sensitive_layer {
  public:
   pool_engine(layer_share upstream, engine_options options);
 

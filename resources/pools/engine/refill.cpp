@@ -225,7 +225,7 @@ std::optional<placement> refill::place_in_free_list(block_shape shape,
   stream_cache* const cache = call_.cache();
   bool const leaves_gap = level == pressure::relaxed && shape.zone == small_zone &&
                           shape.alignment <= granule && cache != nullptr &&
-                          heap_.caches().serves_several_streams();
+                          heap_.counts().has_several_streams;
   if (leaves_gap) shape.size += granule;
   range* const fit = heap_.free_list().find(shape, search_limit_under(level));
   if (fit == nullptr) return std::nullopt;

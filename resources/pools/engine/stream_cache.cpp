@@ -48,6 +48,7 @@ void stream_cache::record_fence() noexcept {
                       .new_frees = new_frees,
                       .earlier_frees = earlier_frees_,
                       .frees_for_others = bytes_from_others_ > unfenced_bytes_ / 2,
+                      .is_alone = !pool_->has_several_streams,
                       .peak_live = pool_->peak_live,
                       .held_by_others = pool_->allowances.load(std::memory_order_relaxed) -
                                         charged_ + pool_->deferred_unfenced});

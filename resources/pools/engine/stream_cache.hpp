@@ -31,6 +31,7 @@ struct alignas(cache_line) shared_counts {
 
   std::atomic<std::size_t> frees{0};
   std::atomic<std::size_t> allowances{0};  ///< What the caches may hold unfenced, in all.
+  relaxed<bool> has_several_streams;
   relaxed<std::size_t> deferred_unfenced;
   relaxed<std::size_t> peak_live;  ///< A lower bound, for the budgets.
 };

@@ -2,7 +2,7 @@
 
 #include "core/reporting.hpp"
 #include "ordering/identity.hpp"
-#include "ordering/perishable_layer.hpp"
+#include "ordering/reset_sensitive_layer.hpp"
 #include "pools/sanitizer/open_ranges.hpp"
 #include "upstream/reset_survival.hpp"
 
@@ -56,11 +56,11 @@ class chunk_marker final : public adaptor_layer {
 /// A graph uses its blocks after they are freed, so those stay open until an ordinary block takes
 /// their place, which the engine allows only once the graph is gone.
 template <class Kind>
-class block_marker final : public layer, public perishable_layer, public Kind {
+class block_marker final : public layer, public reset_sensitive_layer, public Kind {
  public:
   block_marker(layer_share engine, open_ranges& ranges)
       : layer{engine->device(), engine->access()},
-        perishable_layer{device(), outlasts_resets(*engine)},
+        reset_sensitive_layer{device(), outlasts_resets(*engine)},
         engine_{std::move(engine)},
         ranges_{ranges} {}
 

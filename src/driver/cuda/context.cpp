@@ -18,22 +18,22 @@
 namespace millpond::detail::cuda {
 namespace {
 
-constinit std::array<std::atomic<era>, max_devices> eras{};
+constinit std::array<std::atomic<context_generation>, max_devices> generations{};
 
-/// A primary context in one era. CUDA keeps its handle through a reset, but not its id.
-struct incarnation {
+/// A primary context in one generation. CUDA keeps its handle through a reset, but not its id.
+struct context_instance {
   CUcontext handle = nullptr;
   unsigned long long id = 0;
-  era lives_in = 0;
+  context_generation lives_in = 0;
   std::unique_ptr<device_barrier> barrier;
 };
 
 class primary_contexts {
  public:
   /// Null if none has been made since the device's last reset.
-  [[nodiscard]] incarnation const* find(int device) const noexcept {
-    incarnation const* const known = latest_[device].load(std::memory_order_acquire);
-    if (known == nullptr || known->lives_in != noticed_era(device)) return nullptr;
+  [[nodiscard]] context_instance const* find(int device) const noexcept {
+    context_instance const* const known = latest_[device].load(std::memory_order_acquire);
+    if (known == nullptr || known->lives_in != noticed_generation(device)) return nullptr;
     unsigned long long id = 0;
     CUresult const result = id_of_.unchecked(known->handle, &id);
     bool const was_reset = result == CUDA_SUCCESS ? id != known->id
@@ -41,15 +41,15 @@ class primary_contexts {
                                                         result == CUDA_ERROR_INVALID_CONTEXT;
     if (!was_reset) return known;
     suspect_reset();
-    era ended = known->lives_in;
-    eras[device].compare_exchange_strong(ended, ended + 1);
+    context_generation ended = known->lives_in;
+    generations[device].compare_exchange_strong(ended, ended + 1);
     return nullptr;
   }
 
-  [[nodiscard]] incarnation const& make(int device) {
+  [[nodiscard]] context_instance const& make(int device) {
     std::scoped_lock const lock{mutex_};
-    if (incarnation const* const known = find(device)) return *known;
-    incarnation made{.lives_in = noticed_era(device)};
+    if (context_instance const* const known = find(device)) return *known;
+    context_instance made{.lives_in = noticed_generation(device)};
     // It is never released.
     MILLPOND_CUDA(cuDevicePrimaryCtxRetain, 7000)(&made.handle, device_handle(device));
     id_of_(made.handle, &made.id);
@@ -58,16 +58,16 @@ class primary_contexts {
       set_reset_alarm();
       made.barrier = std::make_unique<device_barrier>();
     }
-    incarnation const& kept = all_.emplace_back(std::move(made));
+    context_instance const& kept = all_.emplace_back(std::move(made));
     latest_[device].store(&kept, std::memory_order_release);
     return kept;
   }
 
  private:
   MILLPOND_CUDA_TYPE(cuCtxGetId, 12000) id_of_ { "cuCtxGetId", 12000 };
-  std::array<std::atomic<incarnation const*>, max_devices> latest_{};
+  std::array<std::atomic<context_instance const*>, max_devices> latest_{};
   std::mutex mutex_;
-  std::deque<incarnation> all_;  // other threads may still be reading an old one
+  std::deque<context_instance> all_;  // other threads may still be reading an old one
 };
 
 }  // namespace
@@ -97,7 +97,7 @@ int attribute(int device, CUdevice_attribute which) {
 CUcontext primary_context(int device) {
   check_device_number(device, device_count());
   auto& contexts = immortal<primary_contexts>();
-  incarnation const* const known = contexts.find(device);
+  context_instance const* const known = contexts.find(device);
   return known != nullptr ? known->handle : contexts.make(device).handle;
 }
 
@@ -106,11 +106,13 @@ void wait_for_device(int device) {
   immortal<primary_contexts>().make(device).barrier->wait();
 }
 
-era noticed_era(int device) noexcept { return eras[device].load(std::memory_order_acquire); }
+context_generation noticed_generation(int device) noexcept {
+  return generations[device].load(std::memory_order_acquire);
+}
 
-era era_of(int device) noexcept {
+context_generation generation_of(int device) noexcept {
   attempt([device] { static_cast<void>(immortal<primary_contexts>().find(device)); });
-  return noticed_era(device);
+  return noticed_generation(device);
 }
 
 context_scope::context_scope(CUcontext context) {

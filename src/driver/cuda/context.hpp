@@ -10,14 +10,14 @@ namespace millpond::detail::cuda {
 /// Throws `std::invalid_argument` if there is no such device.
 [[nodiscard]] CUdevice device_handle(int device);
 [[nodiscard]] int attribute(int device, CUdevice_attribute which);
-/// The context that the runtime uses too. The first call in a device's era creates it.
+/// The context that the runtime uses too. The first call in a device's generation creates it.
 [[nodiscard]] CUcontext primary_context(int device);
 /// As `driver::wait_for_device`.
 void wait_for_device(int device);
-/// As `driver::era_of`.
-[[nodiscard]] era era_of(int device) noexcept;
+/// As `driver::generation_of`.
+[[nodiscard]] context_generation generation_of(int device) noexcept;
 /// The same with no call, for use after `primary_context`.
-[[nodiscard]] era noticed_era(int device) noexcept;
+[[nodiscard]] context_generation noticed_generation(int device) noexcept;
 
 /// Makes a context current for a scope.
 class context_scope {

@@ -57,7 +57,9 @@ class cuda_driver final : public driver {
     return free;
   }
 
-  era era_of(int device) noexcept override { return cuda::era_of(device); }
+  context_generation generation_of(int device) noexcept override {
+    return cuda::generation_of(device);
+  }
 
   bool may_be_capturing(cudaStream_t stream) noexcept override {
     CUstreamCaptureStatus status{};

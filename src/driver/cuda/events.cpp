@@ -9,7 +9,7 @@ namespace millpond::detail {
 
 struct driver_event {
   int device;
-  era made_in;
+  context_generation made_in;
   CUevent handle;
 };
 
@@ -20,18 +20,20 @@ constinit std::atomic<std::size_t> live{0};
 
 /// Inside a scope on the device.
 driver_event fresh_event(int device) {
-  driver_event made{device, noticed_era(device), nullptr};
+  driver_event made{device, noticed_generation(device), nullptr};
   MILLPOND_CUDA(cuEventCreate, 2000)(&made.handle, CU_EVENT_DISABLE_TIMING);
   return made;
 }
 
 /// Inside a scope on the event's device, which has noticed any reset.
 CUevent for_recording(driver_event& event) {
-  if (event.made_in != noticed_era(event.device)) event = fresh_event(event.device);
+  if (event.made_in != noticed_generation(event.device)) event = fresh_event(event.device);
   return event.handle;
 }
 
-bool is_lost(driver_event const& event) noexcept { return event.made_in != era_of(event.device); }
+bool is_lost(driver_event const& event) noexcept {
+  return event.made_in != generation_of(event.device);
+}
 
 }  // namespace
 
@@ -52,7 +54,7 @@ void destroy(int device, event_handle event) {
 }
 
 void record(event_handle event, device_stream stream) {
-  call_scope const scope{stream.device};
+  context_scope const scope{primary_context(stream.device)};  // no capture mode forbids this
   MILLPOND_CUDA(cuEventRecord, 2000)(for_recording(*event), stream.handle);
 }
 

@@ -67,18 +67,18 @@ constexpr std::size_t max_threads = std::size_t{1} << 30U;
 
 struct loaded_kernels {
   std::mutex mutex;
-  std::array<std::pair<CUfunction, era>, max_devices> of_device{};
+  std::array<std::pair<CUfunction, context_generation>, max_devices> of_device{};
 };
 
 CUfunction kernel_of_current(int device) {
   auto& loaded = immortal<loaded_kernels>();
   std::scoped_lock const lock{loaded.mutex};
   auto& [kernel, loaded_in] = loaded.of_device[device];
-  if (kernel == nullptr || loaded_in != noticed_era(device)) {
+  if (kernel == nullptr || loaded_in != noticed_generation(device)) {
     CUmodule module = nullptr;
     MILLPOND_CUDA(cuModuleLoadData, 2000)(&module, ptx);
     MILLPOND_CUDA(cuModuleGetFunction, 2000)(&kernel, module, "millpond_repeat");
-    loaded_in = noticed_era(device);
+    loaded_in = noticed_generation(device);
   }
   return kernel;
 }

@@ -15,7 +15,9 @@ thread_local constinit stream_scope* innermost_scope = nullptr;
 }  // namespace
 
 stream_scope::stream_scope(std::vector<cudaStream_t> allowed) noexcept
-    : allowed_{std::move(allowed)}, outer_{std::exchange(innermost_scope, this)} {}
+    : allowed_{std::move(allowed)}, outer_{std::exchange(innermost_scope, this)} {
+  if (!was_ever_opened) was_ever_opened = true;
+}
 
 stream_scope::~stream_scope() {
   innermost_scope = outer_;
@@ -25,7 +27,7 @@ stream_scope::~stream_scope() {
   }
 }
 
-void stream_scope::note_use(std::string_view call, cudaStream_t stream) {
+void stream_scope::check_use(std::string_view call, cudaStream_t stream) {
   if (innermost_scope != nullptr && std::ranges::count(innermost_scope->allowed_, stream) == 0) {
     innermost_scope->forbidden_uses_.emplace_back(call, stream);
   }

@@ -2,6 +2,7 @@
 
 #include "driver/driver.hpp"
 
+#include <atomic>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -69,10 +70,16 @@ class stream_scope {
   ~stream_scope();
 
   /// For the simulated driver. `call` is a literal.
-  static void note_use(std::string_view call, cudaStream_t stream);
+  static void note_use(std::string_view call, cudaStream_t stream) {
+    if (was_ever_opened) [[unlikely]]
+      check_use(call, stream);
+  }
   static void note_end(cudaStream_t stream);
 
  private:
+  static void check_use(std::string_view call, cudaStream_t stream);
+
+  static inline std::atomic<bool> was_ever_opened{false};  // spares the hot path a thread-local
   std::vector<cudaStream_t> allowed_;
   std::vector<std::pair<std::string_view, cudaStream_t>> forbidden_uses_;
   stream_scope* outer_;

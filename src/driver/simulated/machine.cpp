@@ -117,7 +117,7 @@ void machine::reset(int device) {
   });
   for (auto const& [begin, kind] : doomed) free_block(pointer_to(begin), kind);
   open_to[device] = device_set::of(device);
-  ++eras[device];
+  ++generations[device];
   suspect_reset();
 }
 

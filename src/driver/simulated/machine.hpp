@@ -44,7 +44,7 @@ struct machine {
   std::vector<device_properties> properties;
   std::vector<device_set> open_to;  ///< For each device: itself, and its peers that have access.
   device_set unmigrating_devices;   ///< Those without concurrent managed access.
-  std::array<std::atomic<era>, max_devices> eras{};
+  std::array<std::atomic<context_generation>, max_devices> generations{};
   /// For each device: the error that its calls give from now on, after a sticky one or at exit.
   std::array<std::optional<error>, max_devices> lasting_errors{};
   bool reaches_pageable = true;

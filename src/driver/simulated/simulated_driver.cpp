@@ -39,7 +39,9 @@ class simulated_driver final : public driver {
     return call->pages.available(device);
   }
 
-  era era_of(int device) noexcept override { return unlocked_.eras[device]; }
+  context_generation generation_of(int device) noexcept override {
+    return unlocked_.generations[device];
+  }
 
   bool may_be_capturing(cudaStream_t stream) noexcept override {
     if (!stream_ref{stream}.is_default()) return id_unless_capturing(stream) == 0;

@@ -11,7 +11,7 @@ void keep_streams_apart(requester const& call, address_space& space, placement_f
                         demand const& wanted, placement& chosen) MILLPOND_HEAP_LOCKED {
   stream_cache::history& taker = call.cache()->past();
   block_shape const& shape = wanted.shape;
-  if (call.heap().caches().serves_several_streams() && wanted.carries == nullptr &&
+  if (call.heap().counts().has_several_streams && wanted.carries == nullptr &&
       space.holes().holds(*chosen.first)) {
     range* hole = nullptr;
     std::size_t search_limit = search_limit_under(pressure::relaxed);

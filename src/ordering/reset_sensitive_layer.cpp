@@ -1,4 +1,4 @@
-#include "ordering/perishable_layer.hpp"
+#include "ordering/reset_sensitive_layer.hpp"
 
 namespace millpond::detail {
 namespace {
@@ -8,21 +8,21 @@ constinit std::atomic<std::size_t> layers_at_risk{0};
 
 }  // namespace
 
-perishable_layer::perishable_layer(int device, bool outlasts_resets) {
+reset_sensitive_layer::reset_sensitive_layer(int device, bool outlasts_resets) {
   if (outlasts_resets) return;
   made_.emplace(device);
   ++layers_at_risk;
 }
 
-perishable_layer::~perishable_layer() {
+reset_sensitive_layer::~reset_sensitive_layer() {
   if (made_) --layers_at_risk;
 }
 
-layer const* perishable_layer::find_lost(layer const& stack) {
+layer const* reset_sensitive_layer::find_lost(layer const& stack) {
   if (layers_at_risk == 0) return nullptr;
-  if (auto const* const keeper = dynamic_cast<perishable_layer const*>(&stack)) {
-    if (!keeper->made_) return nullptr;
-    if (keeper->made_->is_known_to_be_over()) return &stack;
+  if (auto const* const sensitive = dynamic_cast<reset_sensitive_layer const*>(&stack)) {
+    if (!sensitive->made_) return nullptr;
+    if (sensitive->made_->is_known_to_be_over()) return &stack;
   }
   for (layer const* const upstream : stack.upstreams()) {
     if (layer const* const lost = find_lost(*upstream)) return lost;

@@ -10,20 +10,20 @@ namespace millpond::detail {
 
 /// A second base for a layer that keeps memory to hand out later. If a device reset destroys that
 /// memory, requests to any stack that holds the layer are refused before they reach it.
-class perishable_layer {
+class reset_sensitive_layer {
  public:
-  perishable_layer(perishable_layer const&) = delete;
-  perishable_layer& operator=(perishable_layer const&) = delete;
+  reset_sensitive_layer(reset_sensitive_layer const&) = delete;
+  reset_sensitive_layer& operator=(reset_sensitive_layer const&) = delete;
 
   /// The first layer of `stack` that has lost its memory, or null.
   [[nodiscard]] static layer const* find_lost(layer const& stack);
 
  protected:
-  perishable_layer(int device, bool outlasts_resets);
-  ~perishable_layer();
+  reset_sensitive_layer(int device, bool outlasts_resets);
+  ~reset_sensitive_layer();
 
  private:
-  std::optional<era_stamp> made_;
+  std::optional<generation_stamp> made_;
 };
 
 }  // namespace millpond::detail
