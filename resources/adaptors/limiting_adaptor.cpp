@@ -35,8 +35,6 @@ class budgeted_layer final : public limiting_layer {
       : limiting_layer{std::move(upstream)}, parent_{std::move(parent)} {
     set_limit(limit);
   }
-  budgeted_layer(budgeted_layer const&) = delete;
-  budgeted_layer& operator=(budgeted_layer const&) = delete;
   ~budgeted_layer() override {
     if (parent_) parent().budget_.refund(reserved_ - budget_.read().used);
   }

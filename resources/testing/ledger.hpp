@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/non_copyable.hpp"
+
 #include <millpond/diagnostics/leak_report.hpp>
 
 #include <cstddef>
@@ -22,11 +24,9 @@ class ledger {
   };
 
   /// A check's view: the blocks allocated while it lives.
-  class scope {
+  class scope : non_copyable {
    public:
     explicit scope(std::size_t limit = std::numeric_limits<std::size_t>::max());
-    scope(scope const&) = delete;
-    scope& operator=(scope const&) = delete;
     ~scope();
 
     [[nodiscard]] std::vector<tracked_allocation> live() const;

@@ -8,11 +8,9 @@
 namespace millpond::detail {
 
 /// Closes a file descriptor, if it has one.
-class owned_file {
+class owned_file : non_copyable {
  public:
   explicit owned_file(int file) noexcept : file_{file} {}
-  owned_file(owned_file const&) = delete;
-  owned_file& operator=(owned_file const&) = delete;
   ~owned_file();
 
  private:

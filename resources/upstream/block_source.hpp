@@ -20,11 +20,8 @@ struct extent {
 };
 
 /// Where an upstream's memory comes from, with no thought of streams.
-class block_source {
+class block_source : non_copyable {
  public:
-  block_source() = default;
-  block_source(block_source const&) = delete;
-  block_source& operator=(block_source const&) = delete;
   virtual ~block_source() = default;
 
   /// Holds `bytes` from its first address that is aligned. Empty if there is no room.

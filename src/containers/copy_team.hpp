@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/non_copyable.hpp"
+
 #include <millpond/core/share_count.hpp>
 
 #include <atomic>
@@ -18,12 +20,10 @@ enum class store_kind : bool {
 
 /// A `memcpy` shared among the calling thread and helpers that end with this object. One core
 /// copies at a fraction of the speed of the link to the device.
-class copy_team {
+class copy_team : non_copyable {
  public:
   /// Uses fewer helpers if the system refuses a thread.
   copy_team(std::size_t helpers, store_kind stores);
-  copy_team(copy_team const&) = delete;
-  copy_team& operator=(copy_team const&) = delete;
   ~copy_team();
 
   /// `bytes` is not zero.

@@ -26,7 +26,7 @@ constexpr std::size_t bytes_per_later_thread = 8_MiB;
 constexpr std::size_t max_threads = 8;
 
 /// One transfer, cut into pieces that cycle through the slots of a staging area.
-class pipeline {
+class pipeline : non_copyable {
  public:
   pipeline(device_stream stream, region const& on_device, std::size_t piece_bytes)
       : stream_{stream},
@@ -34,9 +34,6 @@ class pipeline {
         piece_bytes_{piece_bytes},
         area_{staging_area::take(stream.device, std::min(on_device.bytes(), slots * piece_bytes))} {
   }
-
-  pipeline(pipeline const&) = delete;
-  pipeline& operator=(pipeline const&) = delete;
 
   /// After a failure, a copy may be under way that no fence covers. If it cannot be waited for, the
   /// area is never used again.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/non_copyable.hpp"
 #include "core/spin_lock.hpp"
 
 #include <millpond/core/share_count.hpp>
@@ -51,12 +52,10 @@ class thread_shards {
     bool registered = false;  // written under both locks
   };
 
-  struct all_locked {
+  struct all_locked : non_copyable {
     explicit all_locked(std::span<Shard* const> all) noexcept : shards{all} {
       for (Shard* const shard : shards) static_cast<slot*>(shard)->lock.lock();
     }
-    all_locked(all_locked const&) = delete;
-    all_locked& operator=(all_locked const&) = delete;
     ~all_locked() {
       for (Shard* const shard : shards) static_cast<slot*>(shard)->lock.unlock();
     }

@@ -1,19 +1,17 @@
 #pragma once
 
 #include "core/address.hpp"
+#include "core/non_copyable.hpp"
 
 #include <cstddef>
 
 namespace millpond::detail {
 
 /// Tells a memory checker which parts of a large allocation, a heap, a kernel may touch.
-class memory_checker {
+class memory_checker : non_copyable {
  public:
   using heap_handle = void*;
 
-  memory_checker() = default;
-  memory_checker(memory_checker const&) = delete;
-  memory_checker& operator=(memory_checker const&) = delete;
   virtual ~memory_checker() = default;
 
   /// None of it may be touched until it is in a region.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/address.hpp"
+#include "core/non_copyable.hpp"
 
 #include <millpond/core/stream_ref.hpp>
 
@@ -48,11 +49,8 @@ struct capture_info {
 /// What the pools need of CUDA. Every call is thread-safe, works whichever device is current and on
 /// a thread that has never used CUDA, leaves the current device and the runtime's last error as
 /// they were, and disturbs no capture unless it says so. A failure throws `cuda_error`.
-class driver {
+class driver : non_copyable {
  public:
-  driver() = default;
-  driver(driver const&) = delete;
-  driver& operator=(driver const&) = delete;
   virtual ~driver() = default;
 
   // Devices. A number that names no device is an `std::invalid_argument`.

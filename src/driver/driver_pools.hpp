@@ -25,11 +25,8 @@ struct driver_pool_usage {
 };
 
 /// The pools behind `cudaMallocAsync`, on the terms of `driver`. No stream here is capturing.
-class driver_pools {
+class driver_pools : non_copyable {
  public:
-  driver_pools() = default;
-  driver_pools(driver_pools const&) = delete;
-  driver_pools& operator=(driver_pools const&) = delete;
   virtual ~driver_pools() = default;
 
   /// Null if the device or its driver has no such pools.

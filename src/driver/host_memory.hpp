@@ -14,11 +14,8 @@ namespace millpond::detail {
 [[nodiscard]] std::size_t host_page_size() noexcept;
 
 /// The memory that the host and the devices both reach, on the terms of `driver`.
-class host_memory {
+class host_memory : non_copyable {
  public:
-  host_memory() = default;
-  host_memory(host_memory const&) = delete;
-  host_memory& operator=(host_memory const&) = delete;
   virtual ~host_memory() = default;
 
   // Blocks are aligned to 256 bytes, and null if there is no room. The caller of a free has waited

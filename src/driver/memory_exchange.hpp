@@ -21,11 +21,8 @@ struct exported_memory {
 };
 
 /// Device memory between processes, on the terms of `driver`.
-class memory_exchange {
+class memory_exchange : non_copyable {
  public:
-  memory_exchange() = default;
-  memory_exchange(memory_exchange const&) = delete;
-  memory_exchange& operator=(memory_exchange const&) = delete;
   virtual ~memory_exchange() = default;
 
   /// Of the memory around an address. Empty unless that is from `driver::allocate` or

@@ -11,11 +11,8 @@ namespace millpond::detail {
 
 /// The separate grants of which peer access is made, on the terms of `driver`. Each opens memory of
 /// `owner` to `peer`, and may be made again.
-class peer_grants {
+class peer_grants : non_copyable {
  public:
-  peer_grants() = default;
-  peer_grants(peer_grants const&) = delete;
-  peer_grants& operator=(peer_grants const&) = delete;
   virtual ~peer_grants() = default;
 
   [[nodiscard]] virtual bool is_possible(int owner, int peer) = 0;

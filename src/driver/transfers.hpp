@@ -18,15 +18,12 @@ enum class pointer_kind : std::uint8_t {
 
 /// The driver's copies and fills, on the terms of `driver`. All are in order on their stream, and
 /// join its capture if it has one.
-class transfers {
+class transfers : non_copyable {
  public:
   /// CUDA puts this much in the command itself, and so need not wait for the stream.
   static constexpr std::size_t max_value_bytes = std::size_t{64} << 10U;
   static constexpr std::size_t repeat_word_bytes = 16;
 
-  transfers() = default;
-  transfers(transfers const&) = delete;
-  transfers& operator=(transfers const&) = delete;
   virtual ~transfers() = default;
 
   /// Between any two kinds of memory, as `cudaMemcpyAsync`.

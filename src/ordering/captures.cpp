@@ -16,11 +16,9 @@ namespace millpond::detail {
 namespace {
 
 /// A graph's reference to its hold. The graph owns it.
-struct graph_reference {
+struct graph_reference : non_copyable {
   explicit graph_reference(graph_hold_ptr const& group)
       : hold{group && group->retain() ? group : std::make_shared<graph_hold>()} {}
-  graph_reference(graph_reference const&) = delete;
-  graph_reference& operator=(graph_reference const&) = delete;
   ~graph_reference() { hold->release(); }
 
   graph_hold_ptr hold;

@@ -8,10 +8,8 @@
 
 namespace millpond::detail {
 
-struct fence::event {
+struct fence::event : non_copyable {
   explicit event(int on_device) : device{on_device}, handle{active_driver().create_event(device)} {}
-  event(event const&) = delete;
-  event& operator=(event const&) = delete;
   ~event() {
     // Pools drop fences under their locks, where no report may be sent.
     attempt([this] { active_driver().destroy_event(device, handle); });

@@ -18,7 +18,7 @@ struct named_groups {
 
 }  // namespace
 
-struct graph_group::membership {
+struct graph_group::membership : detail::non_copyable {
   explicit membership(std::string const& name) {
     auto& groups = detail::immortal<named_groups>();
     std::scoped_lock const lock{groups.mutex};
@@ -27,8 +27,6 @@ struct graph_group::membership {
     hold = named.lock();
     if (!hold || !hold->retain()) named = hold = std::make_shared<detail::graph_hold>();
   }
-  membership(membership const&) = delete;
-  membership& operator=(membership const&) = delete;
   ~membership() { hold->release(); }
 
   detail::graph_hold_ptr hold;

@@ -10,11 +10,8 @@ namespace millpond::detail {
 
 /// A second base for a layer that keeps memory to hand out later. If a device reset destroys that
 /// memory, requests to any stack that holds the layer are refused before they reach it.
-class reset_sensitive_layer {
+class reset_sensitive_layer : non_copyable {
  public:
-  reset_sensitive_layer(reset_sensitive_layer const&) = delete;
-  reset_sensitive_layer& operator=(reset_sensitive_layer const&) = delete;
-
   /// The first layer of `stack` that has lost its memory, or null.
   [[nodiscard]] static layer const* find_lost(layer const& stack);
 

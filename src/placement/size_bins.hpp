@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/non_copyable.hpp"
 #include "placement/range.hpp"
 
 #include <array>
@@ -12,15 +13,12 @@ namespace millpond::detail {
 
 /// Ranges sorted by size into bins 3% wide, with two levels of bits that find the next bin in use
 /// in constant time (two-level segregated fit). Bins change unpredictably, so upkeep is branchless.
-class size_bins {
+class size_bins : non_copyable {
  public:
   static constexpr unsigned word_bits = 64;
   static constexpr unsigned word_count = 23;  // enough for `max_request` with any padding
   static constexpr unsigned bin_count = word_count * word_bits;
 
-  size_bins() = default;
-  size_bins(size_bins const&) = delete;
-  size_bins& operator=(size_bins const&) = delete;
   ~size_bins() = default;
 
   [[nodiscard]] static unsigned bin_of(std::size_t size) noexcept {

@@ -10,7 +10,7 @@
 namespace millpond::detail {
 
 /// Holds the lock of every cache but `locked`.
-class central_heap::all_caches_lock {
+class central_heap::all_caches_lock : non_copyable {
  public:
   all_caches_lock(cache_table::cache_span caches,
                   stream_cache const* locked) noexcept MILLPOND_NO_LOCK_ANALYSIS : caches_{caches},
@@ -19,8 +19,6 @@ class central_heap::all_caches_lock {
       if (each.get() != locked_) each->lock();
     }
   }
-  all_caches_lock(all_caches_lock const&) = delete;
-  all_caches_lock& operator=(all_caches_lock const&) = delete;
   ~all_caches_lock() MILLPOND_NO_LOCK_ANALYSIS {
     for (auto const& each : caches_) {
       if (each.get() != locked_) each->unlock();

@@ -115,11 +115,9 @@ class central_heap {
   capture_caches captures_ MILLPOND_GUARDED_BY(heap_lock);
 };
 
-class MILLPOND_SCOPED_CAPABILITY heap_guard {
+class MILLPOND_SCOPED_CAPABILITY heap_guard : non_copyable {
  public:
   explicit heap_guard(central_heap& heap) MILLPOND_ACQUIRE(heap_lock) : heap_{heap} { heap.lock(); }
-  heap_guard(heap_guard const&) = delete;
-  heap_guard& operator=(heap_guard const&) = delete;
   ~heap_guard() MILLPOND_RELEASE() { heap_.unlock(); }
 
  private:

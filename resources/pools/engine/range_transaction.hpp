@@ -11,7 +11,7 @@
 namespace millpond::detail {
 
 /// The ranges of a placement, taken out of their sets. Unless committed, they go back.
-class range_transaction {
+class range_transaction : non_copyable {
  public:
   struct piece {
     range* part;
@@ -20,8 +20,6 @@ class range_transaction {
 
   range_transaction(requester& call, placement const& where, std::size_t size,
                     hole_set const& holes = {}) MILLPOND_HEAP_LOCKED;
-  range_transaction(range_transaction const&) = delete;
-  range_transaction& operator=(range_transaction const&) = delete;
   ~range_transaction();
 
   /// In address order.

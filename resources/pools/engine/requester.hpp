@@ -12,13 +12,11 @@ namespace millpond::detail {
 
 /// The stream that a slow call serves. It holds the heap's mutex and, outside a capture, the lock
 /// of the stream's cache.
-class MILLPOND_SCOPED_CAPABILITY requester {
+class MILLPOND_SCOPED_CAPABILITY requester : non_copyable {
  public:
   /// For a stream that is not capturing.
   requester(central_heap& heap, stream_ref stream, stream_id id) MILLPOND_ACQUIRE(heap_lock);
   requester(central_heap& heap, examined_stream const& capturing) MILLPOND_ACQUIRE(heap_lock);
-  requester(requester const&) = delete;
-  requester& operator=(requester const&) = delete;
   ~requester() MILLPOND_RELEASE();
 
   [[nodiscard]] central_heap& heap() const noexcept { return *heap_; }

@@ -239,13 +239,11 @@ class MILLPOND_CAPABILITY alignas(cache_line) stream_cache {
   unfenced_frees unfenced_ MILLPOND_GUARDED_BY(this);
 };
 
-class MILLPOND_SCOPED_CAPABILITY cache_lock {
+class MILLPOND_SCOPED_CAPABILITY cache_lock : non_copyable {
  public:
   explicit cache_lock(stream_cache& cache) noexcept MILLPOND_ACQUIRE(cache) : cache_{cache} {
     cache.lock();
   }
-  cache_lock(cache_lock const&) = delete;
-  cache_lock& operator=(cache_lock const&) = delete;
   ~cache_lock() MILLPOND_RELEASE() { cache_.unlock(); }
 
  private:

@@ -20,11 +20,9 @@ void wait_for_device(int device);
 [[nodiscard]] context_generation noticed_generation(int device) noexcept;
 
 /// Makes a context current for a scope.
-class context_scope {
+class context_scope : non_copyable {
  public:
   explicit context_scope(CUcontext context);
-  context_scope(context_scope const&) = delete;
-  context_scope& operator=(context_scope const&) = delete;
   ~context_scope();
 
  private:
@@ -32,11 +30,9 @@ class context_scope {
 };
 
 /// Without this, a capture in any thread could forbid a call.
-class relaxed_capture_mode {
+class relaxed_capture_mode : non_copyable {
  public:
   relaxed_capture_mode();
-  relaxed_capture_mode(relaxed_capture_mode const&) = delete;
-  relaxed_capture_mode& operator=(relaxed_capture_mode const&) = delete;
   ~relaxed_capture_mode();
 
  private:

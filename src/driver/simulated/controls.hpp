@@ -62,11 +62,9 @@ bool finish_now(device_stream stream);
 
 /// While it lasts, a call of the driver by this thread on any other stream is a fault, unless the
 /// stream is then destroyed within the scope. A default stream means that of any device.
-class stream_scope {
+class stream_scope : non_copyable {
  public:
   explicit stream_scope(std::vector<cudaStream_t> allowed) noexcept;
-  stream_scope(stream_scope const&) = delete;
-  stream_scope& operator=(stream_scope const&) = delete;
   ~stream_scope();
 
   /// For the simulated driver. `call` is a literal.

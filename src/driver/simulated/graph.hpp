@@ -16,12 +16,10 @@ struct release_callback {
 };
 
 /// What a capture has recorded. Each stream in the capture is a branch, and the first is zero.
-class graph {
+class graph : non_copyable {
  public:
   /// When destroyed, it appends its callbacks to `released`.
   explicit graph(std::vector<release_callback>& released) : released_{released} {}
-  graph(graph const&) = delete;
-  graph& operator=(graph const&) = delete;
   ~graph();
 
   [[nodiscard]] std::uint32_t add_branch() { return branch_count_++; }

@@ -81,8 +81,6 @@ class session {
       : session{call, stream.device, kind} {
     stream_scope::note_use(call, stream.handle);
   }
-  session(session const&) = delete;
-  session& operator=(session const&) = delete;
   ~session();
 
   machine* operator->() const noexcept { return &machine_; }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/non_copyable.hpp"
+
 #include <filesystem>
 #include <iosfwd>
 #include <string>
@@ -12,15 +14,13 @@ namespace millpond::detail {
 [[nodiscard]] std::filesystem::path expand_log_name(std::string_view pattern, int device);
 
 /// Where a log's text goes. One thread at a time.
-class destination {
+class destination : non_copyable {
  public:
   /// An earlier log of that name is renamed. If the name `is_taken`, or another log is being
   /// written there, this one goes beside it, with the process and the device in its name. Throws
   /// `std::system_error`, for a file that holds anything else too.
   destination(std::filesystem::path const& file, int device, bool is_taken);
   explicit destination(std::ostream& stream) noexcept : stream_{&stream} {}
-  destination(destination const&) = delete;
-  destination& operator=(destination const&) = delete;
   ~destination() { close_file(); }
 
   /// These two throw if the text did not get through. A file has no buffer to flush.

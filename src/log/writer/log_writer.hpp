@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/non_copyable.hpp"
 #include "log/writer/call.hpp"
 
 #include <atomic>
@@ -15,7 +16,7 @@ class pipeline;
 
 /// A log that the process is writing. At exit it is flushed, and takes any later row at once. In a
 /// forked child it starts a file of its own, with none of the parent's rows.
-class log_writer {
+class log_writer : non_copyable {
  public:
   /// A file's name, before `expand_log_name`, and its device; or a stream.
   struct target {
@@ -32,8 +33,6 @@ class log_writer {
                                                         std::span<log_writer const* const> taken);
 
   explicit log_writer(target where);
-  log_writer(log_writer const&) = delete;
-  log_writer& operator=(log_writer const&) = delete;
   ~log_writer();
 
   /// Sets the call's thread and stamp.

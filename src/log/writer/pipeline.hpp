@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/non_copyable.hpp"
 #include "log/writer/batch.hpp"
 #include "log/writer/destination.hpp"
 #include "log/writer/journal.hpp"
@@ -17,12 +18,10 @@ namespace millpond::detail {
 /// Carries calls from the threads that make them to a destination. A thread of its own does the
 /// formatting and writing. A caller that gets too far ahead does that work itself, so no row is
 /// dropped and memory is bounded. The first write that fails is reported, and ends the log.
-class pipeline {
+class pipeline : non_copyable {
  public:
   /// Unless `is_buffered`, it starts no thread, and each call is written before `add` returns.
   pipeline(std::unique_ptr<destination> target, bool is_buffered);
-  pipeline(pipeline const&) = delete;
-  pipeline& operator=(pipeline const&) = delete;
   ~pipeline();
 
   void add(logged_call const& call) noexcept;

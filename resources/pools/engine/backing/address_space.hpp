@@ -17,7 +17,7 @@ namespace millpond::detail {
 ///
 /// A page moves by being mapped at its new address first. The old one is retired: work in flight
 /// may still use it, so it is unmapped, and becomes a hole again, only when a fence has passed.
-class address_space {
+class address_space : non_copyable {
  public:
   struct mapping {
     page_handle handle;
@@ -30,8 +30,6 @@ class address_space {
 
   /// `limit` is the most that the pool can ever reserve.
   address_space(central_heap& heap, std::size_t limit) MILLPOND_HEAP_LOCKED;
-  address_space(address_space const&) = delete;
-  address_space& operator=(address_space const&) = delete;
   ~address_space();
 
   /// Every page's size and address is a multiple of this.

@@ -38,11 +38,8 @@ struct demand {
 }
 
 /// Where a pool's memory comes from.
-class backing {
+class backing : non_copyable {
  public:
-  backing() = default;
-  backing(backing const&) = delete;
-  backing& operator=(backing const&) = delete;
   /// Gives everything back. No work is pending on any of it.
   virtual ~backing() = default;
 

@@ -25,8 +25,6 @@ class chunk_backing final : public backing {
  public:
   chunk_backing(central_heap& heap, layer& upstream, std::size_t chunk_size) noexcept
       : heap_{&heap}, upstream_{&upstream}, chunk_size_{chunk_size} {}
-  chunk_backing(chunk_backing const&) = delete;
-  chunk_backing& operator=(chunk_backing const&) = delete;
   ~chunk_backing() override { give_back(chunks_); }
 
   [[nodiscard]] std::size_t large_block_size() const noexcept override {

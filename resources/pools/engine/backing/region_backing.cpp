@@ -26,8 +26,6 @@ class region_backing final : public backing {
     heap.add_reserved(usable_);
     heap.set_cap(usable_);
   }
-  region_backing(region_backing const&) = delete;
-  region_backing& operator=(region_backing const&) = delete;
   ~region_backing() override {
     if (upstream_ != nullptr) upstream_->deallocate(stream_ref::none(), memory_, bytes_, granule);
   }

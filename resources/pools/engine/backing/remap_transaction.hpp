@@ -12,12 +12,10 @@ namespace millpond::detail {
 
 /// The pages gathered for one placement: new ones, and idle ones from elsewhere. Unless committed,
 /// all is undone: the mappings, the new pages, and the taking of the idle ones.
-class remap_transaction {
+class remap_transaction : non_copyable {
  public:
   /// Its job is to fill the holes of `ranges`.
   remap_transaction(requester& call, address_space& space, range_transaction const& ranges);
-  remap_transaction(remap_transaction const&) = delete;
-  remap_transaction& operator=(remap_transaction const&) = delete;
   ~remap_transaction();
 
   /// In bytes.
