@@ -60,7 +60,7 @@ void fill(int device, std::initializer_list<pattern> patterns) {
   }
   stream_ref const service = service_stream(device);
   for (auto const& [begin, bytes, value] : patterns) {
-    active_transfers().fill({device, service}, pointer_to(begin), value, bytes);
+    active<transfers>().fill({device, service}, pointer_to(begin), value, bytes);
   }
   finish_service_work(service);
 }
@@ -71,7 +71,7 @@ void read(int device, address from, std::span<std::byte> to) {
     return;
   }
   stream_ref const service = service_stream(device);
-  active_transfers().copy({device, service}, to.data(), pointer_to(from), to.size());
+  active<transfers>().copy({device, service}, to.data(), pointer_to(from), to.size());
   finish_service_work(service);
 }
 

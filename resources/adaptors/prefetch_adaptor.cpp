@@ -55,7 +55,7 @@ class prefetching_layer final : public prefetch_layer {
     if (options_.accessed_by) advise(block, bytes, memory_advice::accessed_by, location);
     if (!stream.is_none()) {
       prefetch(block, bytes, location, stream);
-    } else if (active_host_memory().migrates(own, block)) {
+    } else if (active<host_memory>().migrates(own, block)) {
       stream_ref const service = service_stream(own);
       prefetch(block, bytes, location, service);
       finish_service_work(service);

@@ -74,7 +74,7 @@ class async_source final : public ordered_source {
   }
 
  private:
-  driver_pools& pools_ = active_driver_pools();
+  driver_pools& pools_ = active<driver_pools>();
   int device_;
   pool_owner pool_;
   bool is_managed_;
@@ -117,7 +117,7 @@ layer_share async_layer::make(async_options const& options, memory_access access
   bool const is_managed = access != memory_access::device;
   int const device = device_or_current(options.device);
   std::size_t const total = active_driver().properties(device).total_memory;
-  auto* const pool = active_driver_pools().create(
+  auto* const pool = active<driver_pools>().create(
       device, {is_managed, static_cast<unsigned>(options.export_as),
                options.release_threshold ? options.release_threshold->bytes(total)
                                          : std::numeric_limits<std::size_t>::max()});
@@ -128,7 +128,7 @@ layer_share async_layer::make(async_options const& options, memory_access access
   }
   pool_owner owner{pool, [device](driver_pool dead) {
                      attempt({.report = "destroying the driver's pool", .retry = true},
-                             [&] { active_driver_pools().destroy(device, dead); });
+                             [&] { active<driver_pools>().destroy(device, dead); });
                    }};
   layer_share made = layer_over(std::move(owner), std::move(name), device, access);
   resource_ref const resource{*made};

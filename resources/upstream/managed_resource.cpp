@@ -22,9 +22,9 @@ class managed_source final : public context_source {
     // CUDA would promise more than could ever be touched.
     if (bytes > active_driver().properties(device()).total_memory + host_memory_size())
       return nullptr;
-    return active_host_memory().allocate_managed(device(), bytes);
+    return active<host_memory>().allocate_managed(device(), bytes);
   }
-  void free(void* block) override { active_host_memory().free_managed(device(), block); }
+  void free(void* block) override { active<host_memory>().free_managed(device(), block); }
 };
 
 }  // namespace

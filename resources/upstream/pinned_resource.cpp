@@ -17,9 +17,9 @@ class pinned_source final : public context_source {
  private:
   void* allocate(std::size_t bytes) override {
     if (bytes > host_memory_size()) return nullptr;
-    return active_host_memory().allocate_pinned(device(), bytes);
+    return active<host_memory>().allocate_pinned(device(), bytes);
   }
-  void free(void* block) override { active_host_memory().free_pinned(device(), block); }
+  void free(void* block) override { active<host_memory>().free_pinned(device(), block); }
 };
 
 }  // namespace

@@ -19,7 +19,7 @@ namespace detail {
 namespace {
 
 exported_memory export_at(address at) {
-  std::optional<exported_memory> const exported = active_memory_exchange().export_at(at);
+  std::optional<exported_memory> const exported = active<memory_exchange>().export_at(at);
   if (!exported) {
     throw std::invalid_argument{detail::formatted(
         "send_block: the memory at %#x is not from \"cuda\" or \"virtual\", or a pool over one",
@@ -92,7 +92,7 @@ class received_source final : public block_source {
   }
 
   driver& driver_ = active_driver();
-  memory_exchange& exchange_ = active_memory_exchange();
+  memory_exchange& exchange_ = active<memory_exchange>();
   int device_;
   generation_stamp opened_{device_};
   int socket_;

@@ -12,7 +12,7 @@ namespace {
 class system_source final : public pageable_source {
  public:
   system_source(int device, std::optional<memory_amount> headroom) : device_{device} {
-    if (!active_host_memory().reaches_pageable(device)) {
+    if (!active<host_memory>().reaches_pageable(device)) {
       throw_unsupported(device,
                         "cannot reach pageable host memory, which takes ATS or HMM: use "
                         "\"managed\" or \"pinned\"");

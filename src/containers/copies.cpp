@@ -33,7 +33,7 @@ bool set_word(device_stream stream, region const& to, void const* from) {
   }
   std::uint32_t word = 0;
   std::memcpy(&word, from, bytes);
-  active_transfers().fill_words(stream, to.flattened(), word, bytes);
+  active<transfers>().fill_words(stream, to.flattened(), word, bytes);
   return true;
 }
 
@@ -43,11 +43,11 @@ void upload_in_capture(device_stream stream, region const& to, std::byte const* 
   auto kept = std::make_unique<kept_bytes>(from, from + to.bytes());
   active_driver().on_graph_release(
       stream, [](void* context) { delete static_cast<kept_bytes*>(context); }, kept.get());
-  active_transfers().copy_region(stream, to, to.packed_at(kept.release()->data()));
+  active<transfers>().copy_region(stream, to, to.packed_at(kept.release()->data()));
 }
 
 void copy_and_wait(device_stream stream, region const& to, region const& from) {
-  active_transfers().copy_region(stream, to, from);
+  active<transfers>().copy_region(stream, to, from);
   active_driver().synchronize(stream);
 }
 
@@ -68,14 +68,14 @@ bool upload_without_waiting(pointer_kind kind, device_stream stream, region cons
     if (staged_upload(stream, to.flattened(), from, plan_staging(bytes))) return true;
     if (!can_be_value || !is_small) return false;
   }
-  active_transfers().copy_value(stream, to.data, from, bytes);
+  active<transfers>().copy_value(stream, to.data, from, bytes);
   return true;
 }
 
 void upload_from(pointer_kind kind, device_stream stream, region const& to, void const* source) {
   auto const* const from = static_cast<std::byte const*>(source);
   if (kind == pointer_kind::device) {
-    active_transfers().copy_region(stream, to, to.packed_at(from));
+    active<transfers>().copy_region(stream, to, to.packed_at(from));
   } else if (set_word(stream, to, from)) {
     return;
   } else if (captures(stream)) {
@@ -100,7 +100,7 @@ void download_to(pointer_kind kind, device_stream stream, void* to, region const
 
 pointer_kind kind_of(device_stream stream, void const* pointer, std::size_t bytes) {
   expect_pointer(pointer, bytes);
-  return active_transfers().kind_of(stream.device, pointer);
+  return active<transfers>().kind_of(stream.device, pointer);
 }
 
 }  // namespace
@@ -109,7 +109,7 @@ void copy_async(work_queue const& queue, region const& to, region const& from) {
   if (to.bytes() == 0) return;
   expect_pointer(to.data, to.bytes());
   expect_pointer(from.data, to.bytes());
-  active_transfers().copy_region(stream_of(queue), to, from);
+  active<transfers>().copy_region(stream_of(queue), to, from);
 }
 
 void upload(work_queue const& queue, region const& to, void const* from) {

@@ -43,7 +43,7 @@ void fill_row(work_queue const& queue, std::byte* row, std::size_t bytes, patter
   if (seed.size() == bytes) return;
 
   std::size_t const body = align_down(bytes - head, word);
-  if (body > period) active_transfers().repeat(stream_of(queue), row + head, period, body);
+  if (body > period) active<transfers>().repeat(stream_of(queue), row + head, period, body);
   upload(queue, region::of(row + head + body, bytes - head - body), &seed[head + (body % period)]);
 }
 
@@ -69,7 +69,7 @@ void fill(work_queue const& queue, region const& to, void const* pattern,
   if (std::size_t const size = word_size_for(flat, repeated); size != 0) {
     std::uint32_t word = 0;
     std::memcpy(&word, pattern, size);
-    active_transfers().fill_words(stream_of(queue), slices(0, 1), word, size);
+    active<transfers>().fill_words(stream_of(queue), slices(0, 1), word, size);
   } else {
     fill_row(queue, flat.data, flat.width, repeated);
     spread(queue, flat.rows, [&](std::size_t first, std::size_t count) {

@@ -58,12 +58,12 @@ class pipeline : non_copyable {
 
   void send(std::size_t piece) {
     for_each_box(piece, [&](region const& box, region const& staged) {
-      active_transfers().copy_region(stream_, box, staged);
+      active<transfers>().copy_region(stream_, box, staged);
     });
   }
   void fetch(std::size_t piece) {
     for_each_box(piece, [&](region const& box, region const& staged) {
-      active_transfers().copy_region(stream_, staged, box);
+      active<transfers>().copy_region(stream_, staged, box);
     });
   }
   void mark_busy(std::size_t piece) { area_->mark_busy(piece % slots, stream_); }

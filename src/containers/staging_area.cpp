@@ -29,7 +29,7 @@ staging_area::lease staging_area::take(int device, std::size_t bytes) {
     context_generation const now = active_driver().generation_of(device);
     if (area.data_ == nullptr || area.pinned_in_ != now) {
       area.data_ =
-          static_cast<std::byte*>(active_host_memory().allocate_pinned(device, area_sizes[size]));
+          static_cast<std::byte*>(active<host_memory>().allocate_pinned(device, area_sizes[size]));
       area.pinned_in_ = now;
     }
     return area.data_ != nullptr ? std::move(held) : nullptr;

@@ -4,6 +4,7 @@
 #include "core/non_copyable.hpp"
 
 #include <millpond/core/stream_ref.hpp>
+#include <millpond/driver/device.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -143,5 +144,22 @@ class driver : non_copyable {
 /// CUDA or the simulated device, as `MILLPOND_DEVICE` or `select_device` says: settled by the first
 /// call that succeeds, and never destroyed. With no GPU, the error names that setting.
 [[nodiscard]] driver& active_driver();
+
+// A facet is a further interface on the terms of `driver`, such as `transfers`. Each kind of device
+// specialises `facet` beside its implementation.
+namespace cuda {
+template <class Facet>
+[[nodiscard]] Facet& facet();
+}
+namespace simulated {
+template <class Facet>
+[[nodiscard]] Facet& facet();
+}
+
+/// That facet of `active_driver()`.
+template <class Facet>
+[[nodiscard]] Facet& active() {
+  return device_is_simulated() ? simulated::facet<Facet>() : cuda::facet<Facet>();
+}
 
 }  // namespace millpond::detail

@@ -2,8 +2,6 @@
 
 #include "driver/driver.hpp"
 
-#include <millpond/driver/device.hpp>
-
 #include <cstddef>
 
 struct CUmemPoolHandle_st;
@@ -42,16 +40,5 @@ class driver_pools : non_copyable {
   virtual void trim(int device, driver_pool pool) = 0;
   [[nodiscard]] virtual driver_pool_usage usage(int device, driver_pool pool) = 0;
 };
-
-namespace cuda {
-[[nodiscard]] driver_pools& the_driver_pools();
-}
-namespace simulated {
-[[nodiscard]] driver_pools& the_driver_pools();
-}
-
-[[nodiscard]] inline driver_pools& active_driver_pools() {
-  return device_is_simulated() ? simulated::the_driver_pools() : cuda::the_driver_pools();
-}
 
 }  // namespace millpond::detail

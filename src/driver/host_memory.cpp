@@ -26,7 +26,7 @@ std::size_t detail::host_memory_size() noexcept {
 void prefetch(void const* begin, std::size_t bytes, int location, stream_ref stream) {
   check_location(location);
   detail::driver& driver = detail::active_driver();
-  detail::host_memory& memory = detail::active_host_memory();
+  detail::host_memory& memory = detail::active<detail::host_memory>();
   int const current = driver.current_device();
   if (bytes == 0 || stream.is_none() || !memory.migrates(current, begin)) return;
   detail::device_stream const on{stream.is_default() ? current : driver.device_of(stream), stream};
@@ -41,7 +41,7 @@ void prefetch(void const* begin, std::size_t bytes, int location, stream_ref str
 
 void advise(void const* begin, std::size_t bytes, memory_advice advice, int location) {
   check_location(location);
-  detail::host_memory& memory = detail::active_host_memory();
+  detail::host_memory& memory = detail::active<detail::host_memory>();
   int const device = location == host_location ? current_device() : location;
   if (bytes != 0 && memory.migrates(device, begin)) {
     memory.advise(device, begin, bytes, advice, location);

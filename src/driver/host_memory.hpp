@@ -2,7 +2,6 @@
 
 #include "driver/driver.hpp"
 
-#include <millpond/driver/device.hpp>
 #include <millpond/driver/prefetch.hpp>
 
 #include <cstddef>
@@ -37,16 +36,5 @@ class host_memory : non_copyable {
   virtual void advise(int device, void const* begin, std::size_t bytes, memory_advice advice,
                       int location) = 0;
 };
-
-namespace cuda {
-[[nodiscard]] host_memory& the_host_memory();
-}
-namespace simulated {
-[[nodiscard]] host_memory& the_host_memory();
-}
-
-[[nodiscard]] inline host_memory& active_host_memory() {
-  return device_is_simulated() ? simulated::the_host_memory() : cuda::the_host_memory();
-}
 
 }  // namespace millpond::detail

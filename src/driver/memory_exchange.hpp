@@ -2,8 +2,6 @@
 
 #include "driver/driver.hpp"
 
-#include <millpond/driver/device.hpp>
-
 #include <array>
 #include <cstddef>
 #include <optional>
@@ -34,16 +32,5 @@ class memory_exchange : non_copyable {
   [[nodiscard]] virtual address open_allocation(int device, exported_memory const& allocation) = 0;
   virtual void close_allocation(int device, address begin) = 0;
 };
-
-namespace cuda {
-[[nodiscard]] memory_exchange& the_memory_exchange();
-}
-namespace simulated {
-[[nodiscard]] memory_exchange& the_memory_exchange();
-}
-
-[[nodiscard]] inline memory_exchange& active_memory_exchange() {
-  return device_is_simulated() ? simulated::the_memory_exchange() : cuda::the_memory_exchange();
-}
 
 }  // namespace millpond::detail

@@ -3,8 +3,6 @@
 #include "driver/driver.hpp"
 #include "driver/driver_pools.hpp"
 
-#include <millpond/driver/device.hpp>
-
 #include <cstddef>
 
 namespace millpond::detail {
@@ -22,16 +20,5 @@ class peer_grants : non_copyable {
   virtual void open_mappings(int owner, int peer, address begin, std::size_t bytes) = 0;
   virtual void open_pool(int owner, int peer, driver_pool pool) = 0;
 };
-
-namespace cuda {
-[[nodiscard]] peer_grants& the_peer_grants();
-}
-namespace simulated {
-[[nodiscard]] peer_grants& the_peer_grants();
-}
-
-[[nodiscard]] inline peer_grants& active_peer_grants() {
-  return device_is_simulated() ? simulated::the_peer_grants() : cuda::the_peer_grants();
-}
 
 }  // namespace millpond::detail

@@ -16,7 +16,7 @@ namespace detail {
 peer_registry& peer_registry::instance() { return immortal<peer_registry>(); }
 
 void peer_registry::add_peer(int owner, int peer) {
-  peer_grants& grants = active_peer_grants();
+  peer_grants& grants = active<peer_grants>();
   std::scoped_lock const lock{mutex_};
   grants.open_allocations(owner, peer);  // each time, since a reset undoes it
   if (std::ranges::find(links_, std::pair{owner, peer}) != links_.end()) return;
@@ -33,14 +33,14 @@ void peer_registry::open_mappings(int owner, address begin, std::size_t bytes) {
   if (!has_several_devices_) return;
   std::scoped_lock const lock{mutex_};
   for (auto const& [device, peer] : links_) {
-    if (device == owner) active_peer_grants().open_mappings(owner, peer, begin, bytes);
+    if (device == owner) active<peer_grants>().open_mappings(owner, peer, begin, bytes);
   }
 }
 
 void peer_registry::add_pool(int owner, driver_pool pool) {
   std::scoped_lock const lock{mutex_};
   for (auto const& [device, peer] : links_) {
-    if (device == owner) active_peer_grants().open_pool(owner, peer, pool);
+    if (device == owner) active<peer_grants>().open_pool(owner, peer, pool);
   }
   pools_.emplace_back(owner, pool);
 }
@@ -56,7 +56,7 @@ void peer_registry::remove_pool(int owner, driver_pool pool) noexcept {
 bool can_access_peer(int device, int owner) {
   detail::check_device_number(device, device_count());
   detail::check_device_number(owner, device_count());
-  return device == owner || detail::active_peer_grants().is_possible(owner, device);
+  return device == owner || detail::active<detail::peer_grants>().is_possible(owner, device);
 }
 
 void enable_peer_access(int device, int owner) {

@@ -2,7 +2,6 @@
 
 #include "driver/driver.hpp"
 
-#include <millpond/driver/device.hpp>
 #include <millpond/driver/region.hpp>
 
 #include <cstddef>
@@ -44,17 +43,5 @@ class transfers : non_copyable {
 
   [[nodiscard]] virtual pointer_kind kind_of(int device, void const* pointer) = 0;
 };
-
-namespace cuda {
-[[nodiscard]] transfers& the_transfers();
-}
-namespace simulated {
-[[nodiscard]] transfers& the_transfers();
-}
-
-/// Those of `active_driver()`.
-[[nodiscard]] inline transfers& active_transfers() {
-  return device_is_simulated() ? simulated::the_transfers() : cuda::the_transfers();
-}
 
 }  // namespace millpond::detail

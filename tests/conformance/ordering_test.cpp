@@ -87,7 +87,7 @@ TEST_P(conformance, host_memory_is_not_given_away_while_the_device_reads_it) {
   void* const source = tested().allocate_sync(bytes);
   std::memset(source, 1, bytes);
   brief_stall const held{slow};
-  detail::active_transfers().copy({current_device(), slow}, copy.data(), source, bytes);
+  detail::active<detail::transfers>().copy({current_device(), slow}, copy.data(), source, bytes);
   tested().deallocate(slow, source, bytes);
 
   for (int round = 0; round < 2; ++round) {

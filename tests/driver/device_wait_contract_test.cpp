@@ -110,7 +110,7 @@ TEST_F(device_wait_contract, it_works_again_and_again_on_a_full_device) {
 }
 
 TEST_F(device_wait_contract, a_driver_pool_can_be_trimmed_after_it) {
-  detail::driver_pools& pools = detail::active_driver_pools();
+  detail::driver_pools& pools = detail::active<detail::driver_pools>();
   auto* const pool =
       pools.create(0, {.release_threshold = std::numeric_limits<std::size_t>::max()});
   if (pool == nullptr) GTEST_SKIP() << "the driver has no pools";

@@ -99,7 +99,7 @@ TEST_F(memory_contract, a_run_of_pages_of_any_sizes_opens_at_once_without_a_wait
 }
 
 TEST_F(memory_contract, copies_and_fills_agree_with_kernels) {
-  detail::transfers& transfers = detail::active_transfers();
+  detail::transfers& transfers = detail::active<detail::transfers>();
   auto const block = make_block(6);
   auto* const bytes = static_cast<char*>(block.get());
   std::string seen(6, ' ');

@@ -138,8 +138,8 @@ TEST_F(simulated_device, work_takes_effect_only_when_the_host_waits) {
   EXPECT_TRUE(driver.has_passed(0, recorded_on(first.get()).get()));
   char source = 'a';
   char seen = ' ';
-  detail::active_transfers().copy(on(first), block, &source, 1);
-  detail::active_transfers().copy(on(first), &seen, block, 1);
+  detail::active<detail::transfers>().copy(on(first), block, &source, 1);
+  detail::active<detail::transfers>().copy(on(first), &seen, block, 1);
   event const fence = recorded_on(first.get());
   source = 'b';
   driver.synchronize(on(second));
@@ -222,7 +222,7 @@ TEST_F(simulated_device, a_call_on_a_stream_outside_the_scope_is_a_fault) {
       {"device_of", [&](handle any) { std::ignore = driver.device_of(any); }},
       {"id_unless_capturing", [&](handle any) { std::ignore = driver.id_unless_capturing(any); }},
       {"fill", [&](handle any) {
-         simulated::the_transfers().fill(on(any), memory.get(), std::byte{1}, 1);
+         detail::active<detail::transfers>().fill(on(any), memory.get(), std::byte{1}, 1);
        }}};
   for (auto const& [name, call] : calls) {
     for (auto* const touched : {own.get(), other.get()}) {

@@ -1,6 +1,6 @@
 #include "soak/soak.hpp"
 
-#include "driver/cuda/events.hpp"
+#include "driver/cuda/cuda_driver.hpp"
 #include "driver/simulated/controls.hpp"
 #include "soak/worker.hpp"
 
@@ -41,7 +41,7 @@ std::size_t kept_by_cuda(std::size_t graphs) {
 
 std::size_t live_events() {
   return device_is_simulated() ? detail::simulated::count_live_objects().events
-                               : detail::cuda::events::live_count();
+                               : detail::cuda::live_event_count();
 }
 
 /// Whether both of the last two are above all of the first third.

@@ -3,17 +3,71 @@
 #include "core/immortal.hpp"
 #include "driver/cuda/context.hpp"
 #include "driver/cuda/device_facts.hpp"
-#include "driver/cuda/events.hpp"
-#include "driver/cuda/graphs.hpp"
 #include "driver/device_numbers.hpp"
 #include "driver/peer_grants.hpp"
 #include "driver/peer_registry.hpp"
 #include "driver/refusals.hpp"
 
+#include <atomic>
+#include <memory>
 #include <vector>
 
-namespace millpond::detail::cuda {
+namespace millpond::detail {
+
+/// A reset destroys CUDA's events, so a handle is an object of ours, which makes a new one when it
+/// is next recorded.
+struct driver_event {
+  int device;
+  context_generation made_in;
+  CUevent handle;
+};
+
+namespace cuda {
 namespace {
+
+constinit std::atomic<std::size_t> live_events{0};
+
+/// Inside a scope on the device.
+driver_event fresh_event(int device) {
+  driver_event made{device, noticed_generation(device), nullptr};
+  MILLPOND_CUDA(cuEventCreate, 2000)(&made.handle, CU_EVENT_DISABLE_TIMING);
+  return made;
+}
+
+/// Inside a scope on the event's device, which has noticed any reset.
+CUevent for_recording(driver_event& event) {
+  if (event.made_in != noticed_generation(event.device)) event = fresh_event(event.device);
+  return event.handle;
+}
+
+bool is_lost(driver_event const& event) noexcept {
+  return event.made_in != generation_of(event.device);
+}
+
+/// What a CUDA user object owns. It stays silent unless a graph came to hold that object.
+struct release_notice {
+  void (*released)(void*) = nullptr;
+  void* context = nullptr;
+
+  static void deliver(void* erased) {
+    std::unique_ptr<release_notice> const notice{static_cast<release_notice*>(erased)};
+    if (notice->released != nullptr) notice->released(notice->context);
+  }
+};
+
+capture_info query_capture(device_stream stream, CUgraph* graph) {
+  context_scope const scope{primary_context(stream.device)};
+  CUstreamCaptureStatus status{};
+  cuuint64_t id = 0;
+  if (!MILLPOND_CUDA(cuStreamGetCaptureInfo, 12030)
+           .unless(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, stream.handle, &status, &id, graph, nullptr,
+                   nullptr, nullptr)) {
+    return {capture_status::blocked};
+  }
+  if (status == CU_STREAM_CAPTURE_STATUS_ACTIVE) return {capture_status::active, id + 1};
+  if (status == CU_STREAM_CAPTURE_STATUS_INVALIDATED) return {capture_status::invalidated};
+  return {};
+}
 
 class cuda_driver final : public driver {
  public:
@@ -121,23 +175,65 @@ class cuda_driver final : public driver {
     return (flags & CU_STREAM_NON_BLOCKING) == 0;
   }
 
-  event_handle create_event(int device) override { return events::create(device); }
-  void destroy_event(int device, event_handle event) override { events::destroy(device, event); }
-  void record(event_handle event, device_stream stream) override { events::record(event, stream); }
-  bool has_passed(int device, event_handle event) override {
-    return events::has_passed(device, event);
-  }
-  void wait_on_host(int device, event_handle event) override {
-    events::wait_on_host(device, event);
-  }
-  void wait_on_stream(device_stream stream, event_handle event) override {
-    events::wait_on_stream(stream, event);
+  event_handle create_event(int device) override {
+    auto event = std::make_unique<driver_event>();
+    call_scope const scope{device};
+    *event = fresh_event(device);
+    live_events.fetch_add(1, std::memory_order_relaxed);
+    return event.release();
   }
 
-  capture_info capture_of(device_stream stream) override { return graphs::capture_of(stream); }
+  void destroy_event(int device, event_handle event) override {
+    std::unique_ptr<driver_event> const owned{event};
+    live_events.fetch_sub(1, std::memory_order_relaxed);
+    if (is_lost(*event)) return;
+    call_scope const scope{device};
+    MILLPOND_CUDA(cuEventDestroy, 4000)(event->handle);
+  }
+
+  void record(event_handle event, device_stream stream) override {
+    context_scope const scope{primary_context(stream.device)};  // no capture mode forbids this
+    MILLPOND_CUDA(cuEventRecord, 2000)(for_recording(*event), stream.handle);
+  }
+
+  bool has_passed(int device, event_handle event) override {
+    if (is_lost(*event)) return true;
+    call_scope const scope{device};
+    return MILLPOND_CUDA(cuEventQuery, 2000).unless(CUDA_ERROR_NOT_READY, event->handle);
+  }
+
+  void wait_on_host(int device, event_handle event) override {
+    if (is_lost(*event)) return;
+    call_scope const scope{device};
+    MILLPOND_CUDA(cuEventSynchronize, 2000)(event->handle);
+  }
+
+  void wait_on_stream(device_stream stream, event_handle event) override {
+    if (is_lost(*event)) return;
+    call_scope const scope{stream.device};
+    MILLPOND_CUDA(cuStreamWaitEvent, 3020)(stream.handle, event->handle, CU_EVENT_WAIT_DEFAULT);
+  }
+
+  capture_info capture_of(device_stream stream) override { return query_capture(stream, nullptr); }
 
   void on_graph_release(device_stream stream, void (*released)(void*), void* context) override {
-    graphs::on_release(stream, released, context);
+    CUgraph graph = nullptr;
+    if (query_capture(stream, &graph).status != capture_status::active) {
+      throw_error(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "cuStreamGetCaptureInfo");
+    }
+    call_scope const scope{stream.device};
+    auto const& create = MILLPOND_CUDA(cuUserObjectCreate, 11030);
+    auto const& retain = MILLPOND_CUDA(cuGraphRetainUserObject, 11030);
+    auto const& release = MILLPOND_CUDA(cuUserObjectRelease, 11030);
+
+    auto unowned = std::make_unique<release_notice>();
+    CUuserObject object = nullptr;
+    create(&object, unowned.get(), &release_notice::deliver, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+    release_notice* const notice = unowned.release();
+    CUresult const retained = retain.unchecked(graph, object, 1, 0);
+    if (retained == CUDA_SUCCESS) *notice = {released, context};
+    release.unchecked(object, 1);
+    retain.check(retained);
   }
 
   void* allocate(int device, std::size_t bytes) override {
@@ -190,7 +286,7 @@ class cuda_driver final : public driver {
   }
 
   void grant_access(int device, address begin, std::size_t bytes) override {
-    the_peer_grants().open_mappings(device, device, begin, bytes);
+    facet<peer_grants>().open_mappings(device, device, begin, bytes);
     peer_registry::instance().open_mappings(device, begin, bytes);
   }
 
@@ -230,4 +326,7 @@ class cuda_driver final : public driver {
 
 driver& the_driver() { return immortal<cuda_driver>(); }
 
-}  // namespace millpond::detail::cuda
+std::size_t live_event_count() noexcept { return live_events; }
+
+}  // namespace cuda
+}  // namespace millpond::detail

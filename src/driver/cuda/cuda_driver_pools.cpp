@@ -77,6 +77,9 @@ class cuda_driver_pools final : public driver_pools {
 
 }  // namespace
 
-driver_pools& the_driver_pools() { return immortal<cuda_driver_pools>(); }
+template <>
+driver_pools& facet<driver_pools>() {
+  return immortal<cuda_driver_pools>();
+}
 
 }  // namespace millpond::detail::cuda

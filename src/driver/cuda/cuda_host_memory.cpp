@@ -72,6 +72,9 @@ class cuda_host_memory final : public host_memory {
 
 }  // namespace
 
-host_memory& the_host_memory() { return immortal<cuda_host_memory>(); }
+template <>
+host_memory& facet<host_memory>() {
+  return immortal<cuda_host_memory>();
+}
 
 }  // namespace millpond::detail::cuda

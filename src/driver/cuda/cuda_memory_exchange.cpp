@@ -69,6 +69,9 @@ class cuda_memory_exchange final : public memory_exchange {
 
 }  // namespace
 
-memory_exchange& the_memory_exchange() { return immortal<cuda_memory_exchange>(); }
+template <>
+memory_exchange& facet<memory_exchange>() {
+  return immortal<cuda_memory_exchange>();
+}
 
 }  // namespace millpond::detail::cuda

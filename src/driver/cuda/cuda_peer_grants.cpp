@@ -44,6 +44,9 @@ class cuda_peer_grants final : public peer_grants {
 
 }  // namespace
 
-peer_grants& the_peer_grants() { return immortal<cuda_peer_grants>(); }
+template <>
+peer_grants& facet<peer_grants>() {
+  return immortal<cuda_peer_grants>();
+}
 
 }  // namespace millpond::detail::cuda

@@ -90,6 +90,9 @@ class cuda_transfers final : public transfers {
 
 }  // namespace
 
-transfers& the_transfers() { return immortal<cuda_transfers>(); }
+template <>
+transfers& facet<transfers>() {
+  return immortal<cuda_transfers>();
+}
 
 }  // namespace millpond::detail::cuda

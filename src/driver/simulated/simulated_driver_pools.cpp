@@ -44,6 +44,9 @@ class simulated_driver_pools final : public driver_pools {
 
 }  // namespace
 
-driver_pools& the_driver_pools() { return immortal<simulated_driver_pools>(); }
+template <>
+driver_pools& facet<driver_pools>() {
+  return immortal<simulated_driver_pools>();
+}
 
 }  // namespace millpond::detail::simulated

@@ -62,6 +62,9 @@ class simulated_host_memory final : public host_memory {
 
 }  // namespace
 
-host_memory& the_host_memory() { return immortal<simulated_host_memory>(); }
+template <>
+host_memory& facet<host_memory>() {
+  return immortal<simulated_host_memory>();
+}
 
 }  // namespace millpond::detail::simulated

@@ -50,6 +50,9 @@ class simulated_memory_exchange final : public memory_exchange {
 
 }  // namespace
 
-memory_exchange& the_memory_exchange() { return immortal<simulated_memory_exchange>(); }
+template <>
+memory_exchange& facet<memory_exchange>() {
+  return immortal<simulated_memory_exchange>();
+}
 
 }  // namespace millpond::detail::simulated

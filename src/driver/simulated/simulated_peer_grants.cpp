@@ -33,6 +33,9 @@ class simulated_peer_grants final : public peer_grants {
 
 }  // namespace
 
-peer_grants& the_peer_grants() { return immortal<simulated_peer_grants>(); }
+template <>
+peer_grants& facet<peer_grants>() {
+  return immortal<simulated_peer_grants>();
+}
 
 }  // namespace millpond::detail::simulated

@@ -99,6 +99,9 @@ class simulated_transfers final : public transfers {
 
 }  // namespace
 
-transfers& the_transfers() { return immortal<simulated_transfers>(); }
+template <>
+transfers& facet<transfers>() {
+  return immortal<simulated_transfers>();
+}
 
 }  // namespace millpond::detail::simulated

@@ -172,8 +172,8 @@ class page_backing final : public backing {
     };
     for (auto const& [begin, end] : {std::pair{old.begin, whole.begin}, {whole.end, old.end()}}) {
       if (begin == end) continue;
-      active_transfers().copy(stream, pointer_to(to + (begin - old.begin)), pointer_to(begin),
-                              end - begin);
+      active<transfers>().copy(stream, pointer_to(to + (begin - old.begin)), pointer_to(begin),
+                               end - begin);
     }
     std::move(wait_before_unmapping).Cancel();
 
