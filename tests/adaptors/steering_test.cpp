@@ -1,5 +1,5 @@
 #include "core/address.hpp"
-#include "driver/simulated/controls.hpp"
+#include "support/simulated_controls.hpp"
 #include "support/test_device.hpp"
 
 #include <millpond/adaptors/aligned_adaptor.hpp>

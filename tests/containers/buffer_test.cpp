@@ -1,6 +1,6 @@
 #include "containers/container_fixture.hpp"
 #include "core/address.hpp"
-#include "driver/simulated/controls.hpp"
+#include "support/simulated_controls.hpp"
 
 #include <millpond/containers/device_buffer.hpp>
 #include <millpond/containers/device_view.hpp>
@@ -127,7 +127,7 @@ TEST_F(buffer, any_driver_call_of_a_resize_may_fail) {
   std::size_t nth = 0;
   for (bool failed = true; failed;) {
     device_buffer bytes{values.data(), values.size(), first, spy};
-    detail::simulated::plan_failure({.nth = ++nth, .spare_releases = true});
+    detail::simulated::plan_failure({.nth = ++nth, .skip_releases = true});
     try {
       bytes.reserve(1000, second);
     } catch (cuda_error const&) {

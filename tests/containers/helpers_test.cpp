@@ -1,5 +1,5 @@
 #include "containers/container_fixture.hpp"
-#include "driver/simulated/controls.hpp"
+#include "support/simulated_controls.hpp"
 
 #include <millpond/containers/device_uvector.hpp>
 #include <millpond/core/alignment.hpp>

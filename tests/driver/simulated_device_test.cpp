@@ -1,7 +1,7 @@
 #include "driver/driver_fixture.hpp"
-#include "driver/simulated/controls.hpp"
 #include "driver/transfers.hpp"
 #include "support/own_streams.hpp"
+#include "support/simulated_controls.hpp"
 
 #include <sys/wait.h>
 #include <unistd.h>

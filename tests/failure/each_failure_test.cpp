@@ -1,5 +1,5 @@
-#include "driver/simulated/controls.hpp"
 #include "failure/scenarios.hpp"
+#include "support/simulated_controls.hpp"
 #include "support/validate_pools.hpp"
 
 #include <millpond/adaptors/failure_callback_adaptor.hpp>

@@ -1,6 +1,6 @@
 #include "failure/host_memory.hpp"
 
-#include "driver/simulated/controls.hpp"
+#include "driver/simulated/machine.hpp"
 
 #include <algorithm>
 #include <cstdlib>

@@ -1,6 +1,6 @@
 #include "failure/injector.hpp"
 
-#include "driver/simulated/controls.hpp"
+#include "support/simulated_controls.hpp"
 
 #include <millpond/core/adaptor_layer.hpp>
 #include <millpond/core/errors.hpp>
@@ -77,7 +77,7 @@ injector::injector(failure_kind kind, std::size_t nth)
   if (!plan_->is_at_driver()) return;
   simulated::plan_failure({.nth = nth,
                            .as_full = kind.at == culprit::full_device,
-                           .spare_releases = kind.persists(),
+                           .skip_releases = kind.persists(),
                            .persists = kind.persists()});
 }
 

@@ -22,6 +22,7 @@ target_include_directories(millpond_run_inputs PRIVATE ..)
 
 millpond_add_fuzz_target(description)
 # It needs libFuzzer, so the other builds only compile it.
+target_sources(fuzz_description PRIVATE ../support/simulated_controls.cpp)
 add_library(millpond_description_mutator OBJECT description/mutator.cpp)
 millpond_configure(millpond_description_mutator)
 millpond_use_internals(millpond_description_mutator)

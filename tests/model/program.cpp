@@ -1,7 +1,7 @@
 #include "model/program.hpp"
 
 #include "core/address.hpp"
-#include "driver/simulated/controls.hpp"
+#include "support/simulated_controls.hpp"
 #include "support/validate_pools.hpp"
 
 #include <millpond/core/errors.hpp>

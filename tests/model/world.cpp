@@ -1,9 +1,9 @@
 #include "model/world.hpp"
 
 #include "core/address.hpp"
-#include "driver/simulated/controls.hpp"
 #include "driver/simulated/machine.hpp"
 #include "model/program.hpp"
+#include "support/simulated_controls.hpp"
 #include "support/validate_pools.hpp"
 
 #include <millpond/driver/device.hpp>

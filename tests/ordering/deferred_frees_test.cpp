@@ -1,6 +1,6 @@
 #include "ordering/deferred_frees.hpp"
 
-#include "driver/simulated/controls.hpp"
+#include "support/simulated_controls.hpp"
 #include "support/test_device.hpp"
 
 #include <millpond/ordering/stream.hpp>

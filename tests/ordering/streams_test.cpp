@@ -1,7 +1,7 @@
-#include "driver/simulated/controls.hpp"
 #include "ordering/captures.hpp"
 #include "ordering/identity.hpp"
 #include "ordering/stream_state.hpp"
+#include "support/simulated_controls.hpp"
 #include "support/test_device.hpp"
 
 #include <millpond/config/make_resource.hpp>

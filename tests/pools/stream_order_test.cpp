@@ -1,4 +1,4 @@
-#include "driver/simulated/controls.hpp"
+#include "support/simulated_controls.hpp"
 #include "support/test_device.hpp"
 #include "support/validate_pools.hpp"
 

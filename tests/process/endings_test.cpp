@@ -1,5 +1,5 @@
-#include "driver/simulated/controls.hpp"
 #include "process/own_process.hpp"
+#include "support/simulated_controls.hpp"
 
 #include <millpond/adaptors/logging_adaptor.hpp>
 #include <millpond/config/make_resource.hpp>

@@ -1,8 +1,8 @@
 #include "soak/soak.hpp"
 
 #include "driver/cuda/cuda_driver.hpp"
-#include "driver/simulated/controls.hpp"
 #include "soak/worker.hpp"
+#include "support/simulated_controls.hpp"
 
 #include <millpond/driver/device.hpp>
 

@@ -1,7 +1,7 @@
 // An operation must not need more calls of the driver as a program goes on.
 
-#include "driver/simulated/controls.hpp"
 #include "steady/steady_program.hpp"
+#include "support/simulated_controls.hpp"
 
 #include <functional>
 #include <thread>

@@ -1,5 +1,5 @@
-#include "driver/simulated/controls.hpp"
 #include "support/backend.hpp"
+#include "support/simulated_controls.hpp"
 
 #include <millpond/core/errors.hpp>
 #include <millpond/driver/device.hpp>

@@ -1,6 +1,6 @@
 #include "support/own_streams.hpp"
 
-#include "driver/simulated/controls.hpp"
+#include "support/simulated_controls.hpp"
 
 #include <millpond/core/adaptor_layer.hpp>
 #include <millpond/driver/device.hpp>

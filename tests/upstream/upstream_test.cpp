@@ -1,4 +1,4 @@
-#include "driver/simulated/controls.hpp"
+#include "support/simulated_controls.hpp"
 #include "support/test_device.hpp"
 
 #include <millpond/config/make_resource.hpp>
@@ -110,7 +110,7 @@ TEST_P(each_upstream, loses_nothing_when_any_driver_call_fails) {
   simulated::live_objects before = simulated::count_live_objects();
 
   for (std::size_t nth = 1;; ++nth) {
-    simulated::plan_failure({.nth = nth, .spare_releases = true});
+    simulated::plan_failure({.nth = nth, .skip_releases = true});
     bool has_thrown = false;
     try {
       use_a_block();

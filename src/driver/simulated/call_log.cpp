@@ -10,7 +10,7 @@ namespace {
 bool matches(failure const& plan, std::string_view name, call_kind kind) {
   return (plan.call.empty() || plan.call == name) &&
          (!plan.as_full || kind == call_kind::acquires) &&
-         (!plan.spare_releases || kind != call_kind::releases);
+         (!plan.skip_releases || kind != call_kind::releases);
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
 #pragma once
 
-#include "driver/simulated/controls.hpp"
-
 #include <absl/container/flat_hash_map.h>
 
 #include <cstdint>
@@ -15,6 +13,14 @@ enum class call_kind : std::uint8_t {
   ordinary,
   acquires,  ///< It can say "full".
   releases,
+};
+
+struct failure {
+  std::size_t nth = 1;         ///< Among the calls from now on that match.
+  std::string call;            ///< Any call if empty.
+  bool as_full = false;        ///< Only calls that can say "full" match, and they say so.
+  bool skip_releases = false;  ///< Calls that destroy, free, release or unmap do not match.
+  bool persists = false;       ///< Every later match fails too.
 };
 
 /// Counts the driver's calls, and fails the one that a test has planned to.

@@ -5,6 +5,7 @@
 #include "driver/simulated/contents.hpp"
 #include "driver/simulated/heap.hpp"
 #include "driver/simulated/options.hpp"
+#include "driver/simulated/stream_scope.hpp"
 #include "driver/simulated/streams.hpp"
 
 #include <array>
@@ -59,7 +60,11 @@ struct machine {
   stream_set streams;
   handle_table<simulated_event> events;
   async_pools pools{*this};
-  live_objects live;
+  struct {
+    std::size_t streams = 0;  ///< Not the default ones.
+    std::size_t pages = 0;    ///< Handles not yet released.
+    std::size_t mappings = 0;
+  } live;
 };
 
 /// Makes the machine that each `session` reaches.
@@ -67,6 +72,9 @@ machine& start_machine(options const& chosen);
 
 /// Null if the calling thread has not used its per-thread stream on a device. Takes no lock.
 [[nodiscard]] simulated_stream* per_thread_stream(int device) noexcept;
+
+/// Whether the calling thread is at the device's own work, whose host memory is not the library's.
+[[nodiscard]] bool is_within_device() noexcept;
 
 /// Holds the machine's lock. At its end, it reports the faults that were found and calls the
 /// callbacks of the graphs that have gone.

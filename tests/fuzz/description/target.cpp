@@ -5,7 +5,7 @@
 
 #include "config/description.hpp"
 #include "core/address.hpp"
-#include "driver/simulated/controls.hpp"
+#include "support/simulated_controls.hpp"
 
 #include <millpond/config/make_resource.hpp>
 #include <millpond/core/errors.hpp>

@@ -1,43 +1,10 @@
-#include "driver/simulated/controls.hpp"
+#include "support/simulated_controls.hpp"
 
 #include "driver/simulated/machine.hpp"
 
-#include <absl/strings/str_format.h>
-
-#include <algorithm>
 #include <utility>
 
 namespace millpond::detail::simulated {
-namespace {
-
-thread_local constinit stream_scope* innermost_scope = nullptr;
-
-}  // namespace
-
-stream_scope::stream_scope(std::vector<cudaStream_t> allowed) noexcept
-    : allowed_{std::move(allowed)}, outer_{std::exchange(innermost_scope, this)} {
-  if (!was_ever_opened) was_ever_opened = true;
-}
-
-stream_scope::~stream_scope() {
-  innermost_scope = outer_;
-  for (auto const& [call, stream] : forbidden_uses_) {
-    session()->faults.add(
-        absl::StrFormat("%s touched stream %p in a call that was not made on it", call, stream));
-  }
-}
-
-void stream_scope::check_use(std::string_view call, cudaStream_t stream) {
-  if (innermost_scope != nullptr && std::ranges::count(innermost_scope->allowed_, stream) == 0) {
-    innermost_scope->forbidden_uses_.emplace_back(call, stream);
-  }
-}
-
-void stream_scope::note_end(cudaStream_t stream) {
-  if (innermost_scope == nullptr) return;
-  std::erase_if(innermost_scope->forbidden_uses_,
-                [&](auto const& use) { return use.second == stream; });
-}
 
 void plan_failure(failure plan) { session()->calls.plan(std::move(plan)); }
 std::optional<std::string> end_failure() { return session()->calls.end_plan(); }
@@ -49,7 +16,9 @@ std::vector<std::string> take_faults() { return session()->faults.take(); }
 
 live_objects count_live_objects() {
   session const state;
-  live_objects live = state->live;
+  live_objects live{state->live.streams};
+  live.pages = state->live.pages;
+  live.mappings = state->live.mappings;
   live.events = state->events.live_count();
   live.reservations = state->addresses.reservation_count() - state->blocks.slab_count();
   live.driver_pools = state->pools.live_count();
