@@ -1,5 +1,5 @@
 #include "adaptors/guarded_block.hpp"
-#include "adaptors/guards.hpp"
+#include "adaptors/live_layers.hpp"
 #include "core/description/layer_registry.hpp"
 #include "core/forks.hpp"
 #include "core/format.hpp"

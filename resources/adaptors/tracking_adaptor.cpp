@@ -1,4 +1,4 @@
-#include "adaptors/trackers.hpp"
+#include "adaptors/live_layers.hpp"
 #include "core/block_map.hpp"
 #include "core/description/layer_registry.hpp"
 #include "core/forks.hpp"

@@ -1,4 +1,4 @@
-#include "adaptors/trackers.hpp"
+#include "adaptors/live_layers.hpp"
 #include "config/installed_stacks.hpp"
 #include "core/description/layer_registry.hpp"
 #include "core/forks.hpp"

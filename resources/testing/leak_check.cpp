@@ -1,4 +1,4 @@
-#include "adaptors/guards.hpp"
+#include "adaptors/live_layers.hpp"
 #include "core/immortal.hpp"
 #include "diagnostics/allocation_notes.hpp"
 #include "testing/ledger.hpp"

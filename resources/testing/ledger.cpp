@@ -2,7 +2,6 @@
 
 #include "core/call_watchers.hpp"
 #include "core/immortal.hpp"
-#include "testing/watcher.hpp"
 
 #include <algorithm>
 

@@ -2,6 +2,7 @@
 
 #include "core/non_copyable.hpp"
 
+#include <millpond/core/call_watcher.hpp>
 #include <millpond/diagnostics/leak_report.hpp>
 
 #include <cstddef>
@@ -61,5 +62,8 @@ class ledger {
   std::map<std::pair<void*, std::size_t>, entry> entries_;
   std::uint64_t next_serial_ = 1;
 };
+
+/// Enters in the ledger each block that the program allocates.
+[[nodiscard]] call_watcher& ledger_watcher();
 
 }  // namespace millpond::detail

@@ -1,4 +1,3 @@
-#include "testing/watcher.hpp"
 
 #include "core/immortal.hpp"
 #include "diagnostics/allocation_notes.hpp"

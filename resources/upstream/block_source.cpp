@@ -1,7 +1,6 @@
 #include "upstream/block_source.hpp"
 
 #include "core/format.hpp"
-#include "driver/device_numbers.hpp"
 #include "driver/host_memory.hpp"
 
 #include <millpond/driver/device.hpp>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace millpond::detail {
@@ -19,5 +20,13 @@ using address = std::uintptr_t;
 [[nodiscard]] constexpr std::uint64_t hash_of(address at, unsigned bits) noexcept {
   return (at * 0x9E37'79B9'7F4A'7C15) >> (64U - bits);
 }
+
+/// The bytes from `begin` up to, but not including, `end`.
+struct byte_range {
+  [[nodiscard]] std::size_t size() const noexcept { return end - begin; }
+
+  address begin;
+  address end;
+};
 
 }  // namespace millpond::detail

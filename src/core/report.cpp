@@ -1,4 +1,3 @@
-#include "core/cuda_shutdown.hpp"
 #include "core/forks.hpp"
 #include "core/format.hpp"
 #include "core/immortal.hpp"

@@ -26,4 +26,7 @@ inline thread_local constinit std::size_t ignored_frees = 0;
   return ignored == before;
 }
 
+/// CUDA_ERROR_DEINITIALIZED: the process is ending, and CUDA has already freed everything.
+inline constexpr int cuda_shut_down_code = 4;
+
 }  // namespace millpond::detail

@@ -1,5 +1,4 @@
 #include "core/format.hpp"
-#include "diagnostics/name_parts.hpp"
 #include "diagnostics/stored_stack.hpp"
 #include "diagnostics/symbolizer.hpp"
 

@@ -2,7 +2,6 @@
 
 #include "core/address.hpp"
 #include "core/immortal.hpp"
-#include "diagnostics/name_parts.hpp"
 #include "diagnostics/object_file.hpp"
 
 #include <cxxabi.h>

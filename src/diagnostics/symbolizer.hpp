@@ -2,6 +2,9 @@
 
 #include <millpond/diagnostics/call_stack.hpp>
 
+#include <algorithm>
+#include <initializer_list>
+#include <string_view>
 #include <vector>
 
 namespace millpond::detail {
@@ -13,5 +16,17 @@ struct resolved_frame {
 
 /// The call that a return address stands for, after any that were inlined there.
 [[nodiscard]] std::vector<resolved_frame> resolve(void* return_address);
+
+[[nodiscard]] inline bool contains_any(std::string_view text,
+                                       std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(
+      parts, [text](std::string_view part) { return text.find(part) != std::string_view::npos; });
+}
+
+[[nodiscard]] inline bool starts_with_any(std::string_view text,
+                                          std::initializer_list<std::string_view> starts) {
+  return std::ranges::any_of(starts,
+                             [text](std::string_view start) { return text.starts_with(start); });
+}
 
 }  // namespace millpond::detail

@@ -1,8 +1,8 @@
 #include "core/format.hpp"
-#include "driver/device_numbers.hpp"
 #include "driver/driver.hpp"
 
 #include <millpond/core/attempt.hpp>
+#include <millpond/core/errors.hpp>
 #include <millpond/driver/device.hpp>
 
 #include <stdexcept>
@@ -13,6 +13,10 @@ void detail::throw_no_such_device(int device, int count) {
   throw std::invalid_argument{
       count == 1 ? detail::formatted("there is no device %d: the only one is 0", device)
                  : detail::formatted("there is no device %d: they are 0 to %d", device, count - 1)};
+}
+
+void detail::throw_no_room_to_map(std::size_t bytes) {
+  throw out_of_memory{{.requested = bytes, .cause = "the device has no room for a mapping"}};
 }
 
 int device_count() { return detail::active_driver().device_count(); }

@@ -162,4 +162,16 @@ template <class Facet>
   return device_is_simulated() ? simulated::facet<Facet>() : cuda::facet<Facet>();
 }
 
+[[noreturn]] void throw_no_such_device(int device, int count);
+
+/// Throws `std::invalid_argument` unless `device` is one of `count`.
+inline void check_device_number(int device, int count) {
+  if (device < 0 || device >= count) [[unlikely]] {
+    throw_no_such_device(device, count);
+  }
+}
+
+/// A mapping takes device memory for its page tables, so `map` and `grant_access` can find none.
+[[noreturn]] void throw_no_room_to_map(std::size_t bytes);
+
 }  // namespace millpond::detail

@@ -1,7 +1,5 @@
 #include "driver/host_memory.hpp"
 
-#include "driver/device_numbers.hpp"
-
 #include <unistd.h>
 
 namespace millpond {

@@ -2,7 +2,6 @@
 
 #include "core/format.hpp"
 #include "core/immortal.hpp"
-#include "driver/device_numbers.hpp"
 #include "driver/peer_grants.hpp"
 
 #include <millpond/core/errors.hpp>

@@ -1,10 +1,11 @@
 #include "ordering/dependencies.hpp"
 
-#include "core/cuda_shutdown.hpp"
+#include "core/reporting.hpp"
 #include "ordering/device_wait.hpp"
 #include "ordering/identity.hpp"
 
 #include <millpond/core/attempt.hpp>
+#include <millpond/core/errors.hpp>
 #include <millpond/core/layer.hpp>
 
 #include <algorithm>

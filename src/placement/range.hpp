@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/byte_range.hpp"
+#include "core/address.hpp"
 #include "core/relaxed.hpp"
 
 #include <millpond/core/share_count.hpp>

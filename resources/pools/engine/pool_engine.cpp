@@ -3,9 +3,7 @@
 #include "pools/engine/pool_engine.hpp"
 
 #include "placement/invariant.hpp"
-#include "pools/engine/backing/chunk_backing.hpp"
-#include "pools/engine/backing/page_backing.hpp"
-#include "pools/engine/backing/region_backing.hpp"
+#include "pools/engine/backing/backing.hpp"
 #include "upstream/reset_survival.hpp"
 
 #include <millpond/core/attempt.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/byte_range.hpp"
+#include "core/address.hpp"
 #include "placement/range.hpp"
 #include "placement/records.hpp"
 

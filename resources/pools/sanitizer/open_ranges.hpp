@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/byte_range.hpp"
+#include "core/address.hpp"
 #include "diagnostics/sanitizer.hpp"
 
 #include <cstddef>

@@ -2,8 +2,6 @@
 
 #include "core/immortal.hpp"
 #include "driver/cuda/device_barrier.hpp"
-#include "driver/cuda/reset_alarm.hpp"
-#include "driver/device_numbers.hpp"
 #include "driver/resets.hpp"
 
 #include <millpond/core/attempt.hpp>

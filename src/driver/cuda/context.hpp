@@ -10,6 +10,9 @@ namespace millpond::detail::cuda {
 /// Throws `std::invalid_argument` if there is no such device.
 [[nodiscard]] CUdevice device_handle(int device);
 [[nodiscard]] int attribute(int device, CUdevice_attribute which);
+[[nodiscard]] device_properties read_properties(int device);
+/// What the device's pages are made with.
+[[nodiscard]] CUmemAllocationProp page_properties(int device);
 /// The context that the runtime uses too. The first call in a device's generation creates it.
 [[nodiscard]] CUcontext primary_context(int device);
 /// As `driver::wait_for_device`.
@@ -49,5 +52,8 @@ class call_scope {
   context_scope context_;
   relaxed_capture_mode mode_;
 };
+
+/// Has `suspect_reset` called before a reset of the current context returns.
+void set_reset_alarm() noexcept;
 
 }  // namespace millpond::detail::cuda

@@ -2,11 +2,10 @@
 
 #include "core/immortal.hpp"
 #include "driver/cuda/context.hpp"
-#include "driver/cuda/device_facts.hpp"
-#include "driver/device_numbers.hpp"
 #include "driver/peer_grants.hpp"
 #include "driver/peer_registry.hpp"
-#include "driver/refusals.hpp"
+
+#include <millpond/core/errors.hpp>
 
 #include <atomic>
 #include <memory>

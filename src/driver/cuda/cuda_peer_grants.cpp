@@ -1,7 +1,6 @@
 #include "core/immortal.hpp"
 #include "driver/cuda/context.hpp"
 #include "driver/peer_grants.hpp"
-#include "driver/refusals.hpp"
 
 namespace millpond::detail::cuda {
 namespace {

@@ -1,4 +1,3 @@
-#include "driver/cuda/device_facts.hpp"
 
 #include "driver/cuda/context.hpp"
 

@@ -2,8 +2,6 @@
 // functions on a thread that the reset joins, and a thread's end can be seen. That is not
 // documented, so it only prompts the library to ask for the context's id, which is.
 
-#include "driver/cuda/reset_alarm.hpp"
-
 #include "driver/cuda/context.hpp"
 #include "driver/resets.hpp"
 

@@ -2,7 +2,6 @@
 
 #include "driver/simulated/clock.hpp"
 #include "driver/simulated/executor.hpp"
-#include "driver/simulated/work.hpp"
 
 #include <cstdint>
 #include <variant>

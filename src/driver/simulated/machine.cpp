@@ -1,7 +1,6 @@
 #include "driver/simulated/machine.hpp"
 
 #include "core/forks.hpp"
-#include "driver/device_numbers.hpp"
 #include "driver/resets.hpp"
 
 #include <millpond/core/report.hpp>

@@ -1,5 +1,4 @@
 #include "driver/peer_registry.hpp"
-#include "driver/refusals.hpp"
 #include "driver/simulated/machine.hpp"
 
 #include <millpond/core/units.hpp>

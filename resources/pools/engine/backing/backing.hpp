@@ -1,11 +1,15 @@
 #pragma once
 
 #include "placement/free_ranges.hpp"
+#include "pools/engine/central_heap.hpp"
 #include "pools/engine/requester.hpp"
+
+#include <millpond/core/layer.hpp>
 
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <string>
 
 namespace millpond::detail {
@@ -74,5 +78,17 @@ class backing : non_copyable {
   /// Throws `std::logic_error` unless the regions are whole chains that hold the reserved bytes.
   virtual void validate() const MILLPOND_HEAP_LOCKED = 0;
 };
+
+/// Pages of the pool's device, mapped where they are needed and moved when they are idle elsewhere.
+[[nodiscard]] std::unique_ptr<backing> make_page_backing(central_heap& heap);
+
+/// Chunks from `upstream`, which outlives the backing: of `chunk_size` bytes, or with zero of a
+/// size that grows with the pool. A larger block gets a larger chunk.
+[[nodiscard]] std::unique_ptr<backing> make_chunk_backing(central_heap& heap, layer& upstream,
+                                                          std::size_t chunk_size);
+
+/// One region for good: `bytes` taken from `upstream` now, or at `memory` if there is no upstream.
+[[nodiscard]] std::unique_ptr<backing> make_region_backing(central_heap& heap, layer* upstream,
+                                                           void* memory, std::size_t bytes);
 
 }  // namespace millpond::detail

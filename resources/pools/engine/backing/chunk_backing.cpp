@@ -1,6 +1,5 @@
-#include "pools/engine/backing/chunk_backing.hpp"
-
 #include "placement/invariant.hpp"
+#include "pools/engine/backing/backing.hpp"
 
 #include <millpond/core/errors.hpp>
 

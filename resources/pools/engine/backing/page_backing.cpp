@@ -1,7 +1,6 @@
-#include "pools/engine/backing/page_backing.hpp"
-
 #include "driver/transfers.hpp"
 #include "pools/engine/backing/address_space.hpp"
+#include "pools/engine/backing/backing.hpp"
 #include "pools/engine/backing/page_placement.hpp"
 #include "pools/engine/backing/remap_transaction.hpp"
 #include "pools/engine/policy.hpp"

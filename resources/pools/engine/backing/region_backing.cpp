@@ -1,4 +1,4 @@
-#include "pools/engine/backing/region_backing.hpp"
+#include "pools/engine/backing/backing.hpp"
 
 #include <absl/strings/str_cat.h>
 

@@ -2,6 +2,7 @@
 
 #include <millpond/core/layer.hpp>
 
+/// Calls on every `tracking` or `guard` layer in the process.
 namespace millpond::detail {
 
 [[nodiscard]] bool any_tracker_lives();
@@ -9,5 +10,8 @@ namespace millpond::detail {
 void report_leaks_of_trackers();
 /// Keeps the `tracking` layers of a stack from reporting.
 void silence_trackers(layer& stack);
+
+/// Does what `guard_adaptor::check` does, on every living guard.
+void check_guards() noexcept;
 
 }  // namespace millpond::detail

@@ -1,8 +1,0 @@
-#pragma once
-
-namespace millpond::detail {
-
-/// Does what `guard_adaptor::check` does, on every living guard.
-void check_guards() noexcept;
-
-}  // namespace millpond::detail
