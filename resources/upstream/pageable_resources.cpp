@@ -1,13 +1,35 @@
-#include "upstream/direct_layer.hpp"
-#include "upstream/pageable_source.hpp"
+// The upstreams of pageable host memory: host and system.
 
+#include "driver/host_memory.hpp"
+#include "upstream/direct_layer.hpp"
+
+#include <millpond/upstream/host_resource.hpp>
 #include <millpond/upstream/system_resource.hpp>
 
 #include <absl/cleanup/cleanup.h>
 
+#include <algorithm>
+#include <cstdlib>
+
 namespace millpond {
 namespace detail {
 namespace {
+
+/// The C library's heap.
+class pageable_source : public block_source {
+ public:
+  std::optional<extent> obtain(std::size_t bytes, std::size_t alignment) override {
+    void* block = nullptr;
+    if (bytes > host_memory_size() ||
+        posix_memalign(&block, std::max(alignment, sizeof(void*)), bytes) != 0) {
+      return std::nullopt;
+    }
+    return extent{address_of(block), bytes};
+  }
+  // NOLINTNEXTLINE(*-no-malloc)
+  void release(extent& memory) override { std::free(pointer_to(memory.begin)); }
+  void explain(shortage& facts) const override { facts.cause = host_shortage(); }
+};
 
 class system_source final : public pageable_source {
  public:
@@ -45,6 +67,10 @@ class system_source final : public pageable_source {
 
 }  // namespace
 }  // namespace detail
+
+host_resource::host_resource()
+    : resource_handle{detail::layer_share::make<detail::interchangeable_layer<layer_type>>(
+          "host", std::make_unique<detail::pageable_source>(), any_device, access)} {}
 
 system_resource::system_resource(system_options const& options)
     : resource_handle{detail::make_direct_layer<system_resource, detail::system_source>(
