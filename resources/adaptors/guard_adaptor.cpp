@@ -2,7 +2,6 @@
 #include "adaptors/live_layers.hpp"
 #include "core/description/layer_registry.hpp"
 #include "core/forks.hpp"
-#include "core/format.hpp"
 #include "core/reporting.hpp"
 #include "diagnostics/allocation_notes.hpp"
 #include "diagnostics/instance_registry.hpp"
@@ -21,7 +20,6 @@
 #include <deque>
 #include <map>
 #include <mutex>
-#include <stdexcept>
 #include <utility>
 
 namespace millpond::detail {
@@ -90,8 +88,7 @@ class guard final : public guard_layer {
     std::unique_lock lock{mutex_};
     auto const found = blocks_.find(address_of(block));
     if (found == blocks_.end() || found->second.free) {
-      throw std::invalid_argument{
-          formatted("record_use: no live block of \"%s\" starts at %p", describe(), block)};
+      refuse_record_use(describe(), block);
     }
     if (!is_in_graph && found->second.front != 0) {
       return deferred_.dependencies_of(found->first).add_use(stream, device());

@@ -1,4 +1,5 @@
 #include "core/description/layer_registry.hpp"
+#include "core/format.hpp"
 #include "driver/host_memory.hpp"
 
 #include <millpond/adaptors/prefetch_adaptor.hpp>
@@ -8,8 +9,6 @@
 #include <millpond/driver/prefetch.hpp>
 
 #include <absl/cleanup/cleanup.h>
-#include <absl/strings/str_cat.h>
-#include <absl/strings/str_join.h>
 
 namespace millpond::detail {
 namespace {
@@ -42,7 +41,7 @@ class prefetching_layer final : public prefetch_layer {
     if (options_.read_mostly) given.emplace_back("read_mostly");
     if (options_.preferred_location) given.emplace_back("preferred_location");
     if (options_.accessed_by) given.emplace_back("accessed_by");
-    return given.empty() ? "prefetch" : absl::StrCat("prefetch(", absl::StrJoin(given, ", "), ")");
+    return with_options("prefetch", given);
   }
 
  private:

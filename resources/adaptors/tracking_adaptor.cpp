@@ -2,6 +2,7 @@
 #include "core/block_map.hpp"
 #include "core/description/layer_registry.hpp"
 #include "core/forks.hpp"
+#include "core/format.hpp"
 #include "core/reporting.hpp"
 #include "diagnostics/allocation_notes.hpp"
 #include "diagnostics/instance_registry.hpp"
@@ -11,7 +12,6 @@
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_cat.h>
-#include <absl/strings/str_join.h>
 
 #include <algorithm>
 #include <atomic>
@@ -73,7 +73,7 @@ class tracker final : public tracking_layer {
     std::vector<std::string> flags;
     if (options_.stacks) flags.emplace_back("stacks");
     if (options_.quiet) flags.emplace_back("quiet");
-    return flags.empty() ? "tracking" : absl::StrCat("tracking(", absl::StrJoin(flags, ", "), ")");
+    return with_options("tracking", flags);
   }
 
   std::vector<tracked_allocation> outstanding() override {

@@ -1,4 +1,5 @@
 #include "core/block_map.hpp"
+#include "core/format.hpp"
 #include "core/reporting.hpp"
 #include "pools/chunk_directory.hpp"
 #include "pools/routing.hpp"
@@ -9,7 +10,6 @@
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_cat.h>
-#include <absl/strings/str_join.h>
 
 #include <algorithm>
 #include <array>
@@ -34,7 +34,7 @@ std::string name_of(binning_options const& options, binning_layer::added_bins co
     given.push_back(absl::StrCat("up_to=", memory_amount{up_to}.describe(), ", bin=(",
                                  resource->describe(), ")"));
   }
-  return given.empty() ? "binning" : absl::StrCat("binning(", absl::StrJoin(given, ", "), ")");
+  return with_options("binning", given);
 }
 
 class routing_layer final : public binning_layer {

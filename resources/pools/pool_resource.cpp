@@ -1,3 +1,4 @@
+#include "core/format.hpp"
 #include "pools/engine/pool_engine.hpp"
 #include "pools/sanitizer/checked_pool.hpp"
 
@@ -6,7 +7,6 @@
 #include <millpond/upstream/virtual_resource.hpp>
 
 #include <absl/strings/str_cat.h>
-#include <absl/strings/str_join.h>
 
 #include <stdexcept>
 #include <utility>
@@ -26,7 +26,7 @@ std::string name_of(pool_options const& options) {
   if (options.initial_size != 0) given.push_back("initial=" + options.initial_size.describe());
   if (options.max_size) given.push_back("max=" + options.max_size->describe());
   if (!options.device_fence) given.emplace_back("device_fence=false");
-  return given.empty() ? "pool" : absl::StrCat("pool(", absl::StrJoin(given, ", "), ")");
+  return with_options("pool", given);
 }
 
 }  // namespace

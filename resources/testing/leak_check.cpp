@@ -7,7 +7,6 @@
 #include <millpond/core/report.hpp>
 #include <millpond/testing/leak_check.hpp>
 
-#include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 
 #include <atomic>

@@ -11,7 +11,6 @@
 #include <absl/cleanup/cleanup.h>
 
 #include <algorithm>
-#include <stdexcept>
 
 namespace millpond::detail {
 
@@ -97,10 +96,7 @@ void allocation_registry::deallocate(layer const& owner, stream_ref stream, void
 void allocation_registry::record_use(layer const& owner, void* block, stream_ref stream) {
   std::scoped_lock const lock{mutex_};
   auto const found = live_.find(address_of(block));
-  if (found == live_.end()) {
-    throw std::invalid_argument{
-        formatted("record_use: no live block of \"%s\" starts at %p", owner.name(), block)};
-  }
+  if (found == live_.end()) refuse_record_use(owner.name(), block);
   found->second.mapped().behind.add_use(stream, device_);
 }
 

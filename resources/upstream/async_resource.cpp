@@ -1,3 +1,4 @@
+#include "core/format.hpp"
 #include "driver/driver_pools.hpp"
 #include "driver/host_memory.hpp"
 #include "driver/peer_registry.hpp"
@@ -10,7 +11,6 @@
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_cat.h>
-#include <absl/strings/str_join.h>
 
 #include <limits>
 #include <stdexcept>
@@ -94,7 +94,7 @@ std::string name_for(async_options const& options, memory_access access) {
     parts.emplace_back(options.export_as == export_handle::fabric ? "export=fabric" : "export=fd");
   }
   if (access != memory_access::device) parts.emplace_back("managed");
-  return parts.empty() ? "async" : absl::StrCat("async(", absl::StrJoin(parts, ", "), ")");
+  return with_options("async", parts);
 }
 
 layer_share layer_over(pool_owner pool, std::string name, int device, memory_access access) {

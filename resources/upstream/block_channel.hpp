@@ -3,7 +3,6 @@
 #include "driver/memory_exchange.hpp"
 
 #include <cstddef>
-#include <cstdint>
 
 namespace millpond::detail {
 

@@ -18,6 +18,7 @@ bool same_stream(device_stream left, device_stream right) {
 
 enum class waiter : bool { stream, host };
 
+/// Not a `fence`, whose own allocation could fail in `hand_back` with the work already queued.
 void wait_for(device_stream earlier, device_stream later, waiter who) {
   driver& gpu = active_driver();
   auto* const event = gpu.create_event(earlier.device);

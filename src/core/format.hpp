@@ -1,9 +1,11 @@
 #pragma once
 
 #include <absl/strings/str_format.h>
+#include <absl/strings/str_join.h>
 
 #include <new>
 #include <string>
+#include <vector>
 
 namespace millpond::detail {
 
@@ -29,6 +31,12 @@ template <class... Args>
   absl::Format(&sink, spec, args...);
   if (!sink.is_whole) throw std::bad_alloc{};
   return std::move(sink.text);
+}
+
+/// A layer as a stack description spells it: "name", or "name(option, option)".
+[[nodiscard]] inline std::string with_options(std::string const& name,
+                                              std::vector<std::string> const& options) {
+  return options.empty() ? name : name + "(" + absl::StrJoin(options, ", ") + ")";
 }
 
 }  // namespace millpond::detail

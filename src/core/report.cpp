@@ -13,6 +13,7 @@
 
 #include <memory>
 #include <mutex>
+#include <stdexcept>
 
 namespace millpond {
 namespace {
@@ -86,6 +87,11 @@ void detail::report_bad_free(layer const& stack, void const* block, std::size_t 
         live_bytes ? absl::StrCat("the block there has ", *live_bytes, " bytes")
                    : "no live block starts there (freed twice, or not from this resource)");
   });
+}
+
+void detail::refuse_record_use(std::string_view stack, void const* block) {
+  throw std::invalid_argument{
+      formatted("record_use: no live block of \"%s\" starts at %p", std::string{stack}, block)};
 }
 
 }  // namespace millpond

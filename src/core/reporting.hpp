@@ -14,7 +14,10 @@ void report_bad_free(layer const& stack, void const* block, std::size_t bytes,
 /// The same, with a message that the layer wrote.
 void report_ignored_free(std::string_view message) noexcept;
 
-/// How often those two have run on this thread.
+/// Throws `std::invalid_argument`, for a `record_use` of an address at which no live block starts.
+[[noreturn]] void refuse_record_use(std::string_view stack, void const* block);
+
+/// How often a free has been ignored on this thread.
 inline thread_local constinit std::size_t ignored_frees = 0;
 
 /// Frees a block, and returns false if `stack` ignored that: how an adaptor keeps its count right.

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "driver/driver.hpp"
 #include "driver/driver_pools.hpp"
 
 #include <cstddef>

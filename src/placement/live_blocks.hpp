@@ -4,7 +4,6 @@
 #include "placement/range.hpp"
 
 #include <cstddef>
-#include <cstdint>
 #include <utility>
 
 namespace millpond::detail {

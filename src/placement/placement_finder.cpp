@@ -1,6 +1,5 @@
 #include "placement/placement_finder.hpp"
 
-#include <algorithm>
 #include <tuple>
 
 namespace millpond::detail {

@@ -80,7 +80,7 @@ TEST(thread_end, leaves_what_the_thread_had_cached_to_others) {
   for (char const* const text : {"pool(max=64MiB) | virtual", "arena(64MiB)"}) {
     SCOPED_TRACE(text);
     any_resource const pool = make_resource(text);
-    // More threads than a pool keeps lanes for. The first ones end with frees unfenced.
+    // More threads than a pool keeps caches for. The first ones end with frees unfenced.
     for (int thread = 0; thread < 300; ++thread) {
       std::thread{[&] {
         for (int call = thread < 4 ? 200 : 1; call > 0; --call) use(pool, stream_ref::per_thread());

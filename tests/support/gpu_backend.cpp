@@ -26,8 +26,8 @@ void require(cudaError_t result) {
 }
 
 template <class Condition>
-bool holds_within(std::chrono::milliseconds patience, Condition condition) {
-  auto const deadline = std::chrono::steady_clock::now() + patience;
+bool holds_within(std::chrono::milliseconds timeout, Condition condition) {
+  auto const deadline = std::chrono::steady_clock::now() + timeout;
   while (!condition()) {
     if (std::chrono::steady_clock::now() > deadline) return false;
     std::this_thread::yield();

@@ -193,8 +193,7 @@ void pool_engine::record_use(void* block, stream_ref stream) {
                                     });
     if (behind != nullptr) return behind->add_use(stream, device());
   }
-  throw std::invalid_argument{
-      formatted("record_use: no live block of \"%s\" starts at %p", describe(), block)};
+  refuse_record_use(describe(), block);
 }
 
 void* pool_engine::grow(stream_ref stream, void* block, std::size_t bytes, std::size_t new_bytes,

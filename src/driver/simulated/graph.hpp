@@ -1,6 +1,5 @@
 #pragma once
 
-#include "driver/simulated/clock.hpp"
 #include "driver/simulated/executor.hpp"
 
 #include <cstdint>

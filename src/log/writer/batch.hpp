@@ -3,7 +3,6 @@
 #include "log/writer/csv_text.hpp"
 #include "log/writer/journal.hpp"
 
-#include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <string_view>
