@@ -87,9 +87,7 @@ class guard final : public guard_layer {
     bool const is_in_graph = captures(stream);
     std::unique_lock lock{mutex_};
     auto const found = blocks_.find(address_of(block));
-    if (found == blocks_.end() || found->second.free) {
-      refuse_record_use(describe(), block);
-    }
+    if (found == blocks_.end() || found->second.free) refuse_record_use(describe(), block);
     if (!is_in_graph && found->second.front != 0) {
       return deferred_.dependencies_of(found->first).add_use(stream, device());
     }

@@ -7,6 +7,7 @@
 #include <millpond/core/attempt.hpp>
 #include <millpond/core/user_layer.hpp>
 #include <millpond/ordering/stream.hpp>
+#include <millpond/ordering/stream_pool.hpp>
 
 #include <absl/cleanup/cleanup.h>
 
@@ -91,6 +92,12 @@ stream_ref detail::all_streams(int device) { return service_stream_for(device, t
 
 void detail::finish_service_work(stream_ref stream) {
   fence::after({stream.known()->device, stream.get()}).wait_on_host();
+}
+
+stream_pool::stream_pool(std::size_t size, stream_options const& options) {
+  if (size == 0) throw std::invalid_argument{"a stream_pool needs at least one stream"};
+  streams_.reserve(size);
+  while (streams_.size() < size) streams_.emplace_back(options);
 }
 
 }  // namespace millpond

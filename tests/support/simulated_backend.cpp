@@ -1,6 +1,7 @@
 #include "core/immortal.hpp"
 #include "driver/simulated/machine.hpp"
 #include "support/backend.hpp"
+#include "support/simulated_controls.hpp"
 
 #include <millpond/driver/device.hpp>
 

@@ -1,19 +1,26 @@
 #pragma once
 
 #include "driver/driver.hpp"
-#include "driver/simulated/call_log.hpp"
-#include "driver/simulated/stream_scope.hpp"
 
 #include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 /// How a test steers and inspects the simulated device. A call is named as in `driver` and the
 /// other facets: "create_page". The queries that take no lock are neither counted nor failed:
 /// `device_count`, `current_device`, `properties` and the two of the hot path.
 namespace millpond::detail::simulated {
+
+struct failure {
+  std::size_t nth = 1;         ///< Among the calls from now on that match.
+  std::string call;            ///< Any call if empty.
+  bool as_full = false;        ///< Only calls that can say "full" match, and they say so.
+  bool skip_releases = false;  ///< Calls that destroy, free, release or unmap do not match.
+  bool persists = false;       ///< Every later match fails too.
+};
 
 /// Makes a call throw `cuda_error` and do nothing. Replaces the plan before.
 void plan_failure(failure plan);
@@ -49,6 +56,23 @@ void set_reaches_pageable(bool reaches);
 void set_migrates(int device, bool migrates);
 /// Lets the work so far on a stream finish, as if it were quick. False if a stall holds it.
 bool finish_now(device_stream stream);
+
+/// While it lasts, a call of the driver by this thread on any other stream is a fault, unless the
+/// stream is then destroyed within the scope. A default stream means that of any device.
+class stream_scope : non_copyable {
+ public:
+  explicit stream_scope(std::vector<cudaStream_t> allowed) noexcept;
+  ~stream_scope();
+
+  /// For the driver's observer. `call` is a literal.
+  static void check_use(std::string_view call, cudaStream_t stream);
+  static void note_end(cudaStream_t stream);
+
+ private:
+  std::vector<cudaStream_t> allowed_;
+  std::vector<std::pair<std::string_view, cudaStream_t>> forbidden_uses_;
+  stream_scope* outer_;
+};
 
 /// As `cudaDeviceReset`.
 void reset_device(int device);

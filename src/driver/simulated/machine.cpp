@@ -50,6 +50,8 @@ void destroy_per_thread_streams_at_exit() {
 
 }  // namespace
 
+constinit std::atomic<call_observer*> observer{nullptr};
+
 machine::machine(options const& chosen)
     : properties(static_cast<std::size_t>(chosen.count),
                  {"simulated device", chosen.memory, page_granularity}),
@@ -158,7 +160,7 @@ session::session(std::string_view call, int device, call_kind kind) : session{} 
     fail(*lasting, lasting == error::deinitialized ? "the driver has shut down"
                                                    : "an illegal memory access was encountered");
   }
-  refused_ = !machine_.calls.admit(call, kind);
+  if (call_observer* const watching = observer) refused_ = !watching->admit(call, kind);
 }
 
 session::~session() {

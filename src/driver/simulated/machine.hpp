@@ -1,11 +1,10 @@
 #pragma once
 
 #include "driver/simulated/async_pools.hpp"
-#include "driver/simulated/call_log.hpp"
+#include "driver/simulated/call_observer.hpp"
 #include "driver/simulated/contents.hpp"
 #include "driver/simulated/heap.hpp"
 #include "driver/simulated/options.hpp"
-#include "driver/simulated/stream_scope.hpp"
 #include "driver/simulated/streams.hpp"
 
 #include <array>
@@ -50,7 +49,6 @@ struct machine {
   std::array<std::optional<error>, max_devices> lasting_errors{};
   bool reaches_pageable = true;
   fault_list faults;
-  call_log calls;
   schedule queue;
   physical_memory pages;
   address_space addresses{pages, queue, faults};
@@ -82,12 +80,12 @@ class session {
  public:
   /// For what a program does beside the library's calls, and for a test's controls.
   session();
-  /// For a call of the driver, which is counted and may be made to fail. `call` is a literal.
+  /// For a call of the driver, which the `observer` may make fail. `call` is a literal.
   session(std::string_view call, int device, call_kind kind = call_kind::ordinary);
-  /// For one that touches a stream, which the thread's `stream_scope` must allow.
+  /// For one that touches a stream.
   session(std::string_view call, device_stream stream, call_kind kind = call_kind::ordinary)
       : session{call, stream.device, kind} {
-    stream_scope::note_use(call, stream.handle);
+    note_stream_use(call, stream.handle);
   }
   ~session();
 

@@ -44,7 +44,7 @@ class simulated_driver final : public driver {
 
   bool may_be_capturing(cudaStream_t stream) noexcept override {
     if (!stream_ref{stream}.is_default()) return id_unless_capturing(stream) == 0;
-    stream_scope::note_use("may_be_capturing", stream);
+    note_stream_use("may_be_capturing", stream);
     simulated_stream const* const state = stream == stream_ref::legacy().get()
                                               ? &unlocked_.streams.legacy(current_device())
                                               : per_thread_stream(current_device());
@@ -53,7 +53,7 @@ class simulated_driver final : public driver {
 
   // A dead handle gives zero too, and so is caught by the `capture_of` that follows.
   stream_id id_unless_capturing(cudaStream_t stream) noexcept override {
-    stream_scope::note_use("id_unless_capturing", stream);
+    note_stream_use("id_unless_capturing", stream);
     auto const& state = *reinterpret_cast<simulated_stream const*>(stream);
     return state.captures.load(std::memory_order_relaxed) != 0
                ? 0
@@ -67,7 +67,7 @@ class simulated_driver final : public driver {
 
   void destroy_stream(device_stream stream) override {
     session const call{"destroy_stream", stream.device, call_kind::releases};
-    stream_scope::note_end(stream.handle);
+    if (call_observer* const watching = observer) watching->stream_destroyed(stream.handle);
     call->destroy_stream(stream.handle);
   }
 
