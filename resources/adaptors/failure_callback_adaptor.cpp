@@ -2,7 +2,6 @@
 
 #include <absl/cleanup/cleanup.h>
 
-#include <new>
 #include <stdexcept>
 
 namespace millpond::detail {

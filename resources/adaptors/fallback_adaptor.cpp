@@ -8,7 +8,6 @@
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_cat.h>
 
-#include <new>
 #include <variant>
 
 namespace millpond::detail {

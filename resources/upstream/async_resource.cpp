@@ -2,7 +2,6 @@
 #include "driver/driver_pools.hpp"
 #include "driver/host_memory.hpp"
 #include "driver/peer_registry.hpp"
-#include "ordering/device_wait.hpp"
 #include "upstream/direct_layer.hpp"
 
 #include <millpond/core/attempt.hpp>

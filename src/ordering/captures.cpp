@@ -85,7 +85,7 @@ std::optional<capture> observe_capture(device_stream stream, graph_hold_ptr cons
     }
     return capture{info.id, known->hold};
   }
-  capture const fresh{info.id, tie_to_graph(stream, listed, group)};
+  capture fresh{info.id, tie_to_graph(stream, listed, group)};
   fresh.hold->note_capture(info.id);
   return fresh;
 }

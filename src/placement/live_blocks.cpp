@@ -1,6 +1,5 @@
 #include "placement/live_blocks.hpp"
 
-#include <algorithm>
 #include <bit>
 
 namespace millpond::detail {
