@@ -65,10 +65,11 @@ class deferred_frees {
   /// Finds out what is over. Of the queues of each kind it polls `most_queues`, taking them in
   /// turn.
   void poll(std::size_t most_queues = all_queues) {
-    if (entries_.empty()) return;
-    if (std::uint64_t const waits = device_waits_finished(); waits != device_waits_seen_) {
-      poll_queues(blocker::unfenced, all_queues);
-      device_waits_seen_ = waits;
+    if (unfenced_bytes() != 0) {
+      std::uint64_t const progress = device_wait_progress();
+      if (std::exchange(device_waits_seen_, progress) != progress) {
+        poll_queues(blocker::unfenced, all_queues);
+      }
     }
     for (auto const kind :
          {blocker::graph, blocker::graph_of_group, blocker::several_streams, blocker::one_stream}) {

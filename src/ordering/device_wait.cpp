@@ -4,12 +4,12 @@
 
 #include <array>
 #include <atomic>
+#include <numeric>
 
 namespace millpond::detail {
 namespace {
 
 constinit std::atomic<std::uint64_t> waits_begun{0};
-constinit std::atomic<std::uint64_t> waits_finished{0};
 constinit std::array<std::atomic<std::uint64_t>, max_devices> latest_finished{};
 
 }  // namespace
@@ -20,12 +20,13 @@ void wait_for_device(int device) {
   std::atomic<std::uint64_t>& latest = latest_finished[device];
   for (std::uint64_t seen = latest; seen < number && !latest.compare_exchange_weak(seen, number);) {
   }
-  ++waits_finished;
 }
 
 std::uint64_t device_waits_begun() noexcept { return waits_begun; }
 
-std::uint64_t device_waits_finished() noexcept { return waits_finished; }
+std::uint64_t device_wait_progress() noexcept {
+  return std::accumulate(latest_finished.begin(), latest_finished.end(), std::uint64_t{0});
+}
 
 bool has_waited_since(std::uint64_t begun, device_set devices) noexcept {
   bool all = true;

@@ -13,7 +13,8 @@
 namespace millpond::detail {
 
 [[nodiscard]] std::uint64_t device_waits_begun() noexcept;
-[[nodiscard]] std::uint64_t device_waits_finished() noexcept;
+/// A number that changes whenever an answer of `has_waited_since` may have.
+[[nodiscard]] std::uint64_t device_wait_progress() noexcept;
 /// Whether each device has been waited for since `device_waits_begun` gave `begun`.
 [[nodiscard]] bool has_waited_since(std::uint64_t begun, device_set devices) noexcept;
 
