@@ -8,7 +8,7 @@
 
 namespace millpond {
 
-/// The size of a `pool_resource`, and how it gets memory back from raw streams.
+/// The size of a `pool_resource`, and how it gets back unfenced memory.
 struct pool_options {
   /// Reserved at construction. The pool needs none: it grows on demand.
   memory_amount initial_size;
