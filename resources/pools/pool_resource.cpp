@@ -64,4 +64,10 @@ void set_pool_cap(layer& pool, std::optional<memory_amount> cap) {
 
 void reset_pool_peaks(layer& pool) { engine_of(usable_here(pool)).reset_peaks(); }
 
+std::vector<std::span<std::byte>> pool_idle_ranges(layer& pool) {
+  return engine_of(usable_here(pool)).idle_ranges();
+}
+
+std::size_t pool_shortages(layer& pool) { return engine_of(usable_here(pool)).shortages(); }
+
 }  // namespace millpond::detail

@@ -70,11 +70,11 @@ void allocation_registry::deallocate(layer const& owner, stream_ref stream, void
 
   auto& entry = freed.mapped();
   std::optional<device_stream> in_order_on;
-  attempt([&] { in_order_on = ordered_stream(stream); });
+  if (!keeps_frees(stream)) attempt([&] { in_order_on = ordered_stream(stream); });
   entry.behind.add_free(in_order_on ? stream_ref::none() : stream, device_);
   blocker::kind_type const kind = entry.behind.next().kind;
   // An ordered source never makes the host wait.
-  bool const can_end_now = kind < blocker::unfenced || (kind == blocker::unfenced && !ordered_);
+  bool const can_end_now = kind < (ordered_ != nullptr ? blocker::unfenced : blocker::graph);
   if (can_end_now && attempt({.report = "freeing a block"}, [&] {
         in_order_on ? entry.behind.wait_on(*in_order_on) : entry.behind.wait();
         release(entry.memory, in_order_on);

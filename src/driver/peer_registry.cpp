@@ -17,7 +17,6 @@ peer_registry& peer_registry::instance() { return immortal<peer_registry>(); }
 void peer_registry::add_peer(int owner, int peer) {
   peer_grants& grants = active<peer_grants>();
   std::scoped_lock const lock{mutex_};
-  grants.open_allocations(owner, peer);  // each time, since a reset undoes it
   if (std::ranges::find(links_, std::pair{owner, peer}) != links_.end()) return;
   for (auto const& [at, each] : mappings_) {
     if (each.owner == owner) grants.open_mappings(owner, peer, at, each.bytes);
@@ -65,7 +64,16 @@ void enable_peer_access(int device, int owner) {
         cuda_peer_access_unsupported,
         detail::formatted("device %d has no link to the memory of device %d", device, owner)};
   }
-  if (device != owner) detail::peer_registry::instance().add_peer(owner, device);
+  if (device == owner) return;
+  // Each time, since a reset undoes it.
+  detail::active<detail::peer_grants>().open_allocations(owner, device);
+  detail::peer_registry::instance().add_peer(owner, device);
+}
+
+void detail::open_pages_to_peers(int owner) {
+  for (int peer = 0; peer < device_count(); ++peer) {
+    if (peer != owner && can_access_peer(peer, owner)) peer_registry::instance().add_peer(owner, peer);
+  }
 }
 
 }  // namespace millpond

@@ -4,6 +4,7 @@
 #include "ordering/identity.hpp"
 
 #include <millpond/core/attempt.hpp>
+#include <millpond/core/device_wait.hpp>
 #include <millpond/core/errors.hpp>
 #include <millpond/core/report.hpp>
 
@@ -91,16 +92,16 @@ std::optional<capture> observe_capture(device_stream stream, graph_hold_ptr cons
 }
 
 absl::InlinedVector<examined_stream, 2> examine(stream_ref stream, int home_device) {
-  if (stream.is_default()) active_driver().check_default_streams();
+  if (stream.is_default() && !is_detached(stream)) active_driver().check_default_streams();
   if (stream_id const id = stream_identifier{home_device}(stream)) {
-    return {{id, locate(stream, home_device), std::nullopt}};
+    return {{id, locate(stream, home_device), std::nullopt, keeps_frees(stream)}};
   }
   auto const on = [&](int device) -> examined_stream {
     device_stream const located = locate(stream, device);
-    return {id_without_asking(stream, device), located, observe_capture(located)};
+    return {id_without_asking(stream, device), located, observe_capture(located), keeps_frees(stream)};
   };
   int const current = active_driver().current_device();
-  if (!stream.is_default() || current == home_device) return {on(home_device)};
+  if (!stream.is_default() || stream.known() != nullptr || current == home_device) return {on(home_device)};
   return {on(home_device), on(current)};
 }
 

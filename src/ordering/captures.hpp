@@ -28,6 +28,7 @@ struct examined_stream {
   stream_id id;  ///< Zero for a raw stream in a capture, whose id cannot be asked.
   device_stream stream;
   std::optional<capture> in_capture;
+  bool keeps_frees;
 };
 
 /// What `stream` means to a resource of `home_device`: one stream, or two for a default stream

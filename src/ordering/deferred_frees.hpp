@@ -68,11 +68,11 @@ class deferred_frees {
     if (unfenced_bytes() != 0) {
       std::uint64_t const progress = device_wait_progress();
       if (std::exchange(device_waits_seen_, progress) != progress) {
-        poll_queues(blocker::unfenced, all_queues);
+        for (auto const kind : {blocker::unfenced, blocker::kept}) poll_queues(kind, all_queues);
       }
     }
     for (auto const kind :
-         {blocker::graph, blocker::graph_of_group, blocker::several_streams, blocker::one_stream}) {
+         {blocker::graph, blocker::graph_of_group, blocker::fences_then_kept, blocker::several_streams, blocker::one_stream}) {
       if (bytes_[kind] != 0) poll_queues(kind, most_queues);
     }
   }
@@ -84,8 +84,10 @@ class deferred_frees {
 
   /// One that is behind nothing but the work of `stream`, and so is safe in order on it.
   [[nodiscard]] ticket collect_own(stream_id stream) noexcept {
-    auto const fenced = entries_.find({blocker::one_stream, stream});
-    return take(fenced != entries_.end() ? fenced : entries_.find({blocker::unfenced, stream}));
+    for (auto const kind : {blocker::one_stream, blocker::unfenced, blocker::kept}) {
+      if (ticket own = take(entries_.find({kind, stream}))) return own;
+    }
+    return {};
   }
 
   /// One that earlier graphs in the group of `taker` have finished with.
@@ -134,13 +136,25 @@ class deferred_frees {
     return graph;
   }
 
+  /// Calls `visit(Memory const&)` on each entry.
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (auto const& each : entries_) visit(each.second.memory);
+  }
+
   [[nodiscard]] bool empty() const noexcept { return entries_.empty(); }
   /// With those that are safe already.
   [[nodiscard]] std::size_t fenced_bytes() const noexcept {
     return bytes_[blocker::nothing] + bytes_[blocker::one_stream] +
            bytes_[blocker::several_streams];
   }
-  [[nodiscard]] std::size_t unfenced_bytes() const noexcept { return bytes_[blocker::unfenced]; }
+  /// With those that are kept.
+  [[nodiscard]] std::size_t unfenced_bytes() const noexcept {
+    return bytes_[blocker::unfenced] + kept_bytes();
+  }
+  [[nodiscard]] std::size_t kept_bytes() const noexcept {
+    return bytes_[blocker::kept] + bytes_[blocker::fences_then_kept];
+  }
   [[nodiscard]] std::size_t graph_bytes() const noexcept {
     return bytes_[blocker::graph] + bytes_[blocker::graph_of_group];
   }

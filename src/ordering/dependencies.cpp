@@ -61,11 +61,17 @@ void dependencies::add_free(stream_ref stream, int home_device) noexcept {
     if (!each.state || each.state.get() != stream.known()) add_work(each);
   }
   if (stream.is_none()) return;
-  if (is_all_streams(stream)) return add_unfenced(possible_devices(stream, home_device));
+  auto const keep = [&] {
+    add_unfenced(possible_devices(stream, home_device), stream.known()->id);
+  };
+  is_kept_ = keeps_frees(stream) && !stream_state::of(*stream.known()).has_ended();
+  if (is_detached(stream)) return keep();
 
   auto const follow = [&] {
     home_device = resolve(home_device);
-    for (examined_stream const& each : examine(stream, home_device)) add_work(each);
+    for (examined_stream const& each : examine(stream, home_device)) {
+      each.keeps_frees && !each.in_capture ? keep() : add_work(each);
+    }
   };
   if (attempt({.retry = true}, follow)) return;
   add_unfenced(possible_devices(stream, home_device));
@@ -131,6 +137,11 @@ blocker dependencies::next() noexcept {
     bool const is_shared = shared_after_ != 0 && graphs_.size() == 1;
     return {is_shared ? blocker::graph_of_group : blocker::graph, address_of(graph.get())};
   }
+  // A stream that only captures would never come back to a graph's block.
+  if (!unfenced_.empty() && is_kept() && origin_ == 0) {
+    if (fences_.empty()) return {blocker::kept, unfenced_stream_};
+    return {blocker::fences_then_kept, fences_.front().stream};
+  }
   if (!unfenced_.empty()) return {blocker::unfenced, fences_.empty() ? unfenced_stream_ : 0};
   if (fences_.empty()) return {};
   return {fences_.size() == 1 ? blocker::one_stream : blocker::several_streams,
@@ -150,7 +161,8 @@ void dependencies::drop_passed_fences() {
 bool dependencies::may_pass_to(capture const& taker) {
   if (taker.id <= shared_after_) return false;
   drop_passed_fences();
-  return fences_.empty() && has_waited_since(unfenced_since_, unfenced_);
+  // The frameworks' own graphs share a kept block at once.
+  return fences_.empty() && (is_kept() || has_waited_since(unfenced_since_, unfenced_));
 }
 
 graph_hold_ptr dependencies::live_graph() const noexcept {

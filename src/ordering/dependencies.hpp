@@ -21,6 +21,8 @@ struct blocker {
     one_stream,       ///< A fence of stream `id`, and nothing else.
     several_streams,  ///< Fences, of which the first is stream `id`'s.
     unfenced,         ///< A wait for the device. If `id` is not zero, only that stream has work.
+    kept,             ///< The same, for a stream `id` that keeps its frees and may come back to them.
+    fences_then_kept, ///< Fences, of which the first is stream `id`'s, before it is `kept`.
     graph,            ///< The release of a hold, whose address is `id`.
     graph_of_group,   ///< The same, but later captures that share the hold may take the block.
     lost,             ///< CUDA failed so badly that no one can tell.
@@ -90,6 +92,7 @@ class dependencies {
   void add_work(stream_id stream, int device, std::optional<fence> const& after_work) noexcept;
   void add_work(user const& source) noexcept;
   void drop_passed_fences();
+  [[nodiscard]] bool is_kept() const noexcept { return is_kept_ && unfenced_stream_ != 0; }
 
   absl::InlinedVector<stream_fence, 2> fences_;
   absl::InlinedVector<user, 1> users_;
@@ -100,6 +103,7 @@ class dependencies {
   capture_id origin_ = 0;
   capture_id shared_after_ = 0;  // zero if it is not shared
   bool has_uses_ = false;
+  bool is_kept_ = false;  // freed on a stream that keeps its frees, and has not ended
   bool is_lost_ = false;
 };
 

@@ -40,7 +40,7 @@ class stream_identifier {
   /// default stream and another device is current. `stream_ref::none()` is `no_stream_id`.
   [[nodiscard]] stream_id operator()(stream_ref stream) const noexcept {
     if (known_stream const* const known = stream.known()) {
-      return driver_->may_be_capturing(stream.get()) ? 0 : known->id;
+      return !stream.is_legacy() && driver_->may_be_capturing(stream.get()) ? 0 : known->id;
     }
     if (stream.is_none()) return no_stream_id;
     if (!stream.is_default()) return driver_->id_unless_capturing(stream.get());

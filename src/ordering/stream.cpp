@@ -29,7 +29,7 @@ stream_ref service_stream_for(int device, bool stands_for_all) {
   if (device == any_device) device = active_driver().current_device();
   auto const make = [&] {
     stream made{{.flags = stream_flags::non_blocking, .device = device}};
-    if (stands_for_all) made.ref().known()->id = 0;
+    if (stands_for_all) *made.ref().known() = {0, device, made.get(), true};
     return made;
   };
   auto& streams = detail::immortal<service_streams>();

@@ -26,19 +26,19 @@ void stream_state::remove_owner() noexcept {
   std::shared_ptr<stream_state> const self = std::move(self_);
   std::unique_lock lock{mutex_};
   // Without this fence, what the stream left unfenced needs a wait for the device.
-  if (self.use_count() > 1) final_fence_ = record();
-  device_stream const stream{device, std::exchange(handle_, nullptr)};
+  if (self.use_count() > 1 && !keeps_frees) final_fence_ = record();
+  is_gone_ = true;
   lock.unlock();
   if (destroys_) {
     attempt({.report = "destroying a stream"}, [&] {
-      if (!made_.is_over()) active_driver().destroy_stream(stream);
+      if (!made_.is_over()) active_driver().destroy_stream({device, handle});
     });
   }
 }
 
 std::optional<fence> stream_state::try_fence() noexcept {
   std::scoped_lock const lock{mutex_};
-  return handle_ != nullptr ? record() : final_fence_;
+  return is_gone_ ? final_fence_ : record();
 }
 
 std::optional<fence> stream_state::final_fence() noexcept {
@@ -49,7 +49,7 @@ std::optional<fence> stream_state::final_fence() noexcept {
 std::optional<fence> stream_state::record() const noexcept {
   std::optional<fence> result;
   attempt([&] {
-    device_stream const stream{device, handle_};
+    device_stream const stream{device, handle};
     driver& cuda = active_driver();
     if (made_.is_over() || cuda.capture_of(stream).status != capture_status::none) return;
     std::optional<fence> recorded = fence::try_after(stream);

@@ -11,10 +11,10 @@
 
 namespace millpond::detail {
 
-/// What stands behind a `millpond::stream`, or a thread's default stream. Owners keep the CUDA
+/// What stands behind a `millpond::stream`, a thread's default stream or a `framework_stream`. Owners keep the CUDA
 /// stream alive. Watchers keep only this object, which can still give them a fence after the stream
 /// is gone.
-class stream_state : public known_stream {
+class stream_state : public known_stream, public std::enable_shared_from_this<stream_state> {
  public:
   /// With no owner yet. `destroys` says whether the last owner destroys the CUDA stream.
   [[nodiscard]] static stream_state& make(stream_id id, device_stream stream, bool destroys);
@@ -34,8 +34,7 @@ class stream_state : public known_stream {
 
   void add_owner() noexcept { owners_.fetch_add(1, std::memory_order_relaxed); }
   void remove_owner() noexcept;
-  /// The caller is, or borrows from, an owner.
-  [[nodiscard]] std::shared_ptr<stream_state> watch() const noexcept { return self_; }
+  [[nodiscard]] std::shared_ptr<stream_state> watch() noexcept { return weak_from_this().lock(); }
   [[nodiscard]] bool has_ended() const noexcept { return owners_ == 0; }
 
   /// After all the stream's work so far. Empty if that cannot be had, as in a capture. Until the
@@ -46,19 +45,18 @@ class stream_state : public known_stream {
 
  private:
   stream_state(stream_id unique_id, device_stream stream, bool destroys)
-      : known_stream{unique_id, stream.device},
+      : known_stream{unique_id, stream.device, stream.handle},
         made_{stream.device},
-        handle_{stream.handle},
         destroys_{destroys} {}
 
-  /// Needs the mutex and a handle.
+  /// Needs the mutex, and a stream that is not gone.
   [[nodiscard]] std::optional<fence> record() const noexcept;
 
   generation_stamp made_;
   std::atomic<std::size_t> owners_{0};
   std::shared_ptr<stream_state> self_;  // set while there are owners
   std::mutex mutex_;
-  cudaStream_t handle_;  // null once the owners are gone
+  bool is_gone_ = false;  // then the handle may not be used
   std::optional<fence> final_fence_;
   bool destroys_;
 };

@@ -12,8 +12,15 @@ void wait_for_device(int device);
 /// reused only after a `wait_for_device`.
 [[nodiscard]] stream_ref all_streams(int device);
 
-[[nodiscard]] inline bool is_all_streams(stream_ref stream) noexcept {
-  return stream.known() != nullptr && stream.known()->id == 0;
+/// Whether no fence covers what is freed on it: it is `all_streams` or a `framework_stream`.
+[[nodiscard]] inline bool keeps_frees(stream_ref stream) noexcept {
+  return stream.known() != nullptr && stream.known()->keeps_frees;
+}
+
+/// Whether its handle is not that of the stream that used the block: it is `all_streams`, or a
+/// `framework_stream` that is detached.
+[[nodiscard]] inline bool is_detached(stream_ref stream) noexcept {
+  return keeps_frees(stream) && (stream.known()->id == 0 || stream.known()->handle != stream.get());
 }
 
 }  // namespace millpond::detail

@@ -18,7 +18,12 @@ using stream_id = std::uint64_t;
 struct known_stream {
   stream_id id;
   int device;
+  cudaStream_t handle;
+  /// Whether what is freed on it goes to other streams only after a wait for the device.
+  bool keeps_frees = false;
 };
+
+class framework_stream;
 
 /// The values of `cudaStreamLegacy` and `cudaStreamPerThread`.
 enum class default_stream : std::uintptr_t { legacy = 1, per_thread = 2 };
@@ -121,6 +126,7 @@ class stream_ref {
 
  private:
   friend class stream;
+  friend class detail::framework_stream;
 
   stream_ref(cudaStream_t handle, detail::known_stream* known) noexcept
       : handle_{handle}, known_{known} {}

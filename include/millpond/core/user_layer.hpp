@@ -64,7 +64,7 @@ void deallocate_to_user(void* object, stream_ref stream, void* block, std::size_
                         std::size_t alignment) noexcept {
   auto& user = *static_cast<Resource*>(object);
   attempt({.report = "freeing to a user's resource"}, [&] {
-    if (is_all_streams(stream)) {  // which a user's resource would not understand
+    if (is_detached(stream)) {  // which a user's resource would not understand
       wait_for_device(stream.known()->device);
       stream = stream_ref::none();
     }

@@ -10,4 +10,11 @@ namespace millpond {
 /// be called again. Throws `cuda_error` if the hardware does not allow it.
 void enable_peer_access(int device, int owner);
 
+namespace detail {
+
+/// For a framework that calls `cudaDeviceEnablePeerAccess` itself, unseen: opens the memory that this
+/// does not reach to every device that can be a peer of `owner`. It starts CUDA on none of them.
+void open_pages_to_peers(int owner);
+
+}  // namespace detail
 }  // namespace millpond

@@ -4,7 +4,10 @@
 #include <millpond/core/resource_ref.hpp>
 #include <millpond/core/units.hpp>
 
+#include <cstddef>
 #include <optional>
+#include <span>
+#include <vector>
 
 namespace millpond {
 
@@ -32,6 +35,8 @@ class pool_layer {};
 
 void set_pool_cap(layer& pool, std::optional<memory_amount> cap);
 void reset_pool_peaks(layer& pool);
+[[nodiscard]] std::vector<std::span<std::byte>> pool_idle_ranges(layer& pool);
+[[nodiscard]] std::size_t pool_shortages(layer& pool);
 
 }  // namespace detail
 
@@ -58,6 +63,13 @@ class pool_resource : public resource_handle<Access, detail::pool_layer> {
   }
   /// Starts the peaks in `usage()` again from the present figures.
   void reset_peaks() const { detail::reset_pool_peaks(*this->share()); }
+
+  /// What is reserved and not live, in no order. Some of it may be behind streams or graphs.
+  [[nodiscard]] std::vector<std::span<std::byte>> idle_ranges() const {
+    return detail::pool_idle_ranges(*this->share());
+  }
+  /// How many requests have found no room without a wait on the host, or have failed.
+  [[nodiscard]] std::size_t shortages() const { return detail::pool_shortages(*this->share()); }
 };
 
 template <resource Upstream>

@@ -64,8 +64,4 @@ std::size_t capture_caches::bytes() const noexcept {
   return total;
 }
 
-void capture_caches::validate() const {
-  for (auto const& each : caches_) each->idle.validate();
-}
-
 }  // namespace millpond::detail

@@ -44,7 +44,11 @@ class capture_caches {
   void defer_all();
 
   [[nodiscard]] std::size_t bytes() const noexcept;
-  void validate() const;
+  /// Calls `visit(free_ranges const&)` on each cache.
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (auto const& each : caches_) visit(each->idle);
+  }
 
  private:
   void defer(capture_cache& cache);

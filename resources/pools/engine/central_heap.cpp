@@ -33,16 +33,17 @@ class central_heap::all_caches_lock : non_copyable {
   stream_cache const* locked_;
 };
 
-central_heap::central_heap(int device, std::optional<std::size_t> cap)
+central_heap::central_heap(int device, std::optional<std::size_t> cap, bool may_wait_for_device)
     : device_{device},
       cap_{cap},
+      may_wait_for_device_{may_wait_for_device},
       devices_{device_set::of(device)},
       free_list_{hole_tag - 1, records_},
       caches_{std::make_unique<stream_cache>(next_tag_++, counts_)},
       captures_{deferred_, records_, next_tag_} {}
 
 void central_heap::unlock() noexcept MILLPOND_NO_LOCK_ANALYSIS {
-  std::size_t const unfenced = deferred_.unfenced_bytes();
+  std::size_t const unfenced = deferred_.unfenced_bytes() - deferred_.kept_bytes();
   if (counts_.deferred_unfenced != unfenced) counts_.deferred_unfenced = unfenced;
   mutex_.unlock();
 }
@@ -70,20 +71,24 @@ stream_cache& central_heap::cache_for(stream_ref stream, stream_id id) {
 cache_owner central_heap::owner_for(stream_ref stream, stream_id id) {
   cache_owner owner{id, locate(stream, device_), nullptr};
   devices_.add(owner.stream.device);
+  may_wait_for_device_ = may_wait_for_device_ || keeps_frees(stream);
   driver& cuda = active_driver();
-  if (stream.is_default()) cuda.check_default_streams();
+  if (stream.is_default() && !is_detached(stream)) cuda.check_default_streams();
   if (stream.is_per_thread() || (!stream.is_legacy() && cuda.is_blocking(stream))) {
     note_blocking_stream();
   }
-  known_stream* const known =
-      stream.is_per_thread() ? per_thread_stream_state(device_) : stream.known();
-  if (known != nullptr) owner.state = stream_state::of(*known).watch();
+  known_stream* known = stream.known();
+  if (known == nullptr && stream.is_per_thread()) known = per_thread_stream_state(device_);
+  if (known != nullptr) {
+    owner.stream.handle = known->handle;
+    owner.state = stream_state::of(*known).watch();
+  }
   return owner;
 }
 
 void central_heap::flush(stream_cache& cache, std::optional<unsigned> zone, bool is_urgent,
                          range_list& safe) {
-  if (cache.idle(zone).bytes() == 0) return;
+  if (cache.owner().keeps_frees() || cache.idle(zone).bytes() == 0) return;
   fence const& last = cache.last_fence();
   if (last.has_passed()) {
     range_list taken = cache.take_fenced(zone, is_urgent, records_);
@@ -139,11 +144,13 @@ void central_heap::collect(std::size_t most_queues) {
   free_list_.add_all(safe);
 }
 
-std::size_t central_heap::unfenced_bytes(stream_cache const* taker) const noexcept {
-  std::size_t total = deferred_.unfenced_bytes();
+std::size_t central_heap::unfenced_bytes(stream_cache const* taker, bool kept_too) const noexcept {
+  std::size_t total = deferred_.unfenced_bytes() - (kept_too ? 0 : deferred_.kept_bytes());
   for (auto const& each : caches_.all()) {
-    if (each.get() != taker)
-      total += each->figures(small_zone).idle + each->figures(large_zone).idle;
+    cache_owner const& owner = each->owner();
+    bool const is_kept = owner.keeps_frees() && !owner.state->has_ended();
+    if (each.get() == taker || (is_kept && !kept_too)) continue;
+    total += each->figures(small_zone).idle + each->figures(large_zone).idle;
   }
   return total;
 }
@@ -192,6 +199,27 @@ memory_usage central_heap::usage() {
           .largest_free_block = largest};
 }
 
+std::vector<std::span<std::byte>> central_heap::idle_ranges() {
+  std::vector<std::span<std::byte>> found;
+  auto const add = [&](range const& idle) {
+    found.emplace_back(static_cast<std::byte*>(pointer_to(idle.begin)), idle.size);
+    return true;
+  };
+  auto const add_set = [&](free_ranges const& set) {
+    for (unsigned zone = 0; zone < zone_count; ++zone) set.in_zone(zone).visit_largest_first(add);
+  };
+  add_set(free_list_);
+  captures_.for_each(add_set);
+  deferred_.for_each([&](range_list const& list) {
+    for (range const* each = list.first(); each != nullptr; each = each->next) add(*each);
+  });
+  for (auto const& each : all_caches_lock{caches_.all(), nullptr}) {
+    each->assume_locked();
+    add_set(each->idle());
+  }
+  return found;
+}
+
 void central_heap::reset_peaks() noexcept {
   all_caches_lock const all{caches_.all(), nullptr};
   add_up_peaks(all);
@@ -201,7 +229,7 @@ void central_heap::reset_peaks() noexcept {
 
 void central_heap::validate(std::size_t smallest_block) {
   free_list_.validate();
-  captures_.validate();
+  captures_.for_each([](free_ranges const& each) { each.validate(); });
   std::size_t accounted = free_list_.bytes() + captures_.bytes() + deferred_.fenced_bytes() +
                           deferred_.unfenced_bytes() + deferred_.graph_bytes() +
                           deferred_.lost_bytes() + lost_;

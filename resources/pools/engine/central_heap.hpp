@@ -12,6 +12,8 @@
 #include <cstddef>
 #include <mutex>
 #include <optional>
+#include <span>
+#include <vector>
 
 namespace millpond::detail {
 
@@ -29,7 +31,7 @@ class central_heap {
  public:
   static constexpr holder_tag hole_tag = 2;
 
-  central_heap(int device, std::optional<std::size_t> cap);
+  central_heap(int device, std::optional<std::size_t> cap, bool may_wait_for_device);
 
   void lock() MILLPOND_ACQUIRE(heap_lock) MILLPOND_NO_LOCK_ANALYSIS { mutex_.lock(); }
   void unlock() noexcept MILLPOND_RELEASE(heap_lock);
@@ -67,10 +69,15 @@ class central_heap {
   /// For a block that can never be used again.
   void lose(range const& block) noexcept MILLPOND_HEAP_LOCKED { lost_ += block.size; }
 
-  /// Just after a flush of the others: what only a wait for the device can give to `taker`.
-  [[nodiscard]] std::size_t unfenced_bytes(stream_cache const* taker) const noexcept
+  /// Just after a flush of the others: what only a wait for the device can give to `taker`. Without
+  /// `kept_too`, it leaves out what the frameworks' live streams keep.
+  [[nodiscard]] std::size_t unfenced_bytes(stream_cache const* taker, bool kept_too = true) const noexcept
       MILLPOND_HEAP_LOCKED;
   [[nodiscard]] std::size_t live_bytes() const noexcept MILLPOND_HEAP_LOCKED;
+  /// Always, once a stream that keeps its frees has called: nothing else gets its memory back.
+  [[nodiscard]] bool may_wait_for_device() const noexcept MILLPOND_HEAP_LOCKED {
+    return may_wait_for_device_;
+  }
   /// Those whose streams have had a cache.
   [[nodiscard]] device_set devices() const noexcept MILLPOND_HEAP_LOCKED { return devices_; }
 
@@ -87,6 +94,7 @@ class central_heap {
   /// pool's peak of live bytes close.
   void update_peak(stream_cache* locked) noexcept MILLPOND_HEAP_LOCKED;
   [[nodiscard]] memory_usage usage() MILLPOND_HEAP_LOCKED;
+  [[nodiscard]] std::vector<std::span<std::byte>> idle_ranges() MILLPOND_HEAP_LOCKED;
   void reset_peaks() noexcept MILLPOND_HEAP_LOCKED;
   /// Throws `std::logic_error` if a byte is in no place or in two. No other call is under way.
   void validate(std::size_t smallest_block) MILLPOND_HEAP_LOCKED;
@@ -103,6 +111,7 @@ class central_heap {
   std::mutex mutex_;
   holder_tag next_tag_ MILLPOND_GUARDED_BY(heap_lock) = hole_tag + 1;
   std::optional<std::size_t> cap_ MILLPOND_GUARDED_BY(heap_lock);
+  bool may_wait_for_device_ MILLPOND_GUARDED_BY(heap_lock);
   std::size_t reserved_ MILLPOND_GUARDED_BY(heap_lock) = 0;
   std::size_t lost_ MILLPOND_GUARDED_BY(heap_lock) = 0;
   std::size_t peak_reserved_ MILLPOND_GUARDED_BY(heap_lock) = 0;

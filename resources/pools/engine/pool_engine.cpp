@@ -55,9 +55,9 @@ pool_engine::pool_engine(layer_share upstream, engine_options options)
       identify_{device()},
       smallest_block_{options.smallest_block},
       max_size_{options.max_size},
-      heap_{device(), options.max_size},
+      heap_{device(), options.max_size, options.device_fence},
       backing_{make_backing(heap_, upstream_.get(), options)},
-      refills_{.source = backing_.get(), .may_wait_for_device = options.device_fence} {
+      refills_{.source = backing_.get()} {
   large_block_size_ = backing_->large_block_size();
 }
 
@@ -87,7 +87,7 @@ void pool_engine::trim() {
   if (!backing_->can_shrink()) return;
   {
     requester call{heap_, stream_ref::none(), no_stream_id};
-    bool const may_wait = refills_.may_wait_for_device;
+    bool const may_wait = heap_.may_wait_for_device();
     heap_.flush_all(may_wait ? flush_depth::unfenced : flush_depth::fenced, call.cache(), true);
     dependencies const pending = heap_.deferred().pending_work(may_wait);
     call.unlocked([&] { pending.wait(); });
@@ -117,6 +117,16 @@ void pool_engine::reset_peaks() {
   heap_.reset_peaks();
 }
 
+std::vector<std::span<std::byte>> pool_engine::idle_ranges() {
+  heap_guard const lock{heap_};
+  return heap_.idle_ranges();
+}
+
+std::size_t pool_engine::shortages() {
+  heap_guard const lock{heap_};
+  return refills_.shortages;
+}
+
 void pool_engine::validate() {
   heap_guard const lock{heap_};
   backing_->validate();
@@ -137,7 +147,7 @@ void pool_engine::throw_out_of_memory(std::size_t bytes) {
     causes.push_back(absl::StrCat("graphs hold ", format_bytes(held), " that has been freed"));
   }
   if (std::size_t const unfenced = heap_.unfenced_bytes(nullptr);
-      unfenced != 0 && !refills_.may_wait_for_device) {
+      unfenced != 0 && !heap_.may_wait_for_device()) {
     causes.push_back(absl::StrCat("device_fence=false leaves ", format_bytes(unfenced),
                                   " idle on the streams that freed it"));
   }

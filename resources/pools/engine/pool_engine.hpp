@@ -53,9 +53,11 @@ class pool_engine : public layer, public reset_sensitive_layer {
   /// Before its first use: makes the pool hold `bytes` in one piece, or what fits of that under its
   /// cap.
   void reserve(std::size_t bytes);
-  /// These two are `pool_resource`'s.
+  /// These four are `pool_resource`'s.
   void set_cap(std::optional<std::size_t> cap);
   void reset_peaks();
+  [[nodiscard]] std::vector<std::span<std::byte>> idle_ranges();
+  [[nodiscard]] std::size_t shortages();
   /// Throws `std::logic_error` if any invariant is broken. No other call is under way.
   void validate();
 

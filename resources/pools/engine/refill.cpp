@@ -49,7 +49,7 @@ range* refill::from_surplus_of_others() {
   cache_table::cache_span const window = heap_.caches().next_window();
   for (auto const& each : window) {
     stream_cache& other = *each;
-    if (&other == call_.cache() ||
+    if (&other == call_.cache() || other.owner().keeps_frees() ||
         !context_.flushes.should_flush(other.figures(zone), heap_.reserved())) {
       continue;
     }
@@ -74,7 +74,7 @@ void refill::keep_flushed(range_list& safe) {
   stream_cache* const cache = call_.cache();
   size_bins const& central = heap_.free_list().in_zone(wanted_.shape.zone);
   bool takes_all = context_.flushes.streams_take_turns(heap_.deferred().fenced_bytes() != 0) &&
-                   cache != nullptr && central.count() + safe.count() <= most_ranges;
+                   cache != nullptr && !call_.keeps_frees() && central.count() + safe.count() <= most_ranges;
   if (takes_all) {
     cache->assume_locked();
     takes_all = cache->has_freed() && (central.bytes() + safe.bytes()) / most_times_its_need <=
@@ -99,13 +99,18 @@ range* refill::from_anywhere_if_oversized() {
     if (range* const block = from_idle(pressure::relaxed)) return block;
   }
   heap_.collect();
-  if (context_.may_wait_for_device &&
-      is_too_much_unfenced(heap_.unfenced_bytes(call_.cache()), peak)) {
+  // A framework's own allocator never waits while there is room, and a kernel may be waiting for
+  // this thread. So only streams that have ended make a framework's request wait.
+  bool const is_framework = call_.keeps_frees();
+  if (heap_.may_wait_for_device() &&
+      is_too_much_unfenced(heap_.unfenced_bytes(call_.cache(), !is_framework), peak)) {
     wait_for_all(flush_depth::unfenced, false);
   }
   call_.merge_quick_lists();
   if (range* const block = from_idle(pressure::shortage)) return block;
-  if (context_.may_wait_for_device && !context_.source->can_move_pages()) release_idle_chunks();
+  if (heap_.may_wait_for_device() && !is_framework && !context_.source->can_move_pages()) {
+    release_idle_chunks();
+  }
   return nullptr;
 }
 
@@ -150,8 +155,9 @@ range* refill::behind_other_streams() {
 /// but not the later ones, so that a refusal is about one instant.
 range* refill::after_host_waits() {
   constexpr int most_tries = 64;
+  ++context_.shortages;
   flush_depth const deepest =
-      context_.may_wait_for_device ? flush_depth::unfenced : flush_depth::fenced;
+      heap_.may_wait_for_device() ? flush_depth::unfenced : flush_depth::fenced;
   for (int tries = 0; tries < most_tries; ++tries) {
     flush_depth const depth = tries < 2 ? flush_depth::fenced : deepest;
     heap_.flush_all(flush_depth::fenced, call_.cache(), false);
@@ -239,9 +245,10 @@ std::size_t refill::attainable_bytes() const {
 }
 
 /// A cache takes as much again as it has drawn so far, so that its slow calls grow rare while a
-/// brief stream takes next to nothing. A graph takes only what it uses.
+/// brief stream takes next to nothing. A graph takes only what it uses, and so does a large
+/// block on a stream that would not give the rest back.
 void refill::draw_ahead(range& block) noexcept {
-  if (call_.cache() == nullptr) return;
+  if (call_.cache() == nullptr || (call_.keeps_frees() && block.zone == large_zone)) return;
   stream_cache::history& past = call_.cache()->past();
   free_ranges& central = heap_.free_list();
   range& next = *block.after;

@@ -12,8 +12,8 @@ namespace millpond::detail {
 /// What a pool's refills share.
 struct refill_context {
   backing* source = nullptr;
-  bool may_wait_for_device = true;
   flush_budget flushes;
+  std::size_t shortages = 0;  ///< Requests that have come to the last step.
 };
 
 /// Finds memory for a slow call, by ever more costly steps, down to the verdict that there is none.

@@ -7,7 +7,8 @@ namespace millpond::detail {
 requester::requester(central_heap& heap, stream_ref stream, stream_id id) MILLPOND_NO_LOCK_ANALYSIS
     : heap_{&heap},
       guard_{heap},
-      cache_{&heap.cache_for(stream, id)} {
+      cache_{&heap.cache_for(stream, id)},
+      keeps_frees_{detail::keeps_frees(stream)} {
   cache_->lock();
   own_ = &cache_->idle_ranges();
 }
@@ -16,7 +17,8 @@ requester::requester(central_heap& heap, examined_stream const& capturing) MILLP
     : heap_{&heap},
       guard_{heap},
       in_capture_{heap.captures().enter(capturing)},
-      own_{&in_capture_->idle} {}
+      own_{&in_capture_->idle},
+      keeps_frees_{capturing.keeps_frees} {}
 
 requester::~requester() MILLPOND_NO_LOCK_ANALYSIS {
   if (cache_ != nullptr) cache_->unlock();

@@ -28,6 +28,8 @@ class MILLPOND_SCOPED_CAPABILITY requester : non_copyable {
     return in_capture_ ? &in_capture_->graph : nullptr;
   }
 
+  /// Whether the stream is a framework's.
+  [[nodiscard]] bool keeps_frees() const noexcept { return keeps_frees_; }
   /// The stream, if it can be fenced and made to wait now.
   [[nodiscard]] std::optional<device_stream> usable_stream() const noexcept MILLPOND_HEAP_LOCKED;
   /// Makes `own()` hold the cache's quick lists too, of one zone or of both.
@@ -54,6 +56,7 @@ class MILLPOND_SCOPED_CAPABILITY requester : non_copyable {
   stream_cache* cache_ = nullptr;
   std::shared_ptr<capture_cache> in_capture_;
   free_ranges* own_ = nullptr;
+  bool keeps_frees_;
 };
 
 }  // namespace millpond::detail

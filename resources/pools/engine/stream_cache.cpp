@@ -1,5 +1,6 @@
 #include "pools/engine/stream_cache.hpp"
 
+#include <limits>
 #include <utility>
 
 namespace millpond::detail {
@@ -35,6 +36,11 @@ void stream_cache::record_fence() noexcept {
   std::size_t const new_frees = unfenced_.count();
   pool_->frees.fetch_add(new_frees, std::memory_order_relaxed);
   if (owner_.stream.handle == nullptr) return forget_unfenced();
+  if (owner_.keeps_frees()) {
+    unfenced_.cover_everything();
+    allowance_ = std::numeric_limits<std::size_t>::max();  // not charged: no fence would end it
+    return;
+  }
 
   std::optional<fence> renewed = fence::try_after(owner_.stream, std::exchange(last_fence_, {}));
   if (!renewed) {

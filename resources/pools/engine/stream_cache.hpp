@@ -54,6 +54,9 @@ struct cache_owner {
   stream_id id = no_stream_id;
   device_stream stream{0, nullptr};     ///< Usable only inside a call made on it.
   std::shared_ptr<stream_state> state;  ///< Null for a raw or legacy stream.
+
+  /// Then it records no fence, and all that is idle in its cache counts as unfenced.
+  [[nodiscard]] bool keeps_frees() const noexcept { return state && state->keeps_frees; }
 };
 
 /// One stream's part of a pool: the free ranges that it may reuse at once, and the records of the

@@ -147,7 +147,7 @@ void address_space::validate() const {
     }
   }
   for (auto const& [at, page] : pages_) current += page.is_current ? page.size : 0;
-  addresses -= retired_.fenced_bytes();
+  addresses -= retired_.fenced_bytes() + retired_.unfenced_bytes();
   require(current == heap_->reserved(), "the pages add up to the reserved bytes");
   require(addresses - holes_.bytes() == current, "each address is a hole, retired or mapped");
 }

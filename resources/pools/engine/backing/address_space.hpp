@@ -62,7 +62,10 @@ class address_space : non_copyable {
 
   /// The ranges in `old` are whole pages that now have other addresses.
   void retire(retirement old) noexcept;
-  /// Unmaps the retired ranges whose fences have passed.
+  /// What a framework's stream retires stays mapped until a wait for the device, which may never
+  /// come. This bounds the addresses that it takes.
+  [[nodiscard]] bool has_room_to_retire() const noexcept { return retired_.unfenced_bytes() < limit_; }
+  /// Unmaps the retired ranges that no work can use any more.
   void collect_retired();
 
   /// The bytes of the whole pages in `set`, counted until there are `enough`.

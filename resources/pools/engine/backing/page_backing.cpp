@@ -101,7 +101,7 @@ class page_backing final : public backing {
 
     bool const is_behind_stream = remap.is_behind_stream() || wanted.carries != nullptr;
     fence last_use;
-    if (is_behind_stream && call.cache()->id() != no_stream_id) {
+    if (is_behind_stream && call.cache()->id() != no_stream_id && !call.keeps_frees()) {
       std::optional<device_stream> const stream = call.usable_stream();
       if (!stream) return nullptr;
       last_use = fence::after(*stream);

@@ -63,7 +63,10 @@ void remap_transaction::take_idle(unsigned zone, std::size_t most_pages, std::si
   if (!is_done()) take_idle_from(call_->heap().free_list(), zone, most_pages, left);
   // A graph's nodes name the addresses in its capture's caches, so those pages stay where they are.
   if (is_done() || call_->cache() == nullptr) return;
-  if (call_->cache()->id() != no_stream_id && !call_->usable_stream()) return;
+  if (call_->keeps_frees() ? !space_->has_room_to_retire()
+                           : call_->cache()->id() != no_stream_id && !call_->usable_stream()) {
+    return;
+  }
   std::size_t const before = moved();
   take_idle_from(call_->own(), zone, most_pages, left);
   is_behind_stream_ = is_behind_stream_ || moved() != before;
@@ -100,6 +103,9 @@ void remap_transaction::commit(fence last_use, range* carried) noexcept {
   auto& [old, bytes, behind] = old_addresses_.mapped();
   // One fence needs no host memory.
   behind.add_fence(call_->cache() != nullptr ? call_->cache()->id() : 0, std::move(last_use));
+  if (call_->keeps_frees() && (is_behind_stream_ || carried != nullptr)) {
+    behind.add_unfenced(device_set::of(call_->heap().device()));
+  }
   for (range_transaction::piece const& donor : donors_) old.push(*donor.part);
   if (carried != nullptr) old.push(*carried);
   space_->add_pages(mapped_);
