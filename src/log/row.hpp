@@ -4,6 +4,7 @@
 
 #include <millpond/core/stream_ref.hpp>
 #include <millpond/core/units.hpp>
+#include <millpond/diagnostics/call_stack.hpp>
 
 #include <array>
 #include <cstddef>
@@ -35,12 +36,16 @@ enum class log_column : std::uint8_t {
   device_free,
   device_total,
   stack,
+  call_stack,
+  frames,
+  dropped,
+  day,
   version,
 };
-inline constexpr std::array<std::string_view, 17> log_column_names{
-    "Thread",   "Time",       "Action",      "Pointer", "Size",      "Stream",
-    "StreamId", "Alignment",  "Device",      "Label",   "RecordUse", "Reserved",
-    "Cap",      "DeviceFree", "DeviceTotal", "Stack",   "Version"};
+inline constexpr std::array<std::string_view, 21> log_column_names{
+    "Thread",      "Time",   "Action",    "Pointer",   "Size",     "Stream", "StreamId",
+    "Alignment",   "Device", "Label",     "RecordUse", "Reserved", "Cap",    "DeviceFree",
+    "DeviceTotal", "Stack",  "CallStack", "Frames",    "Dropped",  "Day",    "Version"};
 
 enum class log_action : std::uint8_t { allocate, free, failure };
 inline constexpr std::array<std::string_view, 3> log_action_names{"allocate", "free",
@@ -81,6 +86,18 @@ struct log_row {
   std::span<logged_stream const> uses;  ///< On a free: the streams given to `record_use`.
   failure_facts failure;
   std::string_view stack;  ///< On the first row of a stack, and on a failure.
+
+  /// Of an allocation or a failure; empty if none was kept. `call_stack::of` makes one from frames,
+  /// and equal frames give equal stacks. In a file, CallStack holds a number, and the first row
+  /// with that number lists the stack in Frames.
+  millpond::call_stack call_stack;
+  /// How many calls were left out between the row before and this one. A flight recorder's log
+  /// starts with the older blocks that were still live when its latest calls begin, each in its own
+  /// order and at its own time. So up to the last row that has a count, the log holds no block that
+  /// was freed, and does not show the peak. From that row on it holds every call.
+  std::uint64_t dropped_calls = 0;
+  /// Midnights since the log began, where rows may be more than hours apart.
+  std::optional<std::uint32_t> day;
 };
 
 }  // namespace millpond::detail

@@ -16,6 +16,13 @@ struct stack_frame {
   int line = 0;            ///< Zero without debug information.
   std::string module;      ///< The program or shared library.
   std::size_t offset = 0;  ///< Within `module`, as `addr2line` takes it.
+
+  friend bool operator==(stack_frame const&, stack_frame const&) = default;
+  template <class Hash>
+  friend Hash AbslHashValue(Hash state, stack_frame const& frame) {
+    return Hash::combine(static_cast<Hash&&>(state), frame.function, frame.file, frame.line,
+                         frame.module, frame.offset);
+  }
 };
 
 namespace detail {

@@ -1,5 +1,8 @@
 #include "log/writer/csv_text.hpp"
 
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_replace.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cstdint>
@@ -94,9 +97,34 @@ void csv_text::add_header() {
   }
 }
 
+/// "7|8=step^train.py^31^^0": a frame is spelled out the first time that its number is used.
+std::string csv_text::list_frames(call_stack stack) {
+  auto const part = [](std::string const& text) {
+    return absl::StrReplaceAll(text, {{"%", "%25"}, {"|", "%7c"}, {"^", "%5e"}});
+  };
+  std::string list;
+  for (stack_frame const& frame : stack.frames()) {
+    auto const [known, is_new] = frame_numbers_.try_emplace(frame, frame_numbers_.size() + 1);
+    absl::StrAppend(&list, list.empty() ? "" : "|", known->second);
+    if (!is_new) continue;
+    absl::StrAppend(&list, "=", part(frame.function), "^", part(frame.file), "^", frame.line, "^",
+                    part(frame.module), "^", absl::Hex(frame.offset));
+  }
+  return list;
+}
+
 void csv_text::add(log_row const& row) {
+  std::optional<std::size_t> stack_number;
+  std::string frames;
+  if (!row.call_stack.empty()) {
+    auto const [known, is_new] =
+        stack_numbers_.try_emplace(row.call_stack, stack_numbers_.size() + 1);
+    stack_number = known->second;
+    if (is_new) frames = list_frames(row.call_stack);
+  }
   std::size_t const numbers = log_column_names.size() + 2 * row.uses.size();
-  cursor out{make_room(numbers * (longest_number + 2) + 4 * (row.label.size() + row.stack.size()))};
+  cursor out{make_room(numbers * (longest_number + 2) +
+                       4 * (row.label.size() + row.stack.size() + frames.size()))};
   out.number(row.thread).put(',');
   if (row.time) out.time(*row.time);
   out.put(',').put(log_action_names[static_cast<std::size_t>(row.action)]).put(',');
@@ -114,7 +142,9 @@ void csv_text::add(log_row const& row) {
   }
   out.put(',').number(row.failure.reserved).put(',').number(row.failure.cap).put(',');
   out.number(row.failure.device_free).put(',').number(row.failure.device_total).put(',');
-  out.text(row.stack).put(',').number(log_version).put('\n');
+  out.text(row.stack).put(',').number(stack_number).put(',').text(frames).put(',');
+  if (row.dropped_calls != 0) out.number(row.dropped_calls);
+  out.put(',').number(row.day).put(',').number(log_version).put('\n');
   size_ = static_cast<std::size_t>(out.position() - buffer_.data());
 }
 

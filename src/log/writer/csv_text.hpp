@@ -2,9 +2,12 @@
 
 #include "log/row.hpp"
 
+#include <absl/hash/hash.h>
+
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 
 namespace millpond::detail {
 
@@ -19,7 +22,10 @@ class csv_text {
 
  private:
   [[nodiscard]] char* make_room(std::size_t bytes);
+  [[nodiscard]] std::string list_frames(call_stack stack);
 
+  std::unordered_map<call_stack, std::size_t, absl::Hash<call_stack>> stack_numbers_;
+  std::unordered_map<stack_frame, std::size_t, absl::Hash<stack_frame>> frame_numbers_;
   std::string buffer_;
   std::size_t size_ = 0;
 };
