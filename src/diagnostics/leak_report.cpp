@@ -40,7 +40,7 @@ std::vector<Value> distinct(members const& blocks, Value tracked_allocation::* f
   return values;
 }
 
-leak_site site_of(members const& blocks) {
+leak_site context_of(members const& blocks) {
   leak_site site{
       .count = blocks.size(),
       .stack = blocks.front()->stack,
@@ -96,7 +96,7 @@ leak_report::leak_report(std::vector<tracked_allocation> const& allocations) {
     bytes_ += block.bytes;
     ++count_;
   }
-  for (auto const& [text, blocks] : by_place) sites_.push_back(site_of(blocks));
+  for (auto const& [text, blocks] : by_place) sites_.push_back(context_of(blocks));
   std::ranges::stable_sort(sites_, std::greater{}, &leak_site::bytes);
 }
 

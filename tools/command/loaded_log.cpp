@@ -28,6 +28,7 @@ std::vector<std::string> warnings_of(detail::log_oddities const& odd) {
       "allocations at an address that was still live", "the block before is taken as freed there");
   add(odd.wrong_size_frees, "free with another size than its allocation",
       "frees with another size than their allocation", "the allocation's size is used");
+  add(odd.other_lines, "line that is no row", "lines that are no rows", "passed over");
   add(odd.cut_rows, "cut last row", "cut last rows",
       "skipped, as the file ends in the middle of it");
   add(odd.unreadable_times, "time that is not HH:MM:SS", "times that are not HH:MM:SS",

@@ -73,9 +73,9 @@ void check_tables(log_script const& script) {
   require(script.origins.size() == script.steps.size(), "each step has an origin");
   for (std::size_t index = 0; index < script.steps.size(); ++index) {
     require(script.steps[index].stream < script.streams.size() &&
-                script.origins[index].site < script.sites.size() &&
-                script.site_of(index).thread < script.threads.size() &&
-                script.site_of(index).label < script.labels.size(),
+                script.origins[index].context < script.contexts.size() &&
+                script.context_of(index).thread < script.threads.size() &&
+                script.context_of(index).label < script.labels.size(),
             "a step's stream, thread and label are listed");
     require(index == 0 ||
                 (script.origins[index].microseconds >= script.origins[index - 1].microseconds &&

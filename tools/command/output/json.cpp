@@ -102,7 +102,7 @@ json json_of(log_script const& script, live_set const& live) {
                      {"block_bytes", first.bytes},
                      {"first_line", script.line_of(held.first_step)},
                      {"stream", stream_name(script, first.stream)},
-                     {"label", script.labels[script.site_of(held.first_step).label]}};
+                     {"label", script.labels[script.context_of(held.first_step).label]}};
            })}};
 }
 
@@ -150,7 +150,7 @@ json json_of(analysis_findings const& findings) {
                         {"reserved_bytes", or_null(each.facts.reserved)},
                         {"cap_bytes", or_null(each.facts.cap)},
                         {"device_free_bytes", or_null(each.facts.device_free)},
-                        {"label", script.labels[script.site_of(each.step).label]}};
+                        {"label", script.labels[script.context_of(each.step).label]}};
               });
   return document;
 }
@@ -162,7 +162,7 @@ json blocks_of(log_script const& script, std::vector<mapped_block> const& blocks
   json names = json::array({{{"label", "(not listed)"}, {"stream", "(not listed)"}}});
   std::map<std::pair<std::uint32_t, std::uint32_t>, std::size_t> places;
   auto const name_of = [&](mapped_block const& block) {
-    std::pair<std::uint32_t, std::uint32_t> const key{script.site_of(block.born).label,
+    std::pair<std::uint32_t, std::uint32_t> const key{script.context_of(block.born).label,
                                                       script.steps[block.born].stream};
     auto const [place, is_new] =
         places.try_emplace(key, names.size() < most_names ? names.size() : 0);

@@ -71,7 +71,7 @@ std::string live_set_text(log_script const& script, std::string const& when, liv
     step const first = script.steps[held.first_step];
     rows.add({format_bytes(held.total.bytes), grouped(held.total.count), format_bytes(first.bytes),
               std::to_string(script.line_of(held.first_step)), stream_name(script, first.stream),
-              printable(script.labels[script.site_of(held.first_step).label], longest_label)});
+              printable(script.labels[script.context_of(held.first_step).label], longest_label)});
   }
   std::size_t const unlisted = live.holder_count - live.largest.size();
   return section(absl::StrCat(when, ": ", format_bytes(live.total.bytes), " in ",
@@ -110,7 +110,7 @@ std::string failures_text(log_script const& script, std::size_t top) {
               format_bytes(script.steps[failure.step].bytes), format_bytes(failure.live),
               known(failure.facts.reserved), known(failure.facts.cap),
               known(failure.facts.device_free),
-              printable(script.labels[script.site_of(failure.step).label], longest_label)});
+              printable(script.labels[script.context_of(failure.step).label], longest_label)});
   }
   return section("Failures: " + grouped(script.failures.size()), rows);
 }

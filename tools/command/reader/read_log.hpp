@@ -5,6 +5,7 @@
 #include "log/row.hpp"
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -25,7 +26,16 @@ class row_sink {
   virtual ~row_sink() = default;
 
   virtual void add(log_row const& row, std::size_t line) = 0;
+  /// For a row whose stack is in `call_stacks` instead, which takes far less memory for each.
+  virtual void add_with_call_stack(log_row const& row, std::size_t line,
+                                   std::uint32_t /*call_stack*/) {
+    add(row, line);
+  }
   virtual void add_cut_row(std::size_t line) = 0;
+  /// A line that is no row of the log.
+  virtual void add_other_line(std::size_t /*line*/) {}
+
+  call_stack_table call_stacks;
 };
 
 /// These read a CSV log or a PyTorch snapshot, plain or gzipped. "-" is standard input. They throw

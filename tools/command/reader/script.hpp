@@ -1,10 +1,11 @@
 #pragma once
 
-#include "command/reader/growing_array.hpp"
+#include "command/reader/call_stack_table.hpp"
 #include "log/row.hpp"
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <string>
 #include <vector>
@@ -34,12 +35,13 @@ struct step {
 /// What a step needs only for people, kept apart so that timed loops do not read it.
 struct step_origin {
   std::uint64_t microseconds : 42;  ///< Since the first row. It never falls.
-  std::uint64_t site : 22;          ///< In `log_script::sites`.
+  std::uint64_t context : 22;       ///< In `log_script::contexts`.
 };
 
-struct call_site {
-  std::uint32_t thread;  ///< In `log_script::threads`.
-  std::uint32_t label;   ///< In `log_script::labels`.
+struct call_context {
+  std::uint32_t thread;      ///< In `log_script::threads`.
+  std::uint32_t label;       ///< In `log_script::labels`.
+  std::uint32_t call_stack;  ///< In `log_script::call_stacks`.
 };
 
 enum class stream_kind : std::uint8_t {
@@ -76,25 +78,32 @@ struct log_oddities {
   oddity unmatched_frees;   ///< Of blocks that the log never allocated. Left out.
   oddity missing_frees;     ///< A live address was allocated again. A free is put in before.
   oddity wrong_size_frees;  ///< Freed with the allocation's size.
+  oddity other_lines;       ///< That are no rows, as of another program's output. Left out.
   oddity cut_rows;          ///< The last, if the writer was killed in it. Left out.
   oddity unreadable_times;  ///< Given the time of the row before.
   oddity backward_times;    ///< Within one thread. Given the time of the row before.
 };
 
-/// A whole log, ready to replay, in 28 bytes a row.
+/// A whole log, ready to replay, in 28 bytes a row. Unlike a vector, a deque does not hold two
+/// copies as it grows.
 struct log_script {
-  growing_array<step> steps;
-  growing_array<step_origin> origins;  ///< One for each step.
-  growing_array<address> addresses;    ///< As logged, one for each `allocate` step.
+  std::deque<step> steps;
+  std::deque<step_origin> origins;  ///< One for each step.
+  std::deque<address> addresses;    ///< As logged, one for each `allocate` step.
   std::size_t slots = 0;
 
   std::vector<script_stream> streams;
   std::vector<std::uint64_t> threads;  ///< As logged.
   std::vector<std::string> labels;     ///< The first is the empty one.
-  std::vector<call_site> sites;
+  call_stack_table call_stacks;
+  std::vector<call_context> contexts;
   std::vector<script_failure> failures;
   std::string stack;  ///< The last one in force, if the log tells.
   std::optional<int> device;
+
+  /// This many steps, at the start, allocate blocks that were live before the record began.
+  std::size_t older_steps = 0;
+  std::size_t dropped_calls = 0;  ///< At least. Not zero if the record starts late.
 
   std::size_t rows = 0;
   std::size_t allocations = 0;  ///< Those of zero bytes too, though they have no step.
@@ -108,11 +117,13 @@ struct log_script {
     std::uint32_t step;
     std::uint32_t line;
   };
-  growing_array<line_mark> line_marks;
+  std::deque<line_mark> line_marks;
 
   /// Counted from 1, as an editor does. For a PyTorch snapshot, the entry of the trace.
   [[nodiscard]] std::size_t line_of(std::size_t step) const;
-  [[nodiscard]] call_site site_of(std::size_t step) const { return sites[origins[step].site]; }
+  [[nodiscard]] call_context context_of(std::size_t step) const {
+    return contexts[origins[step].context];
+  }
 };
 
 }  // namespace millpond::detail

@@ -27,17 +27,23 @@ script_builder::script_builder() {
   labels_.emplace("", 0);
 }
 
-void script_builder::add(log_row const& row, std::size_t line) {
+void script_builder::add_with_call_stack(log_row const& row, std::size_t line,
+                                         std::uint32_t call_stack) {
   line_ = line;
   if (line > max_log_lines || script_.steps.size() > max_log_lines) [[unlikely]] {
     throw bad_log{line,
                   absl::StrCat("the log is longer than the limit of ", max_log_lines, " rows")};
   }
-  if (script_.rows == 0 || row.thread != script_.threads[site_.thread] ||
-      row.label != script_.labels[site_.label]) {
-    enter_site(row);
+  if (script_.rows == 0 || row.thread != script_.threads[context_.thread] ||
+      row.label != script_.labels[context_.label] ||
+      (call_stack != context_.call_stack && row.action != log_action::free)) {
+    enter_context(row, call_stack);
   }
-  advance_time(row.time);
+  advance_time(row);
+  if (row.dropped_calls != 0) [[unlikely]] {
+    script_.older_steps = script_.steps.size();
+    script_.dropped_calls += row.dropped_calls;
+  }
   if (script_.rows++ == 0) script_.device = row.device;
   if (!row.stack.empty()) script_.stack = row.stack;
 
@@ -127,16 +133,17 @@ void script_builder::push(step next) {
     marks.push_back({index, static_cast<std::uint32_t>(line_)});
   }
   script_.steps.push_back(next);
-  script_.origins.push_back({static_cast<std::uint64_t>(elapsed_), site_index_});
+  script_.origins.push_back({static_cast<std::uint64_t>(elapsed_), context_index_});
 }
 
-void script_builder::enter_site(log_row const& row) {
+void script_builder::enter_context(log_row const& row, std::uint32_t call_stack) {
+  context_.call_stack = call_stack;
   auto const [thread, is_new_thread] =
       threads_.try_emplace(row.thread, next_index(script_.threads));
   if (is_new_thread) script_.threads.push_back(row.thread);
-  site_.thread = thread->second;
+  context_.thread = thread->second;
 
-  if (row.label != script_.labels[site_.label]) {
+  if (row.label != script_.labels[context_.label]) {
     if (row.label.size() > max_log_label_bytes) {
       throw bad_log{line_,
                     "the label is longer than the limit of " + format_bytes(max_log_label_bytes)};
@@ -146,20 +153,21 @@ void script_builder::enter_site(log_row const& row) {
       label = labels_.emplace(row.label, next_index(script_.labels)).first;
       script_.labels.emplace_back(row.label);
     }
-    site_.label = label->second;
+    context_.label = label->second;
   }
 
-  auto const [site, is_new_site] =
-      sites_.try_emplace(std::bit_cast<std::uint64_t>(site_), next_index(script_.sites));
-  if (is_new_site) script_.sites.push_back(site_);
-  site_index_ = site->second;
-  if (site_index_ >= max_log_names) {
+  auto const [context, is_new_context] = contexts_.try_emplace(
+      {context_.thread, context_.label, call_stack}, next_index(script_.contexts));
+  if (is_new_context) script_.contexts.push_back(context_);
+  context_index_ = context->second;
+  if (context_index_ >= max_log_names) {
     throw bad_log{line_, absl::StrCat("the log passes the limit of ", max_log_names,
-                                      " pairs of a thread and a label")};
+                                      " combinations of a thread, a label and a call stack")};
   }
 }
 
-void script_builder::advance_time(std::optional<std::int64_t> time) {
+void script_builder::advance_time(log_row const& row) {
+  std::optional<std::int64_t> const time = row.time;
   if (!time) {
     script_.oddities.unreadable_times.add(line_);
     return;
@@ -168,20 +176,28 @@ void script_builder::advance_time(std::optional<std::int64_t> time) {
   // Threads race to the file, so a row may be a little early, even across midnight. A change of the
   // clock is an hour at most.
   constexpr std::int64_t second = microseconds_per_second;
-  if (passed < -3601 * second) passed += microseconds_per_day;
-  if (passed > microseconds_per_day - second) passed -= microseconds_per_day;
+  std::int64_t days = 0;
+  if (row.day && clock_) {
+    days = std::clamp<std::int64_t>(*row.day - day_, -1, longest_log / microseconds_per_day + 1);
+  } else if (passed < -3601 * second) {
+    days = 1;
+  } else if (passed > microseconds_per_day - second) {
+    days = -1;
+  }
+  passed += days * microseconds_per_day;
   if (passed < 0) {
-    bool const is_race = site_.thread != clock_thread_ && passed > -second;
+    bool const is_race = context_.thread != clock_thread_ && passed > -second;
     if (is_race) return;
     script_.oddities.backward_times.add(line_);
   }
   elapsed_ = std::min(elapsed_ + std::max<std::int64_t>(passed, 0), longest_log);
   clock_ = time;
-  clock_thread_ = site_.thread;
+  day_ = row.day ? *row.day : day_ + days;
+  clock_thread_ = context_.thread;
 }
 
 std::uint32_t script_builder::stream_index(logged_stream stream) {
-  std::uint32_t const index = streams_.of(stream, site_.thread);
+  std::uint32_t const index = streams_.of(stream, context_.thread);
   if (index >= max_log_names) [[unlikely]] {
     throw bad_log{line_, absl::StrCat("the log passes the limit of ", max_log_names, " streams")};
   }
@@ -198,6 +214,7 @@ log_script script_builder::finish() && {
                   "time runs backwards and frees do not follow their allocations: the rows have "
                   "been sorted. Put them back in order of time"};
   }
+  script_.call_stacks = std::move(call_stacks);
   return std::move(script_);
 }
 

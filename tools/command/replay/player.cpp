@@ -68,8 +68,8 @@ void player::play_calls(std::size_t end) {
     done_ = index;
   };
   for (label shown; index < end; ++index) {
-    if (has_labels && shown != stage_.labels[script.site_of(index).label]) {
-      shown = stage_.labels[script.site_of(index).label];
+    if (has_labels && shown != stage_.labels[script.context_of(index).label]) {
+      shown = stage_.labels[script.context_of(index).label];
       scope.emplace(shown);
     }
     step const next = script.steps[index];
@@ -86,7 +86,7 @@ void player::play_calls(std::size_t end) {
 }
 
 void player::retry(step const& request) {
-  scoped_label const scope{stage_.labels[stage_.script.site_of(done_).label]};
+  scoped_label const scope{stage_.labels[stage_.script.context_of(done_).label]};
   stream_ref const stream = stage_.streams[request.stream];
   try {
     stack_.deallocate(stream, stack_.allocate(stream, request.bytes, request.alignment()),

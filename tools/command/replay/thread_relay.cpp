@@ -39,7 +39,7 @@ void thread_relay::run(std::size_t thread, int device) {
     woken_[thread].wait(lock, [&] { return turn_ == thread || is_stopping_; });
     if (is_stopping_) return;
     std::size_t end = player_.done();
-    while (end < end_ && script_.site_of(end).thread == thread) ++end;
+    while (end < end_ && script_.context_of(end).thread == thread) ++end;
     try {
       if (is_first) set_current_device(device);
       player_.play_until(end);
@@ -51,7 +51,7 @@ void thread_relay::run(std::size_t thread, int device) {
 }
 
 void thread_relay::pass_turn() {
-  turn_ = error_ || player_.done() >= end_ ? caller_ : script_.site_of(player_.done()).thread;
+  turn_ = error_ || player_.done() >= end_ ? caller_ : script_.context_of(player_.done()).thread;
   woken_[turn_].notify_one();
 }
 

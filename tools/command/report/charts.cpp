@@ -57,7 +57,7 @@ std::vector<mapped_block> choose_blocks(log_script const& script, std::size_t mo
 
   auto const total = static_cast<std::uint32_t>(script.steps.size());
   std::vector<mapped_block> open(script.slots);
-  detail::address const* logged = script.addresses.begin();
+  auto logged = script.addresses.begin();
   for (std::uint32_t index = 0; index < total; ++index) {
     step const next = script.steps[index];
     if (next.kind == step_kind::allocate) open[next.slot] = {index, total, *logged++};

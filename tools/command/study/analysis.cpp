@@ -33,7 +33,7 @@ live_set survey(log_script const& script, std::size_t done, std::size_t top,
   // Sorting needs four bytes a block, where a table of the groups could outgrow the log itself.
   auto const group_of = [&](std::size_t born) {
     return std::tuple<std::size_t, std::uint32_t, std::uint32_t>{
-        script.steps[born].bytes, script.site_of(born).label, script.steps[born].stream};
+        script.steps[born].bytes, script.context_of(born).label, script.steps[born].stream};
   };
   std::vector<std::uint32_t> blocks = live_after(script, done);
   std::ranges::stable_sort(blocks, {}, group_of);
@@ -51,7 +51,7 @@ live_set survey(log_script const& script, std::size_t done, std::size_t top,
     std::size_t const bytes = script.steps[born].bytes;
     found.largest.back().total.add(bytes);
     found.total.add(bytes);
-    labels[script.site_of(born).label].*column += bytes;
+    labels[script.context_of(born).label].*column += bytes;
   }
   keep_largest(found.largest, top, rank);
   return found;
@@ -76,7 +76,7 @@ analysis analyze(log_script const& script, std::size_t top) {
       born[next.slot] = index;
       found.allocated.add(next.bytes);
       found.sizes[std::bit_width(next.bytes - 1)].total.add(next.bytes);
-      found.labels[script.site_of(index).label].allocated.add(next.bytes);
+      found.labels[script.context_of(index).label].allocated.add(next.bytes);
       stream.allocated.add(next.bytes);
     } else if (next.kind == step_kind::free) {
       std::uint64_t const lived =

@@ -41,7 +41,7 @@ std::optional<leak> find_leak(log_script const& script, std::size_t failure) {
     if (born >= failure || stretch_of(born) == 0 || stretch_of(born) == stretches - 1) continue;
     has_kept[stretch_of(born)] = true;
     found.total.add(script.steps[born].bytes);
-    std::size_t const held = by_label[script.site_of(born).label] += script.steps[born].bytes;
+    std::size_t const held = by_label[script.context_of(born).label] += script.steps[born].bytes;
     if (held > most) found.example_step = born;
     most = std::max(most, held);
   }
@@ -53,7 +53,7 @@ std::optional<leak> find_leak(log_script const& script, std::size_t failure) {
 /// How many distinct addresses the log had used by then: for a pool, no more than it held.
 std::size_t bytes_touched(log_script const& script, std::size_t done) {
   std::map<detail::address, detail::address> ranges;  // from each end to its beginning
-  detail::address const* logged = script.addresses.begin();
+  auto logged = script.addresses.begin();
   std::size_t total = 0;
   for (std::size_t index = 0; index < done; ++index) {
     if (script.steps[index].kind != step_kind::allocate) continue;
@@ -122,7 +122,7 @@ class inquiry {
                                  ? found->total.bytes >= request_
                                  : need_ > room && need_ - found->total.bytes <= room;
     if (!is_to_blame) return std::nullopt;
-    std::string const& label = script_.labels[script_.site_of(found->example_step).label];
+    std::string const& label = script_.labels[script_.context_of(found->example_step).label];
     return verdict{"leak",
                    absl::StrCat("At least ", format_bytes(found->total.bytes), " in ",
                                 counted(found->total.count, "block"),
@@ -187,9 +187,9 @@ std::optional<diagnosis> diagnose(log_script const& script, assumed_device devic
   if (script.oddities.unmatched_frees.count != 0) {
     found.explanation += " The log started late, so more may have been live than it shows.";
   }
-  bool const ends_the_log =
-      std::none_of(script.steps.begin() + last.step, script.steps.end(),
-                   [](step const& next) { return next.kind == step_kind::allocate; });
+  bool const ends_the_log = std::none_of(
+      script.steps.begin() + static_cast<std::ptrdiff_t>(last.step), script.steps.end(),
+      [](step const& next) { return next.kind == step_kind::allocate; });
   return diagnosis{found.cause,
                    std::move(found.explanation),
                    script.line_of(last.step),
