@@ -11,6 +11,7 @@ void bind_resources(nb::module_& module);
 void bind_layers(nb::module_& module);
 void bind_device_buffer(nb::module_& module);
 void bind_checks(nb::module_& module);
+void bind_python_frames(nb::module_& module);
 void bind_cupy(nb::module_& module);
 void bind_numba(nb::module_& module);
 

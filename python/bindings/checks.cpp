@@ -10,37 +10,12 @@
 #include <nanobind/stl/string_view.h>
 
 #include <string_view>
-#include <vector>
 
 namespace millpond::python {
 namespace {
 
 using testing::leak_check;
 using testing::peak_check;
-
-std::string text_of(nb::handle text) {
-  return nb::bytes{text.attr("encode")("utf-8", "backslashreplace")}.c_str();
-}
-
-/// The calling thread's Python frames, out to the test runner's. A framework's C++ gets here too.
-call_stack python_caller() {
-  if (Py_IsInitialized() == 0 || PyGILState_GetThisThreadState() == nullptr) return {};
-  nb::gil_scoped_acquire const held;
-  std::vector<stack_frame> frames;
-  for (nb::object frame = nb::borrow(reinterpret_cast<PyObject*>(PyEval_GetFrame()));
-       frame.is_valid() && !frame.is_none() && frames.size() < max_call_stack_depth;
-       frame = frame.attr("f_back")) {
-    std::string const module = text_of(nb::str{frame.attr("f_globals").attr("get")("__name__")});
-    if (module.starts_with("_pytest.") || module == "unittest.case") break;
-    if (module.starts_with("millpond.")) continue;
-    nb::object const code = frame.attr("f_code");
-    frames.push_back(
-        {.function = text_of(code.attr("co_name")),
-         .file = text_of(code.attr("co_filename")),
-         .line = PyFrame_GetLineNumber(reinterpret_cast<PyFrameObject*>(frame.ptr()))});
-  }
-  return call_stack::of(std::move(frames));
-}
 
 void bind_reports(nb::module_& module) {
   nb::enum_<report_kind>(module, "ReportKind", "The kinds of fault that cannot be raised.")
@@ -73,7 +48,6 @@ void verify(scope<Check> const& self) {
 }  // namespace
 
 void bind_checks(nb::module_& module) {
-  detail::set_caller_finder(&python_caller);
   bind_reports(module);
 
   module.def("current_label", [] { return current_label().text(); }, "The calling thread's.");

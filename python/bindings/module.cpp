@@ -56,6 +56,7 @@ NB_MODULE(_core, module) {
   bind_layers(module);
   bind_device_buffer(module);
   bind_checks(module);
+  bind_python_frames(module);
   bind_cupy(module);
   bind_numba(module);
 }

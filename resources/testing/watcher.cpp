@@ -8,7 +8,6 @@
 
 #include <absl/cleanup/cleanup.h>
 
-#include <atomic>
 #include <utility>
 
 namespace millpond::detail {
@@ -17,8 +16,6 @@ namespace {
 /// Set within a watched call. What a user's resource then takes from its upstream is its own, and
 /// not the program's to free.
 thread_local constinit bool within_call = false;
-
-constinit std::atomic<call_stack (*)()> caller_finder{nullptr};
 
 template <class Call>
 void* unwatched(Call call) {
@@ -59,12 +56,7 @@ class watcher final : public call_watcher {
 
  private:
   void enter(stream_ref stream, void* block, std::size_t bytes) {
-    if (within_call) return;
-    auto* const find = caller_finder.load();
-    call_stack const interpreted = find != nullptr ? find() : call_stack{};
-    tracked_allocation noted = note_call(stream, block, bytes, interpreted.empty());
-    if (!interpreted.empty()) noted.stack = interpreted;
-    ledger_.add({noted});
+    if (!within_call) ledger_.add({note_call(stream, block, bytes, true)});
   }
 
   ledger& ledger_ = immortal<ledger>();
@@ -73,7 +65,5 @@ class watcher final : public call_watcher {
 }  // namespace
 
 call_watcher& ledger_watcher() { return immortal<watcher>(); }
-
-void set_caller_finder(call_stack (*find)()) { caller_finder = find; }
 
 }  // namespace millpond::detail

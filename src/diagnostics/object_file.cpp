@@ -86,6 +86,26 @@ object_file::object_file(std::string const& path)
   for (Dwarf_Die* unit = nullptr; (unit = dwfl_module_nextcu(module_, unit, &bias_)) != nullptr;) {
     add_ranges(*unit, units_);
   }
+  list_symbols();
+}
+
+void object_file::list_symbols() {
+  for (int index = 0, count = dwfl_module_getsymtab(module_); index < count; ++index) {
+    GElf_Sym entry{};
+    GElf_Addr begin = 0;
+    char const* const name =
+        dwfl_module_getsym_info(module_, index, &entry, &begin, nullptr, nullptr, nullptr);
+    if (name != nullptr && GELF_ST_TYPE(entry.st_info) == STT_FUNC && entry.st_size != 0) {
+      symbols_.push_back({begin, begin + entry.st_size, name});
+    }
+  }
+  // Global symbols follow local ones, so of two names for one function the global one is found.
+  std::ranges::stable_sort(symbols_, {}, &symbol::begin);
+}
+
+char const* object_file::symbol_at(address offset) const {
+  auto const after = std::ranges::upper_bound(symbols_, offset, {}, &symbol::begin);
+  return after != symbols_.begin() && offset < after[-1].end ? after[-1].name : nullptr;
 }
 
 std::vector<source_call> object_file::calls_at(address offset) {
@@ -105,8 +125,8 @@ std::vector<source_call> object_file::calls_at(address offset) {
     }
   }
   // Debug information has no qualified name for a function with internal linkage.
-  if (module_ != nullptr && !calls.back().symbol.starts_with("_Z")) {
-    if (char const* const name = dwfl_module_addrname(module_, offset)) calls.back().symbol = name;
+  if (!calls.back().symbol.starts_with("_Z")) {
+    if (char const* const name = symbol_at(offset)) calls.back().symbol = name;
   }
   return calls;
 }

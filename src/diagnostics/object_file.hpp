@@ -34,12 +34,21 @@ class object_file {
     Dwarf_Die entry;
   };
 
+  struct symbol {
+    address begin;
+    address end;
+    char const* name;
+  };
+
   static void add_ranges(Dwarf_Die entry, std::vector<code_range>& ranges);
   static void add_functions(Dwarf_Die parent, std::vector<code_range>& ranges);
   static std::optional<Dwarf_Die> holder_of(Dwarf_Addr at, std::vector<code_range> const& ranges);
 
   /// The function at an address, and then each call inlined in the one before.
   [[nodiscard]] std::vector<Dwarf_Die> functions_at(Dwarf_Die unit, Dwarf_Addr at);
+  void list_symbols();
+  /// Null if no function's symbol covers the address.
+  [[nodiscard]] char const* symbol_at(address offset) const;
 
   std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_;
   Dwfl_Module* module_ = nullptr;
@@ -47,6 +56,8 @@ class object_file {
   // libdw's own look-ups by address miss what Clang emits, and read a whole unit each time.
   std::vector<code_range> units_;
   std::unordered_map<Dwarf_CU*, std::vector<code_range>> functions_of_unit_;
+  // By address. libdw searches all of them each time, and a framework has half a million.
+  std::vector<symbol> symbols_;
 };
 
 }  // namespace millpond::detail

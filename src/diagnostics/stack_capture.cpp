@@ -1,83 +1,133 @@
+#include "core/address.hpp"
 #include "core/immortal.hpp"
 #include "diagnostics/stored_stack.hpp"
+#include "diagnostics/symbolizer.hpp"
 
+#include <millpond/core/share_count.hpp>
 #include <millpond/diagnostics/call_stack.hpp>
+#include <millpond/diagnostics/interpreter.hpp>
 
 #include <absl/hash/hash.h>
-
-#include <map>
-#include <mutex>
-#include <string>
-#include <utility>
+#include <link.h>
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <memory>
 #include <new>
 #include <span>
-#include <string_view>
 
 namespace millpond {
+namespace detail {
 namespace {
 
-using detail::stored_stack;
-
-/// A hash table that only grows, so finding a stack takes no lock and writes nothing. Its pages are
-/// touched only as they are used.
-constinit std::array<std::atomic<stored_stack const*>, std::size_t{1} << 17U> buckets{};
-
-stored_stack const* intern(std::span<void* const> addresses) {
-  std::uint64_t const hash = absl::HashOf(
-      std::string_view{reinterpret_cast<char const*>(addresses.data()), addresses.size_bytes()});
-  auto& bucket = buckets[hash % buckets.size()];
-  stored_stack const* first = bucket.load(std::memory_order_acquire);
-  for (;;) {
-    for (auto const* known = first; known != nullptr; known = known->next_in_bucket) {
-      if (known->hash == hash && std::ranges::equal(known->return_addresses, addresses)) {
-        return known;
-      }
+/// The stacks of recent fingerprints, in sets of four, with no lock.
+class fingerprint_cache {
+ public:
+  [[nodiscard]] stored_stack const* find(std::uint64_t key) const noexcept {
+    for (entry const& way : sets_[key % sets_.size()]) {
+      stored_stack const* const stack = way.stack.load(std::memory_order_acquire);
+      if ((way.check.load(std::memory_order_relaxed) ^ address_of(stack)) == key) return stack;
     }
-    auto added = std::make_unique<stored_stack>(
-        stored_stack{first, hash, {addresses.begin(), addresses.end()}});
-    if (bucket.compare_exchange_strong(first, added.get(), std::memory_order_acq_rel)) {
-      return added.release();
-    }
+    return nullptr;
   }
+
+  void add(std::uint64_t key, stored_stack const* stack) noexcept {
+    auto& ways = sets_[key % sets_.size()];
+    entry& way = ways[additions_.fetch_add(1, std::memory_order_relaxed) % ways.size()];
+    way.check.store(key ^ address_of(stack), std::memory_order_relaxed);
+    way.stack.store(stack, std::memory_order_release);
+  }
+
+ private:
+  struct entry {
+    /// The key mixed with the stack, so that halves of two writes match no key.
+    std::atomic<std::uint64_t> check;
+    std::atomic<stored_stack const*> stack;
+  };
+
+  alignas(cache_line) std::array<std::array<entry, 4>, std::size_t{1} << 14U> sets_{};
+  std::atomic<std::size_t> additions_{0};
+};
+
+struct code_segment {
+  address begin = 0;
+  std::size_t size = 0;
+
+  [[nodiscard]] bool holds(void const* code) const noexcept {
+    return address_of(code) - begin < size;
+  }
+};
+
+code_segment segment_of(void const* code) {
+  std::pair<void const*, code_segment> search{code, {}};
+  dl_iterate_phdr(
+      [](dl_phdr_info* module, std::size_t /*size*/, void* state) {
+        auto& [wanted, found] = *static_cast<decltype(search)*>(state);
+        for (auto const& header : std::span{module->dlpi_phdr, module->dlpi_phnum}) {
+          code_segment const segment{module->dlpi_addr + header.p_vaddr, header.p_memsz};
+          if (header.p_type == PT_LOAD && segment.holds(wanted)) found = segment;
+        }
+        return 0;
+      },
+      &search);
+  return search.second;
 }
 
-struct given_stacks {
-  std::mutex mutex;
-  std::map<std::string, detail::stored_stack> by_text;
+struct known_interpreter : interpreter {
+  code_segment own_code;
 };
+
+constinit std::atomic<known_interpreter const*> active_interpreter{nullptr};
+constinit fingerprint_cache recent_stacks;
+
+stored_stack const* interpreted_stack(interpreter const& hooks, std::uint64_t fingerprint,
+                                      stored_stack const* outer) {
+  std::uint64_t const key = absl::HashOf(fingerprint, outer);
+  if (stored_stack const* const known = recent_stacks.find(key)) return known;
+  stored_stack const* const stack = store_stack(hooks.frames(), outer, true);
+  recent_stacks.add(key, stack);
+  return stack;
+}
 
 }  // namespace
 
-call_stack call_stack::capture() noexcept {
-  // unw_backtrace keeps each frame's layout for its thread, where backtrace() parses it every time.
-  std::array<void*, max_call_stack_depth> addresses;
-  int const depth = unw_backtrace(addresses.data(), addresses.size());
+void set_interpreter(interpreter const& hooks) {
+  count_module_as_ours(reinterpret_cast<void const*>(hooks.fingerprint));
+  active_interpreter = &(immortal<known_interpreter>() = {hooks, segment_of(hooks.evaluator)});
+}
+
+}  // namespace detail
+
+call_stack call_stack::capture(frames_of wanted) noexcept {
   call_stack captured;
   try {
-    if (depth > 0) captured.stored_ = intern({addresses.data(), static_cast<std::size_t>(depth)});
+    detail::code_segment replaced;
+    if (auto const* const hooks = detail::active_interpreter.load(std::memory_order_acquire)) {
+      captured = hooks->waiting_caller();
+      if (std::uint64_t const fingerprint = hooks->fingerprint(); fingerprint != 0) {
+        captured.stored_ = detail::interpreted_stack(*hooks, fingerprint, captured.stored_);
+        if (!captured.empty()) replaced = hooks->own_code;
+      }
+    }
+    if (wanted == frames_of::interpreter) return captured;
+
+    // unw_backtrace caches each frame's layout, where backtrace() parses it every time.
+    std::array<void*, max_call_stack_depth> addresses;
+    int const depth = std::max(unw_backtrace(addresses.data(), addresses.size()), 0);
+    auto* const end = std::find_if(addresses.data(), addresses.data() + depth,
+                                   [&](void* code) { return replaced.holds(code); });
+    captured.stored_ = detail::store_stack({addresses.data(), end}, captured.stored_);
   } catch (std::bad_alloc const&) {
-    // The host is out of memory: go without a stack.
+    // The host is out of memory: go with the frames so far.
   }
   return captured;
 }
 
-call_stack call_stack::of(std::vector<stack_frame> frames) {
-  if (frames.empty()) return {};
-  detail::stored_stack given{.given_frames = std::move(frames)};
+call_stack call_stack::of(std::vector<stack_frame> const& frames) {
   call_stack stack;
-  stack.stored_ = &given;
-  std::string text = stack.describe();
-
-  auto& table = detail::immortal<given_stacks>();
-  std::scoped_lock const lock{table.mutex};
-  stack.stored_ = &table.by_text.try_emplace(std::move(text), std::move(given)).first->second;
+  stack.stored_ = detail::store_stack(frames, nullptr, false);
   return stack;
 }
 

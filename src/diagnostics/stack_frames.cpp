@@ -40,7 +40,7 @@ bool is_runner(stack_frame const& frame) {
 }
 
 /// Those that are not our own, up to what runs the program.
-std::vector<stack_frame> frames_of(stored_stack const& stack) {
+std::vector<stack_frame> native_frames(stored_stack const& stack) {
   std::vector<stack_frame> frames;
   for (void* const return_address : stack.return_addresses) {
     for (auto& [frame, ours] : resolve(return_address)) {
@@ -53,22 +53,31 @@ std::vector<stack_frame> frames_of(stored_stack const& stack) {
   return frames;
 }
 
+bool is_interpreted(stack_frame const& frame) { return frame.module.empty() && frame.line > 0; }
+
 }  // namespace
 }  // namespace detail
 
 std::vector<stack_frame> call_stack::frames() const {
-  if (empty()) return {};
-  if (!stored_->given_frames.empty()) return stored_->given_frames;
-  std::vector<stack_frame> frames = detail::frames_of(*stored_);
+  std::vector<stack_frame> frames;
+  if (empty()) return frames;
+  frames = detail::native_frames(*stored_);
   auto const first = std::ranges::find_if_not(frames, detail::is_in_library_header);
-  if (first != frames.end()) frames.erase(frames.begin(), first);
+  if (first != frames.end() || stored_->outer != nullptr) frames.erase(frames.begin(), first);
+  for (auto const* part = stored_; part != nullptr; part = part->outer) {
+    for (stack_frame const* const frame : part->given_frames) frames.push_back(*frame);
+  }
   return frames;
 }
 
 std::string call_stack::describe() const {
   std::string text;
   int depth = 0;
-  for (stack_frame const& frame : frames()) {
+  std::vector<stack_frame> shown = frames();
+  if (std::ranges::any_of(shown, detail::is_interpreted)) {
+    std::erase_if(shown, [](stack_frame const& frame) { return frame.file.empty(); });
+  }
+  for (stack_frame const& frame : shown) {
     std::string const place =
         frame.file.empty()
             ? detail::formatted("(%s+%#x)", std::filesystem::path{frame.module}.filename().string(),

@@ -7,7 +7,9 @@
 #include <cxxabi.h>
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <mutex>
 #include <unordered_map>
@@ -37,8 +39,15 @@ bool is_in_our_headers(source_call const& call) {
          !contains_any(call.symbol, {"8millpond4test", "8millpond12_GLOBAL__N_"});
 }
 
+constinit std::atomic<link_map const*> bindings{nullptr};
+
 class symbolizer {
  public:
+  symbolizer() {
+    auto const unlock = [] { immortal<symbolizer>().mutex_.unlock(); };
+    pthread_atfork([] { immortal<symbolizer>().mutex_.lock(); }, unlock, unlock);
+  }
+
   std::vector<resolved_frame> resolve(void* return_address) {
     {
       std::scoped_lock const lock{mutex_};
@@ -55,9 +64,9 @@ class symbolizer {
     std::string const path = in_program ? "/proc/self/exe" : holder->l_name;
     stack_frame const place{.module = in_program ? program_invocation_name : path,
                             .offset = code - holder->l_addr};
-    if (in_our_library) return {{.frame = place, .ours = true}};
 
     std::scoped_lock const lock{mutex_};
+    if (in_our_library || holder == bindings) return seen_[return_address] = {{place, true}};
     std::vector<resolved_frame> frames;
     for (source_call const& call :
          files_.try_emplace(path, path).first->second.calls_at(place.offset)) {
@@ -74,6 +83,8 @@ class symbolizer {
 };
 
 }  // namespace
+
+void count_module_as_ours(void const* code) { bindings = module_at(code); }
 
 std::vector<resolved_frame> resolve(void* return_address) {
   return immortal<symbolizer>().resolve(return_address);

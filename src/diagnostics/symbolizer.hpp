@@ -17,6 +17,9 @@ struct resolved_frame {
 /// The call that a return address stands for, after any that were inlined there.
 [[nodiscard]] std::vector<resolved_frame> resolve(void* return_address);
 
+/// Beside the library itself, there can be one such module: the Python bindings.
+void count_module_as_ours(void const* code);
+
 [[nodiscard]] inline bool contains_any(std::string_view text,
                                        std::initializer_list<std::string_view> parts) {
   return std::ranges::any_of(

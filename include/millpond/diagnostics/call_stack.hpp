@@ -1,20 +1,23 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
 namespace millpond {
 
-/// A deeper stack keeps its innermost frames.
+/// Of native frames, and of Python's. A deeper stack keeps its innermost frames.
 inline constexpr std::size_t max_call_stack_depth = 64;
+inline constexpr std::size_t max_interpreter_depth = 512;
 
 /// One call in a `call_stack`.
 struct stack_frame {
   std::string function;    ///< Empty without symbols.
   std::string file;        ///< Empty without debug information.
   int line = 0;            ///< Zero without debug information.
-  std::string module;      ///< The program or shared library.
+  std::string module;      ///< The program or shared library. Empty for a Python frame.
   std::size_t offset = 0;  ///< Within `module`, as `addr2line` takes it.
 
   friend bool operator==(stack_frame const&, stack_frame const&) = default;
@@ -33,17 +36,23 @@ struct stored_stack;
 /// one pointer. The program needs no frame pointers.
 class call_stack {
  public:
+  /// Python's frames are there once the Python package has been imported.
+  enum class frames_of : std::uint8_t {
+    interpreter,  ///< Python's alone, and so none on a thread that runs no Python. The faster.
+    both,         ///< The native frames out to the innermost call from Python, and then Python's.
+  };
+
   call_stack() = default;
 
-  /// The calling thread's. Reads no symbols.
-  [[nodiscard]] static call_stack capture() noexcept;
-  /// One that an interpreter describes, innermost first.
-  [[nodiscard]] static call_stack of(std::vector<stack_frame> frames);
+  /// The calling thread's. It reads no symbols, and neither needs nor takes the GIL.
+  [[nodiscard]] static call_stack capture(frames_of wanted = frames_of::both) noexcept;
+  /// One with these frames, innermost first, however many they are.
+  [[nodiscard]] static call_stack of(std::vector<stack_frame> const& frames);
 
   /// Innermost first, inlined calls included: from the program's own call, not the standard
   /// library's or millpond's, out to `main` or to the start of the thread or the test.
   [[nodiscard]] std::vector<stack_frame> frames() const;
-  /// One indented line for each frame.
+  /// One indented line for each frame. Beside Python's, native frames with no line are left out.
   [[nodiscard]] std::string describe() const;
   /// The innermost frame with a line that is not in the standard library or CCCL. Without one, a
   /// frame with no `file`.
@@ -60,7 +69,17 @@ class call_stack {
   }
 
  private:
+  friend std::hash<call_stack>;
+
   detail::stored_stack const* stored_ = nullptr;
 };
 
 }  // namespace millpond
+
+/// For unordered containers.
+template <>
+struct std::hash<millpond::call_stack> {
+  [[nodiscard]] std::size_t operator()(millpond::call_stack stack) const noexcept {
+    return std::hash<void const*>{}(stack.stored_);
+  }
+};

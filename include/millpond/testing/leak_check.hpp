@@ -9,14 +9,6 @@
 #include <stdexcept>
 #include <string>
 
-namespace millpond::detail {
-
-/// Lets an interpreter say which of its lines allocated a block. `find` runs with no lock held.
-/// If it returns an empty stack, the native one is used.
-void set_caller_finder(call_stack (*find)());
-
-}  // namespace millpond::detail
-
 /// Checks that need no test framework. They see what any thread allocates from any resource,
 /// installed or not, on any device. They change no stack and start no device.
 namespace millpond::testing {
