@@ -48,10 +48,11 @@ sed -n 's/^ *"file": "\(.*\.cpp\)",\?$/\1/p' build/tidy/compile_commands.json | 
   grep -v /nanobind/src/ |
   xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy --quiet -p build/tidy --extra-arg=-Wno-error
 
-echo '-- clang-tidy, on the allocator for PyTorch'
-# Only headers are needed. The wheel for macOS is much the smallest, and lacks only CUDA's settings.
-install_wheels build/torch torch==2.11.0 --no-deps --no-compile --only-binary=:all: \
-  --platform macosx_11_0_arm64 --python-version 3.11
+echo '-- the allocator for PyTorch'
 find_or_install_toolkit
-clang-tidy --quiet python/millpond/torch/shim/allocator.cpp -- -std=c++20 -Iinclude \
-  -isystem build/torch/torch/include -isystem "$toolkit/include" -DC10_CUDA_NO_CMAKE_CONFIGURE_FILE
+PYTHONPATH=build/release/python "$(sed -n 's/^Python_EXECUTABLE:[A-Z]*=//p' build/release/CMakeCache.txt)" \
+  tools/check_torch_versions.py --ends --toolkit "$toolkit"
+newest=$(find build/torch -maxdepth 1 -name '2.*' | sort --version-sort | tail -n 1)
+printf '%s\n' python/millpond/torch/shim/allocator.cpp tests/python/torch_programs/use_allocator.cpp |
+  xargs -P "$(nproc)" -I{} clang-tidy --quiet {} -- -std=c++20 -Iinclude -isystem "$newest/include" \
+    -isystem "$toolkit/include" -DMILLPOND_TORCH_MINOR="${newest##*.}"

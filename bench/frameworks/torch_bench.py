@@ -12,15 +12,18 @@ from torch_trials import (
     EXPANDABLE,
     OURS,
     RMM,
+    SHARING,
     run_workload,
     take_turns,
     time_empty,
+    time_history,
+    time_sending,
 )
 from torch_workloads import WORKLOADS
 
-ALLOCATORS = [OURS, DEFAULT, EXPANDABLE]
+ALLOCATORS = [OURS, SHARING, DEFAULT, EXPANDABLE]
 CAP = 1.05
-TABLES = ["programs", "cap", "empty", "turns"]
+TABLES = ["programs", "cap", "empty", "history", "sending", "turns"]
 
 
 def repeated(repeats, allocators, trial):
@@ -41,7 +44,13 @@ def verdict(outcome):
 def report_programs(runs):
     def table(title, cell):
         rows = [
-            [name, *(cell(own[each], own[DEFAULT]) for each in ALLOCATORS)]
+            [
+                name,
+                *(
+                    cell(own[each], own[DEFAULT]) if each in own else "-"
+                    for each in ALLOCATORS
+                ),
+            ]
             for name, own in runs.items()
         ]
         print_table(title, ALLOCATORS, rows)
@@ -68,28 +77,29 @@ def report_programs(runs):
 
 
 def report_cap(runs, scale):
+    allocators = [OURS, EXPANDABLE]
     rows = []
     for name, own in runs.items():
         reference = own[DEFAULT][0]
         cap = CAP * reference.peak_live
-        started = [start_trial(run_workload, name, a, scale, cap) for a in ALLOCATORS]
+        started = [start_trial(run_workload, name, a, scale, cap) for a in allocators]
         outcomes = [wait() for wait in started]
         cells = [
             "WRONG" if each and each.digest != reference.digest else verdict(each)
             for each in outcomes
         ]
         rows.append([name, *cells])
-    print_table(f"Under a cap of {CAP} times the peak of live bytes", ALLOCATORS, rows)
+    print_table(f"Under a cap of {CAP} times the peak of live bytes", allocators, rows)
 
 
-def report_empty(repeats):
-    allocators = ALLOCATORS + ([RMM] if find_spec("rmm") else [])
-    times = repeated(repeats, allocators, lambda each: run_trial(time_empty, each))
+def report_least(title, row_names, trial, repeats, allocators=(OURS, DEFAULT)):
+    """`trial` gives a figure for each row."""
+    times = repeated(repeats, allocators, lambda each: run_trial(trial, each))
     rows = [
-        [name, *(f"{min(each[row] for each in times[a]):.0f}" for a in allocators)]
-        for row, name in enumerate(["default stream", "another stream"])
+        [name, *(f"{min(each[row] for each in times[a]):.1f}" for a in allocators)]
+        for row, name in enumerate(row_names)
     ]
-    print_table("torch.empty, made and dropped: nanoseconds", allocators, rows)
+    print_table(title, allocators, rows)
 
 
 def report_turns():
@@ -117,13 +127,37 @@ def main():
         )
 
     if "empty" in options.tables:
-        report_empty(options.repeats)
+        report_least(
+            "torch.empty, made and dropped: nanoseconds",
+            ["default stream", "another stream"],
+            time_empty,
+            options.repeats,
+            [OURS, DEFAULT, *([RMM] if find_spec("rmm") else [])],
+        )
+    if "history" in options.tables:
+        report_least(
+            "Added to that by recording with Python stacks: nanoseconds",
+            ["5 calls deep", "50 calls deep"],
+            time_history,
+            options.repeats,
+        )
+    if "sending" in options.tables:
+        report_least(
+            "Sending 147 tensors to another process: milliseconds",
+            ["first", "warm"],
+            time_sending,
+            options.repeats,
+        )
     if "turns" in options.tables and find_spec("cupy"):
         report_turns()
     if "programs" in options.tables:
         runs = {
             name: measure(name, [OURS, DEFAULT], options.repeats)
-            | measure(name, [EXPANDABLE], 1)
+            | measure(
+                name,
+                [EXPANDABLE, SHARING] if name == "several streams" else [EXPANDABLE],
+                1,
+            )
             for name in options.programs
         }
         report_programs(runs)

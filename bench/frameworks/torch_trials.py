@@ -12,6 +12,7 @@ from torch_workloads import WORKLOADS
 import millpond.torch
 
 OURS = "millpond"
+SHARING = "millpond, sharing"
 DEFAULT = "PyTorch"
 EXPANDABLE = "PyTorch expandable"
 RMM = "RMM pool"
@@ -26,8 +27,8 @@ class Run:
 
 
 def start_with(allocator):
-    if allocator == OURS:
-        millpond.torch.install()
+    if allocator in (OURS, SHARING):
+        millpond.torch.install(share_between_streams=allocator == SHARING)
     elif allocator == EXPANDABLE:
         torch._C._accelerator_setAllocatorSettings("expandable_segments:True")
     elif allocator == RMM:
@@ -48,7 +49,8 @@ def run_workload(name, allocator, scale, cap=None):
     if cap is not None:
         torch.cuda.set_per_process_memory_fraction(cap / torch.cuda.mem_get_info()[1])
     torch.manual_seed(0)
-    torch.set_default_device("cuda")
+    # cuDNN's attention would spend most of the run on a plan for each new shape.
+    torch.backends.cuda.enable_cudnn_sdp(False)
 
     start = time.perf_counter()
     try:
@@ -59,7 +61,7 @@ def run_workload(name, allocator, scale, cap=None):
     seconds = time.perf_counter() - start
 
     stats = torch.cuda.memory_stats()
-    contents = b"".join(each.cpu().numpy().tobytes() for each in results)
+    contents = b"".join(each.cpu().double().numpy().tobytes() for each in results)
     return Run(
         seconds,
         stats["requested_bytes.all.peak"],
@@ -78,6 +80,55 @@ def time_empty(allocator):
         with torch.cuda.stream(stream):
             times.append(min(timer.repeat(repeat=20, number=5000)) / 5000 * 1e9)
     return times
+
+
+def time_history(allocator):
+    """Nanoseconds that recording with Python stacks adds to a tensor, 5 and 50 calls deep."""
+    start_with(allocator)
+    names = {"empty": torch.empty, "device": torch.device("cuda", 0)}
+    timer = timeit.Timer("empty(1024, device=device)", globals=names)
+
+    def at_depth(depth):
+        return (
+            at_depth(depth - 1) if depth else min(timer.repeat(10, 5000)) / 5000 * 1e9
+        )
+
+    added = []
+    for depth in (5, 50):
+        plain = at_depth(depth)
+        torch.cuda.memory._record_memory_history(stacks="python", max_entries=100_000)
+        added.append(at_depth(depth) - plain)
+        torch.cuda.memory._record_memory_history(None)
+    return added
+
+
+def receive_weights(allocator, connection):
+    start_with(allocator)
+    while weights := connection.recv():
+        total = sum(each[-1].float() for each in weights).item()
+        del weights
+        connection.send(total)
+
+
+def time_sending(allocator):
+    """Milliseconds to send a model's 147 tensors to another process: first, and warm."""
+    context = torch.multiprocessing.get_context("fork")
+    connection, other_end = context.Pipe()
+    receiver = context.Process(target=receive_weights, args=(allocator, other_end))
+    receiver.start()
+    start_with(allocator)
+    layer = [size << 20 for size in (8, 2, 2, 8, 32, 32, 32)] + [4096, 4096]
+    sizes = [125 << 20, 125 << 20, 4096, *layer * 16]
+    weights = [torch.ones(size, dtype=torch.uint8, device=0) for size in sizes]
+    times = []
+    for sent in [[torch.ones(1, dtype=torch.uint8, device=0)]] + [weights] * 8:
+        start = time.perf_counter()
+        connection.send(sent)
+        assert connection.recv() == len(sent)
+        times.append((time.perf_counter() - start) * 1e3)
+    connection.send(None)
+    receiver.join()
+    return times[1], min(times[2:])
 
 
 def take_turns(allocator):

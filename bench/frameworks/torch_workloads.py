@@ -1,97 +1,133 @@
-"""PyTorch programs to run under each allocator. Each returns its results."""
+"""PyTorch programs to run under each allocator. Each returns its results.
+
+The model is transformers' Llama, with 1.1 billion random weights.
+"""
 
 import random
+import tempfile
 from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
-from torch import nn
-from torch.nn import functional
-from torch.nn.attention import SDPBackend, sdpa_kernel
+from peft import LoraConfig, get_peft_model
+from torch import distributed
+from torch.distributed.fsdp import fully_shard
+from torch.testing._internal.distributed.fake_pg import FakeStore
+from transformers import (
+    AutoModelForCausalLM,
+    LlamaConfig,
+    LlamaForCausalLM,  # noqa: F401 (or the first model would import it, on the clock)
+    PrinterCallback,
+    Trainer,
+    TrainingArguments,
+)
 
+DEVICE = "cuda"
 VOCABULARY = 32_000
-WIDTH = 1024
-HEADS = 16
+WIDTH = 2048
+DEPTH = 16
 LONGEST = 1024
 
 
-class Layer(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.project = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 3 * WIDTH))
-        self.mix = nn.Linear(WIDTH, WIDTH)
-        self.expand = nn.Sequential(
-            nn.LayerNorm(WIDTH),
-            nn.Linear(WIDTH, 4 * WIDTH),
-            nn.GELU(),
-            nn.Linear(4 * WIDTH, WIDTH),
+def llama():
+    shape = LlamaConfig(
+        hidden_size=WIDTH,
+        intermediate_size=4 * WIDTH,
+        num_hidden_layers=DEPTH,
+        num_attention_heads=WIDTH // 64,
+        num_key_value_heads=WIDTH // 256,
+        vocab_size=VOCABULARY,
+        pad_token_id=0,
+    )
+    with torch.device(DEVICE):
+        return AutoModelForCausalLM.from_config(shape, dtype=torch.bfloat16)
+
+
+def batches(count, rows, seed):
+    """Of tokens, on the host, each batch of another length."""
+    lengths, tokens = random.Random(seed), torch.Generator().manual_seed(seed)
+    shapes = [(rows, lengths.randint(LONGEST // 4, LONGEST)) for _ in range(count)]
+    return [torch.randint(3, VOCABULARY, shape, generator=tokens) for shape in shapes]
+
+
+def train(model, steps, **options):
+    with tempfile.TemporaryDirectory() as folder:
+        settings = TrainingArguments(
+            folder,
+            max_steps=steps,
+            per_device_train_batch_size=1,
+            save_strategy="no",
+            report_to=[],
+            disable_tqdm=True,
+            remove_unused_columns=False,
+            **options,
         )
-
-    def forward(self, x, past):
-        """`past` holds the keys and values so far, and grows; or it is None."""
-        heads = self.project(x).unflatten(-1, (3, HEADS, -1))
-        query, key, value = heads.permute(2, 0, 3, 1, 4)
-        is_prompt = not past
-        if past:
-            key, value = torch.cat([past[0], key], 2), torch.cat([past[1], value], 2)
-        if past is not None:
-            past[:] = key.contiguous(), value.contiguous()
-        seen = functional.scaled_dot_product_attention(
-            query, key, value, is_causal=is_prompt
+        trainer = Trainer(
+            model,
+            settings,
+            train_dataset=batches(steps, rows=8, seed=1),
+            data_collator=lambda one: {"input_ids": one[0], "labels": one[0]},
         )
-        x = x + self.mix(seen.transpose(1, 2).flatten(2))
-        return x + self.expand(x)
+        trainer.remove_callback(PrinterCallback)
+        return [torch.tensor(trainer.train().training_loss)]
 
 
-class Transformer(nn.Module):
-    def __init__(self, depth):
-        super().__init__()
-        self.embed = nn.Embedding(VOCABULARY, WIDTH)
-        self.layers = nn.ModuleList(Layer() for _ in range(depth))
-        self.score = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, VOCABULARY))
-
-    def forward(self, tokens, pasts=None):
-        x = self.embed(tokens)
-        # cuDNN's attention would spend most of the run on a plan for each new shape.
-        with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
-            for index, layer in enumerate(self.layers):
-                x = layer(x, pasts[index] if pasts else None)
-        return self.score(x[:, -1] if pasts else x)
+def trainer(scale):
+    return train(llama(), round(24 * scale))
 
 
-def training(scale):
-    """Mixed-precision AdamW steps, each on sequences of another length."""
-    lengths = random.Random(1)
-    model = Transformer(depth=6)
-    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4)
-    losses = []
-    for _ in range(round(50 * scale)):
-        tokens = torch.randint(VOCABULARY, (16, lengths.randint(64, LONGEST)))
-        with torch.autocast(tokens.device.type, torch.bfloat16):
-            loss = functional.cross_entropy(
-                model(tokens[:, :-1]).flatten(0, 1), tokens[:, 1:].flatten()
-            )
-        loss.backward()
+def lora(scale):
+    model = get_peft_model(llama(), LoraConfig(r=16, task_type="CAUSAL_LM"))
+    model.enable_input_require_grads()
+    return train(model, round(20 * scale), gradient_checkpointing=True)
+
+
+def generate(scale):
+    """Greedily and with beams, in turn."""
+    model = llama().eval()
+    return [
+        model.generate(
+            prompts.to(DEVICE),
+            min_new_tokens=24,
+            max_new_tokens=24,
+            do_sample=False,
+            num_beams=1 + number % 2 * 3,
+        )
+        for number, prompts in enumerate(batches(round(6 * scale), rows=32, seed=2))
+    ]
+
+
+def fsdp2(scale):
+    """One rank of four. Its collectives are stubs, but its streams and buffers are real."""
+    distributed.init_process_group("fake", store=FakeStore(), rank=0, world_size=4)
+    model = llama()
+    for part in (*model.model.layers, model):
+        fully_shard(part)
+    optimizer = torch.optim.AdamW(model.parameters())
+    for tokens in [each.to(DEVICE) for each in batches(round(20 * scale), 8, seed=3)]:
+        model(input_ids=tokens, labels=tokens, use_cache=False).loss.backward()
         optimizer.step()
         optimizer.zero_grad()
-        losses.append(loss.detach())
-    return [torch.stack(losses), model.layers[0].mix.weight.detach()]
+    return []
 
 
-@torch.inference_mode()
-def generation(scale):
-    """Batches of prompts, continued greedily with a cache that grows by one token."""
-    shapes = random.Random(2)
-    model = Transformer(depth=12).to(torch.bfloat16)
-    results = []
-    for _ in range(round(6 * scale)):
-        shape = (shapes.randint(32, 96), shapes.randint(128, LONGEST))
-        tokens = torch.randint(VOCABULARY, shape)
-        pasts = [[] for _ in model.layers]
-        for _ in range(40):
-            scores = model(tokens, pasts)
-            tokens = scores.argmax(-1, keepdim=True)
-        results.append(scores[0].float())
-    return results
+def four_threads(scale):
+    """Each scores batches on a stream of its own."""
+    model = llama().eval()
+    torch.accelerator.synchronize()
+
+    @torch.inference_mode()
+    def serve(seed):
+        with torch.Stream(DEVICE):
+            return torch.stack(
+                [
+                    model(each.to(DEVICE), use_cache=False).logits[0, -1].cpu()
+                    for each in batches(round(16 * scale), rows=12, seed=seed)
+                ]
+            )
+
+    with ThreadPoolExecutor(4) as threads:
+        return list(threads.map(serve, range(4)))
 
 
 def several_streams(scale):
@@ -102,8 +138,8 @@ def several_streams(scale):
     results = []
 
     def query(rows):
-        keys = torch.randint(1 << 20, (rows,))
-        amounts = torch.randint(1000, (rows,))
+        keys = torch.randint(1 << 20, (rows,), device=DEVICE)
+        amounts = torch.randint(1000, (rows,), device=DEVICE)
         keys, order = keys.sort(stable=True)
         return (amounts[order].cumsum(0) ^ keys).sum()
 
@@ -118,7 +154,10 @@ def several_streams(scale):
 
 
 WORKLOADS = {
-    "training": training,
-    "generation": generation,
+    "Trainer": trainer,
+    "LoRA": lora,
+    "generate": generate,
+    "FSDP2": fsdp2,
+    "four threads": four_threads,
     "several streams": several_streams,
 }

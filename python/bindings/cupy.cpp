@@ -2,74 +2,17 @@
 
 #include "bindings/address.hpp"
 #include "bindings/bindings.hpp"
-#include "bindings/cupy_streams.hpp"
-#include "bindings/unordered_free.hpp"
+#include "bindings/cupy_blocks.hpp"
 
-#include <millpond/containers/device_buffer.hpp>
-#include <millpond/core/attempt.hpp>
 #include <millpond/core/errors.hpp>
 #include <millpond/driver/device.hpp>
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <optional>
-#include <utility>
 
 namespace millpond::python {
 namespace {
-
-/// As in CuPy's own pool. Textures need this alignment.
-constexpr std::size_t block_step = 512;
-
-class cupy_block {
- public:
-  cupy_block(cupy_streams& streams, std::size_t size)
-      : streams_{&streams}, device_{current_device()}, stream_{streams.current(device_)} {
-    stream_ref const stream = cupy_streams::ref_of(stream_);
-    released_gil const released;
-    // A size that would overflow is passed on unrounded, to be refused.
-    bytes_.emplace(std::max(size, align_up(size, block_step)), block_step, stream);
-  }
-  cupy_block(cupy_block const&) = delete;
-  cupy_block& operator=(cupy_block const&) = delete;
-
-  /// CuPy's own pool never hands a block to another stream, so programs can drop an array that the
-  /// current stream is still using. That must stay safe here.
-  ~cupy_block() {
-    nb::object const current = current_stream_if_any();
-    if (!current.is(stream_) && cupy_streams::may_dangle(stream_)) [[unlikely]] {
-      without_gil([&] { free_behind_all_work(std::move(*bytes_)); });
-      return;
-    }
-    bool const elsewhere = current.is_valid() && !current.is(stream_);
-    stream_ref const user = elsewhere ? cupy_streams::ref_of(current) : stream_ref::none();
-    released_gil const released;
-    if (elsewhere) {
-      detail::attempt([&] { bytes_->memory_resource().record_use(bytes_->data(), user); });
-    }
-    bytes_.reset();
-  }
-
-  [[nodiscard]] std::uintptr_t address() const { return address_of(bytes_->data()); }
-  [[nodiscard]] std::size_t size() const { return bytes_->size(); }
-  [[nodiscard]] int device() const noexcept { return device_; }
-
- private:
-  [[nodiscard]] nb::object current_stream_if_any() const noexcept {
-    nb::object current;
-    if (Py_IsInitialized() == 0) return current;
-    std::optional<nb::error_scope> pending;
-    if (PyErr_Occurred() != nullptr) pending.emplace();
-    detail::attempt([&] { current = streams_->current(device_); });
-    return current;
-  }
-
-  cupy_streams* streams_;
-  int device_;
-  nb::object stream_;
-  std::optional<device_buffer> bytes_;
-};
 
 /// `cupy.cuda.BaseMemory`, as its public declaration lays it out.
 struct base_memory {
@@ -96,8 +39,8 @@ void check_layout(nb::handle base) {
   probe.attr("size") = 2;
   probe.attr("device_id") = 3;
   auto const& seen = *reinterpret_cast<base_memory const*>(probe.ptr());
-  PyTypeObject* const type = Py_TYPE(probe.ptr());
-  if (type->tp_basicsize != sizeof seen || PyType_IS_GC(type) || seen.ptr != 1 || seen.size != 2 ||
+  if (nb::cast<std::size_t>(base.attr("__basicsize__")) != sizeof seen ||
+      PyType_IS_GC(Py_TYPE(probe.ptr())) || seen.ptr != 1 || seen.size != 2 ||
       seen.device_id != 3) {
     throw nb::import_error("millpond does not know the BaseMemory of this version of CuPy");
   }
@@ -118,7 +61,7 @@ nb::object make_memory_type(nb::handle base) {
 class cupy_allocator {
  public:
   explicit cupy_allocator(nb::object const& glue)
-      : streams_{glue},
+      : state_{glue},
         memory_type_{make_memory_type(glue.attr("BaseMemory"))},
         pointer_type_{glue.attr("MemoryPointer")},
         refuse_{glue.attr("refuse")} {}
@@ -128,19 +71,22 @@ class cupy_allocator {
         checked(PyObject_New(PyObject, reinterpret_cast<PyTypeObject*>(memory_type_.ptr())));
     memory_object& memory = memory_in(object);
     cupy_block const& block = fill(*new (&memory.block) std::optional<cupy_block>, size);
-    memory.base.ptr = block.address();
+    memory.base.ptr = address_of(block.data());
     memory.base.size = block.size();
     memory.base.device_id = block.device();
     nb::object const arguments = checked(PyTuple_Pack(2, object.ptr(), no_offset_.ptr()));
     return checked(PyObject_Call(pointer_type_.ptr(), arguments.ptr(), nullptr));
   }
 
+  [[nodiscard]] cupy_state& state() noexcept { return state_; }
+  [[nodiscard]] cupy_state::account& account() { return state_.account_of(current_device()); }
+
  private:
   /// As with CuPy's own pool, arrays that only a cycle refers to are collected before it fails.
   cupy_block& fill(std::optional<cupy_block>& block, std::size_t size) {
     for (bool collected = false;; collected = true) {
       try {
-        return block.emplace(streams_, size);
+        return block.emplace(state_, size);
       } catch (out_of_memory const& error) {
         if (collected) {
           shortage const& facts = error.facts();
@@ -152,7 +98,7 @@ class cupy_allocator {
     }
   }
 
-  cupy_streams streams_;
+  cupy_state state_;
   nb::object memory_type_;
   nb::object pointer_type_;
   nb::object refuse_;
@@ -162,12 +108,21 @@ class cupy_allocator {
 }  // namespace
 
 void bind_cupy(nb::module_& module) {
-  module.def("make_cupy_allocator", [](nb::object const& glue) {
-    // Never freed: an array may outlive every module.
-    auto* const allocator = new cupy_allocator{glue};
-    return nb::cpp_function([allocator](std::size_t size) { return allocator->allocate(size); },
-                            nb::name("millpond_allocator"));
-  });
+  nb::class_<cupy_allocator>(module, "CupyAllocator")
+      .def_static(
+          "make",
+          // Never freed: an array may outlive every module.
+          [](nb::object const& glue) { return new cupy_allocator{glue}; }, nb::rv_policy::reference)
+      .def("function",
+           [](cupy_allocator* self) {
+             return nb::cpp_function([self](std::size_t size) { return self->allocate(size); },
+                                     nb::name("millpond_allocator"));
+           })
+      .def("share_between_streams",
+           [](cupy_allocator& self, bool shares) { self.state().shares_between_streams = shares; })
+      .def("used_bytes", [](cupy_allocator& self) { return self.account().used; })
+      .def("set_limit",
+           [](cupy_allocator& self, std::size_t limit) { self.account().limit = limit; });
 }
 
 }  // namespace millpond::python

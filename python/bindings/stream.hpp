@@ -18,21 +18,18 @@ class stream_like : public nb::object {
 /// `millpond.Stream`: a stream, and the object of another library that owns it, if one does.
 class held_stream {
  public:
-  explicit held_stream(stream_ref stream, nb::object owner = {}, bool may_dangle = false)
-      : owner_{std::move(owner)}, share_{stream}, may_dangle_{may_dangle} {}
+  explicit held_stream(stream_ref stream, nb::object owner = {})
+      : owner_{std::move(owner)}, share_{stream} {}
   held_stream(held_stream&&) noexcept = default;
   ~held_stream() {
     if (ref().known() != nullptr) drop_without_gil(share_);
   }
 
   [[nodiscard]] stream_ref ref() const noexcept { return share_.ref(); }
-  /// Whether the program may destroy the stream while this lives.
-  [[nodiscard]] bool may_dangle() const noexcept { return may_dangle_; }
 
  private:
   nb::object owner_;
   detail::stream_share share_;
-  bool may_dangle_;
 };
 
 /// The stream of an object with `__cuda_stream__`, which must outlive the result. None and a null

@@ -65,7 +65,7 @@ class NativePlugin:
 
     def _check_version(self) -> None:
         oldest, newest = self.supported
-        if not _release(oldest) <= _release(self.version) <= _release(newest):
+        if not release_of(oldest) <= release_of(self.version) <= release_of(newest):
             raise RuntimeError(
                 f"millpond supports {self.framework} {oldest} to {newest}, and "
                 f"{self.version} is installed"
@@ -123,7 +123,7 @@ class NativePlugin:
         )
 
 
-def _release(version: str) -> list[int]:
+def release_of(version: str) -> list[int]:
     """The major and minor numbers of a version such as 2.11.0a0+cu130."""
     return [int(number) for number in re.findall(r"\d+", version)[:2]]
 

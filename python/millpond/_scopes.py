@@ -1,4 +1,5 @@
 import atexit
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
@@ -8,7 +9,13 @@ from ._core import ReportKind, Resource
 
 @contextmanager
 def label(name: str) -> Iterator[None]:
-    """Labels what this thread allocates, in logs and leak reports. Labels nest."""
+    """Labels what this thread allocates, in logs and leak reports. Labels nest.
+
+    Within code that `torch.compile` compiles, it does nothing.
+    """
+    if "torch" in sys.modules and sys.modules["torch"].compiler.is_compiling():
+        yield
+        return
     with closing(_core.LabelScope(name)):
         yield
 

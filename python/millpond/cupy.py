@@ -10,33 +10,58 @@ from . import _core
 
 __all__ = ["allocator", "install"]
 
+_own_pool = cupy.get_default_memory_pool()
+
 
 class _Glue:
     """What the allocator, which is in C++, needs of CuPy."""
 
     get_current_stream = cupy.cuda.get_current_stream
-    ExternalStream = cupy.cuda.ExternalStream
+    default_stream = backend_stream.get_default_stream_ptr()
+    get_limit = _own_pool.get_limit
+    Stream = cupy.cuda.Stream
     BaseMemory = cupy.cuda.BaseMemory
     MemoryPointer = cupy.cuda.MemoryPointer
 
     @staticmethod
-    def handle_of(stream: Any) -> int:
-        return int(stream.ptr or backend_stream.get_default_stream_ptr())
-
-    @staticmethod
-    def owns_handle(stream: Any) -> bool:
-        """Whether the handle is sure to be valid for as long as the object lives."""
-        borrowed = getattr(stream, "_foreign_stream_ref", None) is not None
-        return isinstance(stream, cupy.cuda.Stream) and not borrowed
-
-    @staticmethod
     def refuse(size: int, live: int, cap: int, message: str) -> None:
-        error = cupy.cuda.memory.OutOfMemoryError(size, live, cap)
-        raise error from _core.OutOfMemoryError(message)
+        # A local name for the error would keep its traceback's arrays alive in a cycle.
+        raise cupy.cuda.memory.OutOfMemoryError(
+            size, live, cap
+        ) from _core.OutOfMemoryError(message)
 
 
-allocator = _core.make_cupy_allocator(_Glue)
+_native = _core.CupyAllocator.make(_Glue)
+
+allocator = _native.function()
 """For `cupy.cuda.using_allocator` and `cupy.cuda.set_allocator`."""
+
+
+class _DefaultPool(cupy.cuda.MemoryPool):  # type: ignore[misc]
+    """What `cupy.get_default_memory_pool()` gives: CuPy's part of each device's resource."""
+
+    def malloc(self, size: int) -> Any:
+        return allocator(size)
+
+    def free_all_blocks(self, stream: Any = None) -> None:
+        _core.current_device_resource().trim()
+
+    def used_bytes(self) -> int:
+        return _native.used_bytes()
+
+    def free_bytes(self) -> int:
+        usage = _core.current_device_resource().usage()
+        return max(usage.reserved - usage.live, 0)
+
+    def total_bytes(self) -> int:
+        return self.used_bytes() + self.free_bytes()
+
+    def set_limit(self, size: int | None = None, fraction: float | None = None) -> None:
+        _own_pool.set_limit(size, fraction)
+        _native.set_limit(self.get_limit())
+
+    def get_limit(self) -> int:
+        return int(_own_pool.get_limit())
 
 
 def _cuda_has_started() -> bool:
@@ -47,16 +72,23 @@ def _cuda_has_started() -> bool:
     return True
 
 
-def install() -> None:
-    """Call it before CuPy makes its first array. It does not start CUDA."""
-    if cupy.cuda.get_allocator() is allocator:
-        return
-    if _cuda_has_started():
-        own_pool = cupy.get_default_memory_pool()
-        if used := own_pool.used_bytes():
+def install(*, share_between_streams: bool = False) -> None:
+    """Call it before CuPy makes its first array. It does not start CUDA.
+
+    A later call only sets the option, for later arrays.
+
+    Args:
+        share_between_streams: Lets any stream have a freed block once the stream that
+            allocated it has finished with it. That saves memory, but before an array is
+            dropped, that stream must wait for every other that has used it.
+    """
+    if cupy.cuda.get_allocator() is not allocator and _cuda_has_started():
+        if used := _own_pool.used_bytes():
             raise RuntimeError(
                 f"millpond.cupy.install() came too late: arrays hold {used} bytes of "
                 "CuPy's own pool. Call it before making any array, or drop them first."
             )
-        own_pool.free_all_blocks()
+        _own_pool.free_all_blocks()
+    _native.share_between_streams(bool(share_between_streams))
     cupy.cuda.set_allocator(allocator)
+    cupy._default_memory_pool = _DefaultPool()

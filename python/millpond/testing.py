@@ -35,6 +35,9 @@ def leak_check() -> Iterator[None]:
     with _verified(check):
         yield
         if check.leaks():
+            # CuPy's cache of FFT plans holds their workspaces.
+            if cupy := sys.modules.get("cupy"):
+                cupy.fft.config.get_plan_cache().clear()
             gc.collect()
 
 

@@ -1,6 +1,7 @@
 #include "adaptors/live_layers.hpp"
 #include "core/immortal.hpp"
 #include "diagnostics/allocation_notes.hpp"
+#include "diagnostics/symbolizer.hpp"
 #include "testing/ledger.hpp"
 
 #include <millpond/core/attempt.hpp>
@@ -9,9 +10,11 @@
 
 #include <absl/strings/str_join.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <mutex>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -25,6 +28,25 @@ struct kept_failure {
   report_kind kind;
   std::string message;
 };
+
+/// PyTorch makes these at their first use, and keeps them for good.
+bool is_framework_workspace(call_stack stack) {
+  return std::ranges::any_of(stack.frames(), [](stack_frame const& frame) {
+    return detail::starts_with_any(
+        frame.function, {"at::cuda::getCurrentCUDABlasHandle", "at::cuda::getCUDABlasLtWorkspace",
+                         "at::native::_cudnn_init_dropout_state"});
+  });
+}
+
+leak_report leaks_among(std::vector<tracked_allocation> blocks) {
+  std::unordered_map<call_stack, bool> is_workspace;
+  for (tracked_allocation& each : blocks) {
+    auto const [known, is_new] = is_workspace.try_emplace(each.stack);
+    if (is_new) known->second = is_framework_workspace(each.stack);
+    each.exempt = each.exempt || known->second;
+  }
+  return leak_report{std::move(blocks)};
+}
 
 /// Where one check's failures go.
 class failure_sink {
@@ -110,7 +132,7 @@ struct leak_check::state {
 
   void look_for_faults() {
     detail::check_guards();
-    leak_report const leaks{blocks.take_live()};
+    leak_report const leaks = leaks_among(blocks.take_live());
     if (leaks.empty()) return;
     sink->add(report_kind::leak, "leaked " + leaks.describe(), leaks.sites().front().stack);
   }
@@ -129,7 +151,7 @@ leak_check::~leak_check() {
   for (auto const& [kind, message] : state_->sink->take()) send_report({kind, message});
 }
 
-leak_report leak_check::leaks() const { return leak_report{state_->blocks.live()}; }
+leak_report leak_check::leaks() const { return leaks_among(state_->blocks.live()); }
 
 void leak_check::verify() {
   state_->look_for_faults();

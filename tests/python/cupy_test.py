@@ -1,7 +1,7 @@
+import contextlib
 import gc
 import inspect
 import threading
-import weakref
 
 import pytest
 
@@ -33,7 +33,7 @@ def test_arrays_come_from_the_devices_resource(pool):
     assert float(values.sum()) == 499500
     assert cupy.empty(0).size == 0
     del values
-    assert pool.usage().live == cupy.get_default_memory_pool().total_bytes() == 0
+    assert pool.usage().live == 0
 
 
 def test_any_array_can_back_a_texture(pool):
@@ -87,18 +87,15 @@ def test_allocates_and_frees_on_the_stream_of_the_array(pool):
         pool.deallocate(ptr, size, stream, alignment)
 
     own = cupy.cuda.Stream()
-    foreign = mp.Stream()
     handles = {
         cupy.cuda.Stream.null: 1,
         cupy.cuda.Stream.ptds: 2,
         own: own.ptr,
-        cupy.cuda.Stream.from_external(foreign): foreign.handle,
     }
     with mp.scoped_resource(mp.CallbackResource(allocate, deallocate)):
         for stream, handle in handles.items():
             with stream:
-                array = cupy.empty(10)
-            del array
+                cupy.empty(10)
             assert seen == [handle, handle]
             seen.clear()
 
@@ -123,18 +120,76 @@ def test_a_block_is_not_reused_while_its_last_user_is_behind(
     assert (result == 1).all()
 
 
-def test_streams_outlive_their_arrays_and_no_longer(pool):
-    streams = []
-    for _ in range(100):
+@pytest.mark.parametrize("shares", [True, False])
+def test_a_stream_for_each_request_takes_bounded_memory(pool, shares):
+    mp.cupy.install(share_between_streams=shares)
+    for _ in range(200):
         with cupy.cuda.Stream(non_blocking=True) as stream:
-            array = cupy.empty(MiB, "u1")
-        streams.append(weakref.ref(stream))
-    del stream
-    assert streams[-1]() is not None
-    assert sum(stream() is not None for stream in streams) < 20
-    del array
+            array = cupy.empty(32 * MiB, "u1")
+        stream.synchronize()
+    assert pool.usage().peak_reserved <= 512 * MiB
+    del stream, array
     pool.trim()
     assert pool.usage().reserved == 0
+
+
+def test_a_prefetching_loop_stays_flat(pool):
+    side = cupy.cuda.Stream(non_blocking=True)
+    for _ in range(200):
+        with side:
+            following = cupy.zeros(64 * MiB, "u1")
+        side.synchronize()
+        batch = following
+        batch += 1
+        cupy.cuda.Device().synchronize()
+    assert pool.usage().peak_reserved <= 192 * MiB
+
+
+def test_a_handled_error_keeps_nothing_alive():
+    def job():
+        return [cupy.empty(48 * MiB, "u1") for _ in range(2)]
+
+    gc.disable()
+    try:
+        with mp.scoped_resource("pool(max=64MiB)") as pool:
+            with contextlib.suppress(MemoryError):
+                job()
+            assert pool.usage().live == 0
+    finally:
+        gc.enable()
+
+
+def test_the_default_pool_acts_on_the_resource(pool):
+    theirs = cupy.get_default_memory_pool()
+    before = theirs.used_bytes()
+    array = cupy.empty(64 * MiB, "u1")
+    assert theirs.used_bytes() == before + 64 * MiB
+    del array
+    assert theirs.total_bytes() - before == theirs.free_bytes() >= 64 * MiB
+    theirs.free_all_blocks()
+    assert pool.usage().reserved == 0
+
+
+def test_the_limit_bounds_cupy_alone(pool):
+    theirs = cupy.get_default_memory_pool()
+    theirs.set_limit(size=theirs.used_bytes() + 256 * MiB)
+    try:
+        of_another_library = mp.DeviceBuffer(512 * MiB)
+        for _ in range(4):
+            with cupy.cuda.Stream(non_blocking=True):
+                cupy.empty(200 * MiB, "u1")
+            assert theirs.total_bytes() <= theirs.get_limit()
+        with pytest.raises(cupy.cuda.memory.OutOfMemoryError, match="limit set to"):
+            cupy.empty(257 * MiB, "u1")
+        del of_another_library
+    finally:
+        theirs.set_limit(size=0)
+    assert cupy.empty(257 * MiB, "u1").size == 257 * MiB
+
+
+def test_a_cached_fft_plan_is_no_leak():
+    with mp.testing.leak_check():
+        cupy.fft.fft(cupy.ones(100_003, "c8"))
 
 
 def test_a_graph_keeps_its_temporaries(pool):
@@ -217,7 +272,7 @@ def test_a_view_on_any_stream_holds_the_memory_back(view_of, on_the_default_stre
 
 
 def test_too_late_says_what_to_do():
-    own_pool = cupy.get_default_memory_pool()
+    own_pool = mp.cupy._own_pool
     cupy.cuda.set_allocator(own_pool.malloc)
     early = cupy.empty(10)
     with pytest.raises(RuntimeError, match="too late.*before making any array"):

@@ -179,7 +179,22 @@ def test_a_mem_pool_counts_its_users_and_its_tensors_outlive_it():
     assert holds(tensor, 7)
 
 
-def test_a_mem_pool_with_its_own_allocator_is_refused():
-    never_called = torch._C._cuda_customAllocator(0, 0)
-    with pytest.raises(NotImplementedError, match="MemPool with an allocator"):
-        torch.cuda.MemPool(never_called)
+def test_a_failed_capture_gives_its_memory_back(python):
+    python("""
+        import gc, time, pytest, torch, millpond.torch
+        millpond.torch.install()
+        ones = torch.ones(8, device="cuda")
+        ones.sum().item()
+        for _ in range(3):
+            graph = torch.cuda.CUDAGraph()
+            with torch.cuda.stream(torch.cuda.Stream()):
+                graph.capture_begin()
+                torch.empty(512 << 20, dtype=torch.uint8, device="cuda")
+                pytest.raises(RuntimeError, ones.sum().item)
+                pytest.raises(RuntimeError, graph.capture_end)
+        deadline = time.monotonic() + 5
+        while torch.cuda.memory_reserved() > 64 << 20:
+            assert time.monotonic() < deadline
+            gc.collect()
+            torch.cuda.empty_cache()
+    """)

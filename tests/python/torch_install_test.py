@@ -7,7 +7,7 @@ import pytest
 from torch_support import filled, holds, output_of, start_python, torch
 
 import millpond.torch
-from millpond.torch._build import shim_library
+from millpond.torch._shim import shim_library
 
 INSTALL = "import torch, millpond.torch; millpond.torch.install()"
 

@@ -205,17 +205,34 @@ def test_the_profiler_sees_allocations():
     assert 7 * MiB in [each.self_device_memory_usage for each in profile.events()]
 
 
-@pytest.mark.parametrize(
-    ("name", "use"),
-    [
-        ("memory_snapshot", torch.cuda.memory_snapshot),
-        ("_record_memory_history", torch.cuda.memory._record_memory_history),
-        (
-            "caching_allocator_enable",
-            lambda: torch.cuda.caching_allocator_enable(False),
-        ),
-    ],
-)
-def test_what_is_not_supported_is_named(name, use):
-    with pytest.raises(NotImplementedError, match=f"millpond.*{name}"):
-        use()
+def test_small_and_large_blocks_and_retries_are_counted(cap):
+    cap(128 * MiB)
+    before = torch.cuda.memory_stats()
+    small = filled(MiB)
+    for _ in range(2):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            filled(100 * MiB)
+    after = torch.cuda.memory_stats()
+    change = {key: after[key] - before[key] for key in before}
+    assert change["allocated_bytes.small_pool.current"] == small.numel()
+    assert change["allocated_bytes.large_pool.freed"] == 200 * MiB
+    assert change["num_alloc_retries"] >= 1
+
+
+def test_reserved_less_allocated_is_what_could_be_reused():
+    before = reserved_when_emptied()
+    of_another_library = millpond.DeviceBuffer(512 * MiB)
+    assert torch.cuda.memory_reserved() < before + 64 * MiB
+    del of_another_library
+    assert torch.cuda.memory_reserved() >= 512 * MiB
+
+
+def test_caching_can_be_turned_off():
+    live = millpond.current_device_resource().usage().live
+    torch.cuda.caching_allocator_enable(False)
+    try:
+        uncached = filled(8 * MiB, 3)
+        assert millpond.current_device_resource().usage().live == live
+    finally:
+        torch.cuda.caching_allocator_enable(True)
+    assert holds(uncached, 3)

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from torch_support import (
     EXAMPLES,
+    PROGRAMS,
     MiB,
     filled,
     holds,
@@ -29,6 +30,7 @@ def new_pool():
     before = millpond.set_current_device_resource("pool")
     yield
     millpond.set_current_device_resource(before)
+    millpond.torch.install()
 
 
 def copy_late(tensor, stream):
@@ -39,8 +41,10 @@ def copy_late(tensor, stream):
         return copy.copy_(tensor)
 
 
+@pytest.mark.parametrize("shares", [True, False])
 @pytest.mark.parametrize("recorded", [True, False])
-def test_record_stream_holds_a_block_back(recorded):
+def test_record_stream_holds_a_block_back(recorded, shares):
+    millpond.torch.install(share_between_streams=shares)
     side = torch.cuda.Stream()
     tensor = filled(SIZE, 1)
     copy = copy_late(tensor, side)
@@ -66,16 +70,17 @@ def test_record_stream_covers_an_external_streams_work_up_to_the_free():
     assert reserved_when_emptied() == 0
 
 
-def test_a_block_is_held_for_the_stream_that_is_current_when_it_is_freed():
-    side = torch.cuda.Stream()
-    with torch.cuda.stream(side):
-        tensor = filled(SIZE, 1)
-        copy = copy_late(tensor, torch.cuda.default_stream())
+def test_a_block_goes_only_to_the_stream_that_allocated_it():
+    tensor = filled(SIZE, 1)
+    address = tensor.data_ptr()
+    copy = copy_late(tensor, torch.cuda.Stream())
     del tensor
-    with torch.cuda.stream(side):
-        filled(SIZE, 2)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        others = [filled(SIZE, 2) for _ in range(4)]
     torch.cuda.synchronize()
     assert holds(copy, 1)
+    assert address not in [each.data_ptr() for each in others]
+    assert filled(SIZE).data_ptr() == address
 
 
 def test_blocks_recorded_on_a_default_stream_that_is_never_idle_come_back():
@@ -88,15 +93,16 @@ def test_blocks_recorded_on_a_default_stream_that_is_never_idle_come_back():
         torch.cuda._sleep(4_000_000)
         earlier.synchronize()
         earlier = torch.cuda.current_stream().record_event()
-    assert torch.cuda.memory_reserved() <= 8 * SIZE
+    assert millpond.current_device_resource().usage().reserved <= 8 * SIZE
 
 
-def test_streams_that_take_turns_share_memory():
+def test_streams_that_take_turns_share_memory_if_asked_to():
+    millpond.torch.install(share_between_streams=True)
     for _ in range(16):
         with torch.cuda.stream(torch.cuda.Stream()):
             filled(SIZE)
         torch.cuda.synchronize()
-    assert torch.cuda.memory_reserved() <= 3 * SIZE
+    assert millpond.current_device_resource().usage().reserved <= 3 * SIZE
 
 
 def test_a_tensor_may_outlive_an_external_stream():
@@ -155,6 +161,18 @@ def test_takes_turns_with_cupy_in_one_pool():
         assert filled(800 * MiB, turn)[-1].item() == turn
         assert cupy.full(800 * MiB, turn + 1, cupy.uint8)[-1].item() == turn + 1
     assert 800 * MiB <= torch.cuda.max_memory_reserved() <= 1024 * MiB
+
+
+@pytest.mark.parametrize("framework", ["torch", "cupy"])
+def test_random_programs_give_the_frameworks_own_results(framework):
+    pytest.importorskip(framework)
+    runs = [
+        start_python(PROGRAMS / "random_streams.py", framework, stack)
+        for stack in ("native", "pool", "pool(max=320MiB)", "binning | pool | cuda")
+    ]
+    native, *ours = map(output_of, runs)
+    assert "wrong: 0" in native
+    assert ours == [native] * len(ours)
 
 
 def test_the_example_in_the_manual_runs():

@@ -28,6 +28,19 @@ TEST(peer_access, to_oneself_is_given_and_to_no_device_is_refused) {
   EXPECT_THROW(enable_peer_access(0, device_count()), std::invalid_argument);
 }
 
+TEST(peer_access, to_pages_can_be_opened_to_every_peer_ahead) {
+  if (device_count() < 2 || !can_access_peer(0, 1)) GTEST_SKIP() << "needs two linked devices";
+  stream const peer{{.device = 0}};
+  scoped_device const owner{1};
+  any_resource const pool = make_resource("pool");
+  detail::open_pages_to_peers(1);
+  void* const block = pool.allocate_sync(1_MiB);
+  write(peer, block, 1_MiB, 2);
+  check(peer, block, 1_MiB, 2);
+  EXPECT_THAT(take_faults(), testing::IsEmpty());
+  pool.deallocate_sync(block, 1_MiB);
+}
+
 TEST(peer_access, covers_memory_from_before_and_after) {
   if (device_count() < 2 || !can_access_peer(1, 0)) GTEST_SKIP() << "needs two linked devices";
   constexpr std::size_t bytes = 40_MiB;

@@ -16,8 +16,6 @@ namespace millpond::detail {
 /// One stream, as one framework uses it. It may outlive the CUDA stream.
 class framework_stream {
  public:
-  framework_stream() = default;
-
   /// For a call that may ask CUDA about the stream: the caller has it current, and it is alive.
   [[nodiscard]] stream_ref attached() const noexcept { return {state_->handle, state_.get()}; }
   /// For any other free. It leaves the stream alone, and so does not notice a capture.

@@ -1,12 +1,13 @@
 """PyTorch's CUDA tensors, from the resource of each device."""
 
-import ctypes
 from typing import Any
 
 import torch
 from torch.multiprocessing import reductions
 
-from ._build import shim_library
+from .._autograd import follow_backward
+from ._history import extend_snapshots
+from ._shim import shim
 
 __all__ = ["install"]
 
@@ -21,33 +22,43 @@ _TOO_LATE = (
 _rebuild_with_current_allocator = reductions.rebuild_cuda_tensor
 
 
-def install() -> None:
+def install(*, share_between_streams: bool = False) -> None:
     """Makes PyTorch allocate from the resource of each device, for good.
 
-    It does not start CUDA, and a second call does nothing. The first call for each
-    version of PyTorch compiles a small library, which is cached.
+    It does not start CUDA. The first call for each version of PyTorch compiles a small
+    library, which is cached. A later call only sets the option, for later tensors.
+
+    Args:
+        share_between_streams: Lets any stream have a freed block once the stream that
+            allocated it has finished with it. That saves memory, but the program must
+            call `record_stream` for every other stream that uses a tensor.
 
     Raises:
-        RuntimeError: PyTorch has started CUDA, was built without it, or the
-            library cannot be compiled.
+        RuntimeError: PyTorch has started CUDA, was built without it, or is of a
+            version that does not fit; or the library cannot be compiled.
     """
     if torch.version.cuda is None:
         raise RuntimeError(
             f"millpond.torch needs PyTorch built for CUDA, and {torch.__version__} "
             "is not"
         )
-    if torch.cuda.get_allocator_backend() == "millpond":
-        return
-    if torch.cuda.is_initialized():
+    is_first = not _is_installed()
+    if is_first and torch.cuda.is_initialized():
         raise RuntimeError(_TOO_LATE)
-    take_over = ctypes.PyDLL(str(shim_library())).millpond_torch_install
-    take_over.restype = ctypes.c_bool
-    if not take_over():
+    if not shim().millpond_torch_install(bool(share_between_streams)):
         raise RuntimeError(_TOO_LATE)
-    reductions.rebuild_cuda_tensor = _rebuild_cuda_tensor
+    if is_first:
+        reductions.rebuild_cuda_tensor = _rebuild_cuda_tensor
+        extend_snapshots()
+        follow_backward(torch.autograd.Variable)
+
+
+def _is_installed() -> bool:
+    return bool(torch.cuda.get_allocator_backend() == "millpond")
 
 
 def _rebuild_cuda_tensor(*description: Any) -> Any:
     """Runs in a process that receives a tensor, which only our allocator can open."""
-    install()
+    if not _is_installed():
+        install()
     return _rebuild_with_current_allocator(*description)

@@ -1,6 +1,8 @@
 """Sends CUDA tensors to a child, which reads them and writes to them."""
 
+import ctypes
 import sys
+import time
 
 import torch
 
@@ -12,12 +14,44 @@ SIZES = [100, 50 << 20]
 def receive(inbox, outbox, installs):
     if installs:
         millpond.torch.install()
+    address = 0
     while (tensor := inbox.get(timeout=60)) is not None:
+        if isinstance(tensor, str):
+            outbox.send(is_mapped(address))
+            continue
+        address = tensor.data_ptr()
         outbox.send((torch.cuda.get_allocator_backend(), tensor.sum().item()))
         tensor.add_(1)
         torch.cuda.synchronize()
         del tensor
         outbox.send("dropped")
+
+
+def check_that_the_child_lets_go(to_child, from_child):
+    """It keeps a block mapped from one sending to the next, but not past its free."""
+    tensor = torch.zeros(64 << 20, dtype=torch.uint8, device="cuda")
+    for turn in range(3):
+        to_child.put(tensor)
+        assert from_child.recv() == ("millpond", turn * tensor.numel())
+        assert from_child.recv() == "dropped"
+    assert mapped_in_child(to_child, from_child)
+    del tensor
+    torch.cuda.ipc_collect()
+    deadline = time.monotonic() + 5
+    while mapped_in_child(to_child, from_child):
+        assert time.monotonic() < deadline
+
+
+def mapped_in_child(to_child, from_child):
+    to_child.put("is the last one mapped?")
+    return from_child.recv()
+
+
+def is_mapped(address):
+    memory_type, found = 2, ctypes.c_uint()
+    driver = ctypes.CDLL("libcuda.so.1")
+    pointer = ctypes.c_uint64(address)
+    return driver.cuPointerGetAttribute(ctypes.byref(found), memory_type, pointer) == 0
 
 
 def main():
@@ -41,6 +75,8 @@ def main():
         assert from_child.recv() == "dropped"
         assert tensor.sum().item() == 4 * size - 10
         assert not neighbour.any()
+    if not is_plain:
+        check_that_the_child_lets_go(to_child, from_child)
     to_child.put(None)
     child.join()
     assert child.exitcode == 0

@@ -1,8 +1,10 @@
 #pragma once
 
+#include "native_features.hpp"
 #include "streams.hpp"
 
 #include <millpond/core/resource_ref.hpp>
+#include <millpond/diagnostics/call_stack.hpp>
 
 #include <c10/util/flat_hash_map.h>
 
@@ -11,6 +13,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 namespace millpond::torch_shim {
@@ -27,6 +30,7 @@ struct allocation {
   std::size_t size = 0;
   std::byte* data = nullptr;
   bool is_captured = false;
+  std::optional<detail::framework_stream> keeper{};  ///< Empty if streams share by fence.
 };
 
 /// The memory of one tensor storage, or of one raw allocation.
@@ -34,6 +38,8 @@ struct block {
   allocation memory;
   std::size_t requested = 0;
   std::shared_ptr<private_pool> pool{};
+  pool_id owner{};                             ///< That pool's id.
+  call_stack stack{};                          ///< Kept only while the history is on.
   std::vector<torch_stream> external_users{};  ///< Those given to `record_stream`.
   bool has_other_streams = false;              ///< Kept only for a block of a private pool.
   std::uint64_t share_token = 0;               ///< Not zero once it is offered to other processes.
@@ -52,7 +58,7 @@ class block_table {
   }
 
   /// In these two, null if no block starts there.
-  [[nodiscard]] block* find(void* data) {
+  [[nodiscard]] block* find(void const* data) {
     shard& own = shard_of(data);
     std::scoped_lock const lock{own.mutex};
     auto const found = own.blocks.find(data);
@@ -69,10 +75,19 @@ class block_table {
     return taken;
   }
 
+  /// Calls `visit(block const&)` on each.
+  template <class Visit>
+  void for_each(Visit visit) {
+    for (shard& each : shards_) {
+      std::scoped_lock const lock{each.mutex};
+      for (auto const& entry : each.blocks) visit(*entry.second);
+    }
+  }
+
  private:
   struct alignas(detail::cache_line) shard {
     std::mutex mutex;
-    ska::flat_hash_map<void*, std::unique_ptr<block>> blocks;
+    ska::flat_hash_map<void const*, std::unique_ptr<block>> blocks;
   };
   static constexpr std::size_t shard_count = 127;  // prime, as addresses are far from random
 

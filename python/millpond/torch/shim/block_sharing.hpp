@@ -3,7 +3,6 @@
 #include "block.hpp"
 
 #include <millpond/core/attempt.hpp>
-#include <millpond/core/device_wait.hpp>
 #include <millpond/driver/device.hpp>
 #include <millpond/upstream/shared_block.hpp>
 
@@ -20,15 +19,16 @@
 #include <cstdint>
 #include <cstring>
 #include <map>
-#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <system_error>
 #include <thread>
+#include <vector>
 
 // PyTorch sends a tensor as a string. Mapped pages travel only over a socket, so the string names
-// a socket of the sender's, and a token to ask it with.
+// a socket of the sender's, and a token to ask it with. To map a block takes a millisecond, so a
+// receiver keeps each mapping until the sender says that it has freed the block.
 
 namespace millpond::torch_shim {
 
@@ -48,6 +48,9 @@ struct share_ticket {
     return ticket;
   }
 };
+
+/// In place of a token: asks to be sent the token of each block that is freed.
+inline constexpr std::uint64_t watch_request = 0;
 
 template <class Result>
 Result checked(Result result, char const* action) {
@@ -88,6 +91,15 @@ class block_server {
     std::scoped_lock const lock{mutex_};
     offers_.erase(freed.share_token);
     has_offers_ = !offers_.empty();
+    // One that has gone, or lags far behind, is dropped. It then forgets all its mappings.
+    std::erase_if(watchers_, [token = freed.share_token](int watcher) {
+      if (send(watcher, &token, sizeof token, MSG_NOSIGNAL | MSG_DONTWAIT) == sizeof token) {
+        return false;
+      }
+      shutdown(watcher, SHUT_RDWR);
+      close(watcher);
+      return true;
+    });
   }
 
   [[nodiscard]] bool has_offers() const noexcept { return has_offers_; }
@@ -125,7 +137,7 @@ class block_server {
   void serve_one(int listener) {
     int const peer = static_cast<int>(
         checked(TEMP_FAILURE_RETRY(accept4(listener, nullptr, nullptr, SOCK_CLOEXEC)), "accept"));
-    auto const hang_up = c10::make_scope_exit([&] { close(peer); });
+    auto hang_up = c10::make_scope_exit([&] { close(peer); });
     ucred identity{};
     socklen_t size = sizeof identity;
     checked(getsockopt(peer, SOL_SOCKET, SO_PEERCRED, &identity, &size), "getsockopt");
@@ -138,6 +150,11 @@ class block_server {
     checked(TEMP_FAILURE_RETRY(recv(peer, &token, sizeof token, MSG_WAITALL)), "recv");
 
     std::unique_lock lock{mutex_};
+    if (token == watch_request) {
+      watchers_.push_back(peer);
+      hang_up.release();
+      return;
+    }
     auto const found = offers_.find(token);
     if (found == offers_.end()) return;
     offered_memory const memory = found->second;
@@ -149,28 +166,8 @@ class block_server {
   std::mutex mutex_;
   std::uint64_t name_ = 0;
   std::map<std::uint64_t, offered_memory> offers_;
+  std::vector<int> watchers_;
   std::atomic<bool> has_offers_{false};
 };
-
-/// Maps another process's block on the current device.
-[[nodiscard]] inline std::shared_ptr<void> fetch_block(share_ticket const& ticket) try {
-  int const server = open_socket(ticket.server, connect, "reaching the sender");
-  auto const hang_up = c10::make_scope_exit([&] { close(server); });
-  checked(TEMP_FAILURE_RETRY(send(server, &ticket.token, sizeof ticket.token, MSG_NOSIGNAL)),
-          "asking the sender");
-  auto mapped = std::make_shared<shared_block>(shared_block::receive(server, stream_ref::none()));
-  return {mapped->data(), [mapped, device = c10::cuda::current_device()](void* /*data*/) mutable {
-            // Any stream may have used it. At exit CUDA may be gone, and then so is the work.
-            try {
-              detail::wait_for_device(device);
-            } catch (c10::Error const&) {
-              return;
-            }
-            mapped.reset();
-          }};
-} catch (std::runtime_error const& error) {
-  TORCH_CHECK(false, "millpond could not open a CUDA tensor from another process, which must ",
-              "still be running and hold it in \"virtual\" or \"cuda\" memory: ", error.what());
-}
 
 }  // namespace millpond::torch_shim

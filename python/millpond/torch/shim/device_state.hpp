@@ -14,10 +14,10 @@
 
 #include <algorithm>
 #include <atomic>
-#include <exception>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -29,7 +29,9 @@ class device_state {
   explicit device_state(c10::DeviceIndex device)
       : books{device}, fraction{device}, pools{device}, device_{device} {}
 
-  [[nodiscard]] std::unique_ptr<block> allocate(std::size_t bytes, torch_stream stream) {
+  /// Null if the allocation is for a pool that PyTorch's own allocator serves.
+  [[nodiscard]] std::unique_ptr<block> allocate(std::size_t bytes, torch_stream stream,
+                                                bool is_shared_between_streams) {
     if (!is_used_) is_used_ = true;
     // A size that would overflow is passed on unrounded, to be refused.
     std::size_t const size = std::max(bytes, align_up(bytes, block_step));
@@ -37,14 +39,17 @@ class device_state {
     allocation& memory = added->memory;
     if (pools.has_routes()) [[unlikely]] {
       private_pools::destination found = follow(stream);
+      if (found.is_native) return nullptr;
       added->pool = std::move(found.pool);
+      added->owner = found.id;
       memory.is_captured = found.is_capturing;
       if (added->pool) memory = pools.reuse(*added->pool, size, stream).value_or(memory);
     }
     if (memory.data == nullptr) [[likely]] {
       fraction.follow(memory.resource);
+      if (!is_shared_between_streams) memory.keeper = keeper_of(stream);
       memory.data =
-          static_cast<std::byte*>(memory.resource.allocate(ref_of(stream), size, block_step));
+          static_cast<std::byte*>(memory.resource.allocate(stream_of(memory), size, block_step));
     }
     admit(*added);
     return added;
@@ -65,7 +70,6 @@ class device_state {
     std::optional<torch_stream> const current = current_stream_if_any(device_);
     if (pools.has_routes()) [[unlikely]] {
       if (current) follow(*current);
-      if (!is_external(freed.memory.stream)) follow(freed.memory.stream);
     }
     if (!freed.pool) [[likely]] {
       give_back(freed.memory, current);
@@ -90,11 +94,24 @@ class device_state {
     for (allocation const& each : pools.release(id)) give_back(each, current);
   }
 
+  void drop_failed_captures() {
+    for (allocation const& each : pools.drop_failed_captures()) give_back(each, std::nullopt);
+  }
+
   void empty_cache() {
     if (!is_used_) return;  // or a context would be made on every device
+    drop_failed_captures();
     // As `cudaFree` does under PyTorch's own allocator, and programs count on it.
     detail::wait_for_device(device_);
     per_device_resource(device_).trim();
+  }
+
+  [[nodiscard]] bool is_used() const noexcept { return is_used_; }
+  /// Empty until PyTorch has allocated on the device, or a context would be made there.
+  [[nodiscard]] std::vector<std::span<std::byte>> idle_ranges() const {
+    if (!is_used_) return {};
+    auto const pool = find_layer<pool_resource>(per_device_resource(device_));
+    return pool ? pool->idle_ranges() : std::vector<std::span<std::byte>>{};
   }
 
   accounts books;
@@ -109,30 +126,33 @@ class device_state {
     return found;
   }
 
-  static void free_on(stream_ref stream, allocation const& memory) noexcept {
-    memory.resource.deallocate(stream, memory.data, memory.size, block_step);
+  [[nodiscard]] static stream_ref stream_of(allocation const& memory) {
+    return memory.keeper ? memory.keeper->attached() : ref_of(memory.stream);
   }
 
   void give_back(allocation const& memory, std::optional<torch_stream> current) {
-    if (current != memory.stream) [[unlikely]] {
-      if (current) hold_for(*current, memory);
-      // PyTorch lets a tensor outlive such a stream.
-      if (is_external(memory.stream)) return free_on(detail::all_streams(device_), memory);
+    bool const is_current = current == memory.stream;
+    bool const is_own = !is_external(memory.stream);
+    // PyTorch's own free makes no call on the stream, which may be gone if it is external, or be
+    // capturing in another thread if it is not current.
+    bool may_touch = memory.keeper ? is_current && is_own : is_current || is_own;
+    if (pools.has_routes() && current && is_capturing(*current)) [[unlikely]] {
+      if (is_current || (is_own && is_capturing(memory.stream))) {
+        may_touch = true;
+      } else {
+        hold_for(*current, memory);
+      }
     }
-    free_on(ref_of(memory.stream), memory);
+    stream_ref const stream = may_touch       ? stream_of(memory)
+                              : memory.keeper ? memory.keeper->detached()
+                                              : detail::all_streams(device_);
+    memory.resource.deallocate(stream, memory.data, memory.size, block_step);
   }
 
-  /// PyTorch's own allocator hands a block only to the stream that allocated it, so many programs
-  /// omit `record_stream` on the stream that consumes it. Here any stream may be next.
-  void hold_for(torch_stream consumer, allocation const& memory) {
-    // Within a capture, memory goes only to the stream that allocated it.
-    if (memory.is_captured && pools.has_routes()) return;
-    try {
-      memory.resource.record_use(memory.data, ref_of(consumer));
-    } catch (std::exception const&) {
-      // The program did not ask for it, so a resource without `record_use` must still work.
-      return;
-    }
+  /// A block that is dropped in a capture stays with the graph, whose replays may read it.
+  static void hold_for(torch_stream capturing, allocation const& memory) noexcept {
+    // The program did not ask for it, so a resource without `record_use` must still work.
+    detail::attempt([&] { memory.resource.record_use(memory.data, ref_of(capturing)); });
   }
 
   c10::DeviceIndex device_;

@@ -66,8 +66,12 @@ class memory_fraction {
   }
 
   int device_;
+#if MILLPOND_TORCH_MINOR >= 10
   std::atomic<double> fraction_{
       c10::cuda::CUDACachingAllocator::CUDAAllocatorConfig::per_process_memory_fraction()};
+#else
+  std::atomic<double> fraction_{1};
+#endif
   std::atomic<void const*> capped_identity_{nullptr};
   std::mutex mutex_;
   std::optional<any_resource> capped_;  // so that no new resource can take its identity

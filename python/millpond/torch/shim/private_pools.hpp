@@ -2,6 +2,7 @@
 
 #include "block.hpp"
 #include "kept_memory.hpp"
+#include "native_features.hpp"
 
 #include <millpond/ordering/graph_group.hpp>
 
@@ -10,25 +11,26 @@
 #include <algorithm>
 #include <atomic>
 #include <functional>
+#include <iterator>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <stdexcept>
+#include <thread>
 #include <unordered_set>
 #include <utility>
 #include <vector>
 
 namespace millpond::torch_shim {
 
-using pool_id = c10::MempoolId_t;
-
 /// What PyTorch calls a pool: the memory of some graphs that share. Its blocks come from the
 /// device's resource like any other, and the `graph_group` lets its captures share them.
 class private_pool {
   friend class private_pools;
 
-  std::optional<graph_group> group_;  // while it has users
+  std::optional<graph_group> group_;  // from its first capture, while it has users
+  bool is_native_ = false;            // it has an allocator of its own, and no block of ours
   int users_ = 0;
   std::unordered_set<block*> live_;
   kept_memory kept_;
@@ -52,16 +54,25 @@ class private_pools {
   using stream_filter = std::function<bool(cudaStream_t)>;
 
   struct destination {
-    std::shared_ptr<private_pool> pool;
+    std::shared_ptr<private_pool> pool{};
+    pool_id id{};
+    bool is_native = false;
     bool is_capturing = false;
-    std::vector<allocation> newly_kept;  ///< The caller records the stream's use of these.
+    std::vector<allocation> newly_kept{};  ///< The caller records the stream's use of these.
   };
 
   explicit private_pools(int device) noexcept : device_{device} {}
 
-  void retain(pool_id id) {
+  void retain(pool_id id, bool is_native) {
     std::scoped_lock const lock{mutex_};
-    add_user(id);
+    add_user(id)->is_native_ |= is_native;
+  }
+
+  /// Whether PyTorch's own allocator serves the pool.
+  [[nodiscard]] bool is_native(pool_id id) {
+    std::scoped_lock const lock{mutex_};
+    auto const found = pools_.find(id);
+    return found != pools_.end() && found->second->is_native_;
   }
 
   [[nodiscard]] std::vector<allocation> release(pool_id id) {
@@ -90,27 +101,59 @@ class private_pools {
                                    [&](route const& each) { return each.id == id; });
     TORCH_CHECK(last != routes_.rend(), "no allocations are going to that pool");
     routes_.erase(std::prev(last.base()));
-    has_routes_ = !routes_.empty();
+    count_routes();
+  }
+
+  /// When a capture fails, PyTorch neither closes its route nor releases its pool. This does as
+  /// much for the calling thread's, since only that thread may ask about their streams.
+  [[nodiscard]] std::vector<allocation> drop_failed_captures() {
+    if (!has_routes_) return {};
+    std::scoped_lock const lock{mutex_};
+    auto const has_ended = [](route const& each) {
+      return each.is_dropped || (each.capturing && each.thread == std::this_thread::get_id() &&
+                                 !is_external(*each.capturing) &&
+                                 capture_status(*each.capturing) == cudaStreamCaptureStatusNone);
+    };
+    std::vector<allocation> unused;
+    for (route& each : routes_) {
+      // A `MemPool`'s route outlasts the captures within it, but that pool has another user.
+      auto const is_alike = [&](route const& other) {
+        return other.pool == each.pool && has_ended(other);
+      };
+      if (each.is_dropped || !has_ended(each) ||
+          std::ranges::count_if(routes_, is_alike) != each.pool->users_) {
+        continue;
+      }
+      each.is_dropped = true;
+      each.pool->group_.reset();
+      std::ranges::move(each.pool->kept_.release_unused(), std::back_inserter(unused));
+    }
+    count_routes();
+    return unused;
   }
 
   [[nodiscard]] bool has_routes() const noexcept { return has_routes_; }
 
   /// Comes before any call on `stream` reaches a resource, so that its capture joins its group.
   [[nodiscard]] destination follow(torch_stream stream, stream_ref as_ref) {
-    destination found{nullptr, is_capturing(stream), {}};
+    destination found{.is_capturing = is_capturing(stream)};
     std::scoped_lock const lock{mutex_};
     route* newest = nullptr;
     int matches = 0;
     for (route& each : routes_) {
-      if (each.pool->users_ == 0 || !each.filter(stream.stream())) continue;
+      if (each.is_dropped || each.pool->users_ == 0 || !each.filter(stream.stream())) continue;
       newest = &each;
       ++matches;
     }
     if (newest == nullptr) return found;
+    found.is_native = newest->pool->is_native_;
+    if (found.is_native) return found;
     found.pool = newest->pool;
-    if (found.is_capturing && !std::exchange(newest->has_seen_capture, true)) {
+    found.id = newest->id;
+    if (found.is_capturing && !newest->capturing) {
+      newest->capturing = stream;
       // With several routes, the graph's cannot be identified. Not sharing is always safe.
-      if (matches == 1) join(*found.pool, as_ref);
+      if (matches == 1) join(*newest, as_ref);
       found.pool->kept_.wake();
       found.newly_kept = keep_live(*found.pool, false);
     }
@@ -170,7 +213,7 @@ class private_pools {
     std::shared_ptr<private_pool> const& pool = at(id);
     pool->kept_.wake();
     return std::make_unique<block>(
-        block{pool->kept_.allocate_at(saved.data, saved.size), saved.requested, pool});
+        block{pool->kept_.allocate_at(saved.data, saved.size), saved.requested, pool, id});
   }
 
  private:
@@ -178,8 +221,12 @@ class private_pools {
     pool_id id;
     std::shared_ptr<private_pool> pool;
     stream_filter filter;
-    bool has_seen_capture = false;
+    std::thread::id thread = std::this_thread::get_id();
+    std::optional<torch_stream> capturing{};  ///< The first stream that was seen to.
+    bool is_dropped = false;
   };
+
+  void count_routes() noexcept { has_routes_ = !std::ranges::all_of(routes_, &route::is_dropped); }
 
   std::shared_ptr<private_pool> const& at(pool_id id) const {
     auto const found = pools_.find(id);
@@ -189,17 +236,16 @@ class private_pools {
 
   std::shared_ptr<private_pool> const& add_user(pool_id id) {
     std::shared_ptr<private_pool>& pool = pools_[id];
-    if (!pool) {
-      pool = std::make_shared<private_pool>();
-      pool->group_.emplace(c10::str("torch:", device_, ":", id.first, ":", id.second));
-    }
+    if (!pool) pool = std::make_shared<private_pool>();
     ++pool->users_;
     return pool;
   }
 
-  static void join(private_pool const& pool, stream_ref stream) {
+  void join(route const& way, stream_ref stream) const {
+    std::optional<graph_group>& group = way.pool->group_;
+    if (!group) group.emplace(c10::str("torch:", device_, ":", way.id.first, ":", way.id.second));
     try {
-      pool.group_->add(stream);
+      group->add(stream);
     } catch (std::logic_error const&) {
       // Another library allocated first in this capture, so the graph keeps its memory to itself.
       return;
