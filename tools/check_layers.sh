@@ -7,7 +7,7 @@
 set -euo pipefail
 cd "${1:-$(dirname "$0")/..}"
 
-layers=(core placement driver ordering log diagnostics upstream pools adaptors config containers
+layers=(core placement driver ordering diagnostics log upstream pools adaptors config containers
   interop testing)
 status=0
 

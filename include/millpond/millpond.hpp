@@ -6,6 +6,7 @@
 #include <millpond/adaptors/failing_adaptor.hpp>
 #include <millpond/adaptors/failure_callback_adaptor.hpp>
 #include <millpond/adaptors/fallback_adaptor.hpp>
+#include <millpond/adaptors/flight_recorder_adaptor.hpp>
 #include <millpond/adaptors/guard_adaptor.hpp>
 #include <millpond/adaptors/limiting_adaptor.hpp>
 #include <millpond/adaptors/logging_adaptor.hpp>

@@ -8,6 +8,7 @@
 
 #include <millpond/adaptors/failure_callback_adaptor.hpp>
 #include <millpond/adaptors/fallback_adaptor.hpp>
+#include <millpond/adaptors/flight_recorder_adaptor.hpp>
 #include <millpond/adaptors/guard_adaptor.hpp>
 #include <millpond/adaptors/limiting_adaptor.hpp>
 #include <millpond/adaptors/logging_adaptor.hpp>
@@ -122,6 +123,9 @@ void bind_watching(nb::module_& module) {
   module.def("log_file", [](held self) { return as<logging_layer>(self).file(); }, waits);
   module.def("flush_log", [](held self) { as<logging_layer>(self).flush(); }, waits);
   module.def("stop_log", [](held self) { as<logging_layer>(self).stop(); }, waits);
+  module.def(
+      "save_flight_log", [](held self) { return as<detail::flight_recorder_layer>(self).save(); },
+      waits);
   module.def(
       "outstanding_bytes", [](held self) { return as<tracking_layer>(self).outstanding_bytes(); },
       waits);

@@ -64,6 +64,7 @@ from ._upstreams import (
     VirtualResource,
 )
 from ._watching import (
+    FlightRecorderAdaptor,
     GuardAdaptor,
     LoggingAdaptor,
     StatisticsAdaptor,
@@ -86,6 +87,7 @@ __all__ = [
     "FailureCallbackAdaptor",
     "FallbackAdaptor",
     "FixedSizeResource",
+    "FlightRecorderAdaptor",
     "GuardAdaptor",
     "HostResource",
     "LeakReport",

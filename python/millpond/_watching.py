@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal
 
 from . import _core
 from ._core import LeakReport, Resource, Statistics
@@ -59,9 +60,10 @@ class LoggingAdaptor(Layer):
         file: str | os.PathLike[str] | None = None,
         *,
         auto_flush: bool = False,
+        stacks: bool = False,
     ) -> None:
         name = None if file is None else os.fspath(file)
-        self._build(upstream, file=name, auto_flush=auto_flush)
+        self._build(upstream, file=name, auto_flush=auto_flush, stacks=stacks)
 
     @property
     def file(self) -> Path:
@@ -73,6 +75,30 @@ class LoggingAdaptor(Layer):
     def stop(self) -> None:
         """Flushes, and leaves all later calls out of the log."""
         _core.stop_log(self)
+
+
+class FlightRecorderAdaptor(Layer):
+    """Keeps the live blocks and the latest calls, with their call stacks.
+
+    It writes them as a log when a request fails, on the signal, and on `save`.
+    """
+
+    _name = "flight_recorder"
+
+    def __init__(
+        self,
+        upstream: Resource,
+        file: str | os.PathLike[str] | None = None,
+        *,
+        calls: int | None = None,
+        signal: Literal["usr1", "usr2", "none"] = "usr2",
+    ) -> None:
+        name = None if file is None else os.fspath(file)
+        self._build(upstream, file=name, calls=calls, signal=signal)
+
+    def save(self) -> Path:
+        """Writes a log now. An earlier run.csv is kept as run.1.csv."""
+        return Path(_core.save_flight_log(self))
 
 
 class TrackingAdaptor(Layer):

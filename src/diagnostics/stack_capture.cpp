@@ -1,5 +1,6 @@
 #include "core/address.hpp"
 #include "core/immortal.hpp"
+#include "diagnostics/loaded_segment.hpp"
 #include "diagnostics/stored_stack.hpp"
 #include "diagnostics/symbolizer.hpp"
 
@@ -8,7 +9,6 @@
 #include <millpond/diagnostics/interpreter.hpp>
 
 #include <absl/hash/hash.h>
-#include <link.h>
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
 
@@ -16,7 +16,6 @@
 #include <array>
 #include <atomic>
 #include <new>
-#include <span>
 
 namespace millpond {
 namespace detail {
@@ -51,32 +50,8 @@ class fingerprint_cache {
   std::atomic<std::size_t> additions_{0};
 };
 
-struct code_segment {
-  address begin = 0;
-  std::size_t size = 0;
-
-  [[nodiscard]] bool holds(void const* code) const noexcept {
-    return address_of(code) - begin < size;
-  }
-};
-
-code_segment segment_of(void const* code) {
-  std::pair<void const*, code_segment> search{code, {}};
-  dl_iterate_phdr(
-      [](dl_phdr_info* module, std::size_t /*size*/, void* state) {
-        auto& [wanted, found] = *static_cast<decltype(search)*>(state);
-        for (auto const& header : std::span{module->dlpi_phdr, module->dlpi_phnum}) {
-          code_segment const segment{module->dlpi_addr + header.p_vaddr, header.p_memsz};
-          if (header.p_type == PT_LOAD && segment.holds(wanted)) found = segment;
-        }
-        return 0;
-      },
-      &search);
-  return search.second;
-}
-
 struct known_interpreter : interpreter {
-  code_segment own_code;
+  loaded_segment own_code;
 };
 
 constinit std::atomic<known_interpreter const*> active_interpreter{nullptr};
@@ -103,7 +78,7 @@ void set_interpreter(interpreter const& hooks) {
 call_stack call_stack::capture(frames_of wanted) noexcept {
   call_stack captured;
   try {
-    detail::code_segment replaced;
+    detail::loaded_segment replaced;
     if (auto const* const hooks = detail::active_interpreter.load(std::memory_order_acquire)) {
       captured = hooks->waiting_caller();
       if (std::uint64_t const fingerprint = hooks->fingerprint(); fingerprint != 0) {

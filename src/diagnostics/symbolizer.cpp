@@ -2,14 +2,14 @@
 
 #include "core/address.hpp"
 #include "core/immortal.hpp"
+#include "diagnostics/loaded_segment.hpp"
 #include "diagnostics/object_file.hpp"
 
 #include <cxxabi.h>
-#include <dlfcn.h>
-#include <link.h>
 #include <pthread.h>
 
 #include <atomic>
+#include <cerrno>
 #include <cstdlib>
 #include <mutex>
 #include <unordered_map>
@@ -24,13 +24,6 @@ std::string demangled(std::string const& symbol) {
   return name ? name.get() : symbol;
 }
 
-link_map const* module_at(void const* code) {
-  Dl_info unused;
-  void* found = nullptr;
-  dladdr1(code, &unused, &found, RTLD_DL_LINKMAP);
-  return static_cast<link_map const*>(found);
-}
-
 /// Whether a call in the user's program is to a function of our public headers.
 bool is_in_our_headers(source_call const& call) {
   if (!call.file.empty()) return contains_any(call.file, {"include/millpond/"});
@@ -39,7 +32,7 @@ bool is_in_our_headers(source_call const& call) {
          !contains_any(call.symbol, {"8millpond4test", "8millpond12_GLOBAL__N_"});
 }
 
-constinit std::atomic<link_map const*> bindings{nullptr};
+constinit std::atomic<void const*> bindings{nullptr};
 
 class symbolizer {
  public:
@@ -49,24 +42,21 @@ class symbolizer {
   }
 
   std::vector<resolved_frame> resolve(void* return_address) {
-    {
-      std::scoped_lock const lock{mutex_};
-      if (auto const known = seen_.find(return_address); known != seen_.end()) return known->second;
-    }
+    std::scoped_lock const lock{mutex_};
+    if (auto const known = seen_.find(return_address); known != seen_.end()) return known->second;
     // A return address may be on the line after its call.
     address const code = address_of(return_address) - 1;
-    // These take the loader's lock, whose holder may be waiting for ours.
-    link_map const* const holder = module_at(pointer_to(code));
-    bool const in_our_library = holder == module_at(reinterpret_cast<void const*>(&module_at));
-    if (holder == nullptr) return {{.frame = {.offset = code}, .ours = false}};
+    loaded_segment const holder = segment_of(pointer_to(code));
+    if (holder.path == nullptr) return {{.frame = {.offset = code}, .ours = false}};
 
-    bool const in_program = *holder->l_name == '\0';
-    std::string const path = in_program ? "/proc/self/exe" : holder->l_name;
+    bool const in_program = *holder.path == '\0';
+    std::string const path = in_program ? "/proc/self/exe" : holder.path;
     stack_frame const place{.module = in_program ? program_invocation_name : path,
-                            .offset = code - holder->l_addr};
+                            .offset = code - holder.bias};
+    if (holder.holds(reinterpret_cast<void const*>(&demangled)) || holder.holds(bindings)) {
+      return seen_[return_address] = {{place, true}};
+    }
 
-    std::scoped_lock const lock{mutex_};
-    if (in_our_library || holder == bindings) return seen_[return_address] = {{place, true}};
     std::vector<resolved_frame> frames;
     for (source_call const& call :
          files_.try_emplace(path, path).first->second.calls_at(place.offset)) {
@@ -84,7 +74,9 @@ class symbolizer {
 
 }  // namespace
 
-void count_module_as_ours(void const* code) { bindings = module_at(code); }
+void count_module_as_ours(void const* code) { bindings = code; }
+
+void start_symbolizer() { static_cast<void>(immortal<symbolizer>()); }
 
 std::vector<resolved_frame> resolve(void* return_address) {
   return immortal<symbolizer>().resolve(return_address);

@@ -17,6 +17,8 @@ struct resolved_frame {
 /// The call that a return address stands for, after any that were inlined there.
 [[nodiscard]] std::vector<resolved_frame> resolve(void* return_address);
 
+/// Sets up its lock for forks, which take locks in the reverse order of their setting up.
+void start_symbolizer();
 /// Beside the library itself, there can be one such module: the Python bindings.
 void count_module_as_ours(void const* code);
 

@@ -8,11 +8,13 @@
 
 namespace millpond {
 
-/// When a `logging_adaptor` writes.
+/// What a `logging_adaptor` writes, and how.
 struct logging_options {
-  /// Hands each row to the system before its call returns, so that a crash loses none. That costs
-  /// a system call. Without it, a file is at most 0.1 s behind.
+  /// Writes each row with a system call, and flushes a stream after each. Use it to follow a file
+  /// as it grows: without it, a file is written through memory, and ends in spaces until a flush.
   bool auto_flush = false;
+  /// Records the call stack of each allocation, with names that need no binary to read.
+  bool stacks = false;
 };
 
 /// The file of a `logging` layer that is given none.
@@ -36,9 +38,9 @@ class logging_layer : public adaptor_layer {
 
 }  // namespace detail
 
-/// Writes each call as a row of CSV that `millpond replay` and RMM's tools read. No row is lost
-/// under load or at exit, a failure's row is written before its exception propagates, and a write
-/// that fails goes to the report handler.
+/// Writes each call as a row of CSV that `millpond replay` and RMM's tools read. A file has each
+/// row before its call returns, and keeps it however the process ends. A write that fails goes to
+/// the report handler.
 template <memory_access Access = memory_access::device>
 class logging_adaptor : public resource_handle<Access, detail::logging_layer> {
  public:
@@ -60,7 +62,7 @@ class logging_adaptor : public resource_handle<Access, detail::logging_layer> {
       : resource_handle<Access, detail::logging_layer>{
             detail::logging_layer::make(upstream.share(), stream, options)} {}
 
-  /// Writes out the rows of all calls so far.
+  /// Flushes a stream, and leaves a file with nothing after its last row.
   void flush() const noexcept { this->state().flush(); }
   /// Flushes, and leaves all later calls out of the log.
   void stop() const noexcept { this->state().stop(); }

@@ -47,7 +47,9 @@ class label {
 [[nodiscard]] label current_label() noexcept;
 
 /// Labels what the calling thread allocates in a scope, in logs and leak reports. Scopes nest:
-/// "forward" inside "train" is "train/forward". An empty name adds nothing.
+/// "forward" inside "train" is "train/forward". An empty name adds nothing. Once the distinct
+/// labels take 16 MiB, which is some 100,000 of them, each new name is replaced by "(too many
+/// labels)".
 class scoped_label {
  public:
   /// Throws `std::invalid_argument` if the label would pass `max_label_length`.

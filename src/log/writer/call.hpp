@@ -3,8 +3,10 @@
 #include "log/row.hpp"
 
 #include <millpond/core/label.hpp>
+#include <millpond/diagnostics/call_stack.hpp>
 
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -12,14 +14,18 @@
 
 namespace millpond::detail {
 
-/// What the calls of one adaptor have in common, or what one failure adds. It lasts until a flush
-/// after its last call.
+/// What the calls of one adaptor have in common.
 struct call_context {
   std::uint64_t serial = 0;  ///< Differs between adaptors, even where one takes another's address.
   std::optional<int> device;
   std::string stack;
-  failure_facts failure;
   std::atomic<bool> is_muted{false};
+};
+
+/// What a failure adds to its call.
+struct failure_details {
+  failure_facts facts;
+  std::string stack;
 };
 
 enum class call_kind : std::uint8_t {
@@ -34,17 +40,22 @@ enum class call_kind : std::uint8_t {
   grow_declined,
 };
 
-/// A call as the hot path keeps it, before it is text.
+/// A call as an adaptor sees it, before it is a row.
 struct logged_call {
-  std::int64_t stamp;  ///< Nanoseconds on the steady clock.
+  std::int64_t stamp;
   address pointer;
   std::size_t size;
   logged_stream stream;
   millpond::label label;
-  call_context const* context;
+  millpond::call_stack call_stack;
   std::uint32_t thread;
   call_kind kind;
   std::uint8_t alignment_log2;
 };
+
+/// Nanoseconds on the steady clock.
+[[nodiscard]] inline std::int64_t stamp_now() noexcept {
+  return std::chrono::nanoseconds{std::chrono::steady_clock::now().time_since_epoch()}.count();
+}
 
 }  // namespace millpond::detail

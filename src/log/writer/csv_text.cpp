@@ -1,5 +1,7 @@
 #include "log/writer/csv_text.hpp"
 
+#include "core/utf8.hpp"
+
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_replace.h>
 
@@ -12,6 +14,14 @@ namespace millpond::detail {
 namespace {
 
 constexpr std::size_t longest_number = 20;
+
+/// A template's name can take many KiB, and a row must stay within what readers take.
+std::string shortened(std::string const& function) {
+  std::size_t end = 1000;
+  if (function.size() <= end) return function;
+  while (end > 0 && continues_character(function[end])) --end;
+  return function.substr(0, end) + "...";
+}
 
 /// Writes into room that the caller has made.
 class cursor {
@@ -107,21 +117,23 @@ std::string csv_text::list_frames(call_stack stack) {
     auto const [known, is_new] = frame_numbers_.try_emplace(frame, frame_numbers_.size() + 1);
     absl::StrAppend(&list, list.empty() ? "" : "|", known->second);
     if (!is_new) continue;
-    absl::StrAppend(&list, "=", part(frame.function), "^", part(frame.file), "^", frame.line, "^",
-                    part(frame.module), "^", absl::Hex(frame.offset));
+    absl::StrAppend(&list, "=", part(shortened(frame.function)), "^", part(frame.file), "^",
+                    frame.line, "^", part(frame.module), "^", absl::Hex(frame.offset));
   }
   return list;
 }
 
+std::optional<std::size_t> csv_text::number_of(call_stack stack, std::string& frames) {
+  auto const [known, is_new] = stack_numbers_.try_emplace(stack);
+  if (is_new) frames = list_frames(stack);
+  if (!frames.empty()) known->second = stack_numbers_.size();
+  return known->second;
+}
+
 void csv_text::add(log_row const& row) {
-  std::optional<std::size_t> stack_number;
   std::string frames;
-  if (!row.call_stack.empty()) {
-    auto const [known, is_new] =
-        stack_numbers_.try_emplace(row.call_stack, stack_numbers_.size() + 1);
-    stack_number = known->second;
-    if (is_new) frames = list_frames(row.call_stack);
-  }
+  auto const stack_number =
+      row.call_stack.empty() ? std::nullopt : number_of(row.call_stack, frames);
   std::size_t const numbers = log_column_names.size() + 2 * row.uses.size();
   cursor out{make_room(numbers * (longest_number + 2) +
                        4 * (row.label.size() + row.stack.size() + frames.size()))};

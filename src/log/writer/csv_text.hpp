@@ -5,6 +5,7 @@
 #include <absl/hash/hash.h>
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -22,9 +23,11 @@ class csv_text {
 
  private:
   [[nodiscard]] char* make_room(std::size_t bytes);
+  /// Empty for a stack with no frames. A new one is spelled out in `frames`.
+  [[nodiscard]] std::optional<std::size_t> number_of(call_stack stack, std::string& frames);
   [[nodiscard]] std::string list_frames(call_stack stack);
 
-  std::unordered_map<call_stack, std::size_t, absl::Hash<call_stack>> stack_numbers_;
+  std::unordered_map<call_stack, std::optional<std::size_t>> stack_numbers_;
   std::unordered_map<stack_frame, std::size_t, absl::Hash<stack_frame>> frame_numbers_;
   std::string buffer_;
   std::size_t size_ = 0;

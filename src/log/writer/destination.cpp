@@ -1,10 +1,11 @@
 #include "log/writer/destination.hpp"
 
-#include "log/row.hpp"
+#include "log/writer/log_names.hpp"
+#include "log/writer/signals.hpp"
+
+#include <millpond/core/attempt.hpp>
 
 #include <absl/cleanup/cleanup.h>
-#include <absl/strings/str_cat.h>
-#include <absl/strings/str_replace.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -13,33 +14,13 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <cstdlib>
-#include <fstream>
+#include <ostream>
 #include <stdexcept>
 #include <system_error>
 #include <utility>
 
 namespace millpond::detail {
 namespace {
-
-/// From the variables that torchrun, Open MPI, MPICH, PMIx and Slurm set.
-std::string job_rank() {
-  for (char const* const name :
-       {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"}) {
-    char const* const value = std::getenv(name);
-    std::string const rank = value != nullptr ? value : "";
-    if (!rank.empty() && rank.find_first_not_of("0123456789") == std::string::npos) return rank;
-  }
-  return "0";
-}
-
-std::string device_word(int device) { return device >= 0 ? std::to_string(device) : "host"; }
-
-[[noreturn]] void throw_unopened(std::filesystem::path const& file, int error,
-                                 char const* why = "") {
-  throw std::system_error{error, std::generic_category(),
-                          "cannot open the log " + file.string() + why};
-}
 
 bool is_same_file(struct stat const& one, struct stat const& other) {
   return one.st_dev == other.st_dev && one.st_ino == other.st_ino;
@@ -54,54 +35,29 @@ bool is_standard_stream(struct stat const& file, int own_descriptor) {
   });
 }
 
-std::filesystem::path with_infix(std::filesystem::path file, std::string const& infix) {
-  return file.replace_filename(file.stem().string() + infix + file.extension().string());
-}
-
-/// run.csv becomes run.1.csv, or takes the first number that is free.
-void set_aside(std::filesystem::path const& log) {
-  std::string start(log_column_names.front().size(), '\0');
-  std::ifstream{log}.read(start.data(), std::ssize(start));
-  if (start != log_column_names.front())
-    throw_unopened(log, EEXIST, " over a file that is not one");
-  std::filesystem::path const file = canonical(log);
-  std::filesystem::path kept = file;
-  for (int number = 1; exists(symlink_status(kept)); ++number) {
-    kept = with_infix(file, absl::StrCat(".", number));
-  }
-  rename(file, kept);
+void close_descriptor(int& descriptor) noexcept {
+  if (descriptor >= 0) close(std::exchange(descriptor, -1));
 }
 
 }  // namespace
-
-std::filesystem::path expand_log_name(std::string_view pattern, int device) {
-  std::string name = absl::StrReplaceAll(std::string{pattern}, {{"{device}", device_word(device)},
-                                                                {"{pid}", std::to_string(getpid())},
-                                                                {"{rank}", job_rank()}});
-  if (name.empty()) throw std::invalid_argument{"a log's file name cannot be empty"};
-  std::size_t const open = name.find('{');
-  std::size_t const close = name.find('}', open);
-  if (close != std::string::npos) {
-    throw std::invalid_argument{
-        absl::StrCat("a log's file name can hold {device}, {pid} and {rank}, but not ",
-                     name.substr(open, close - open + 1))};
-  }
-  return name;
-}
 
 destination::destination(std::filesystem::path const& file, int device, bool is_taken) {
   std::filesystem::path choice = file;
   bool skips = is_taken && std::filesystem::is_regular_file(file);
   for (int attempt = 1; std::exchange(skips, false) || !try_open(choice); ++attempt) {
-    choice = with_infix(file, absl::StrCat(".pid", getpid(), ".dev", device_word(device),
-                                           attempt > 1 ? absl::StrCat(".", attempt) : ""));
+    choice = name_beside(file, device, attempt);
   }
+}
+
+destination::~destination() {
+  unmap();
+  abandon();
 }
 
 bool destination::try_open(std::filesystem::path const& file) {
   file_ = file;
   for (;;) {
-    absl::Cleanup give_up = [&] { close_file(); };
+    absl::Cleanup give_up = [&] { close_descriptor(descriptor_); };
     descriptor_ = open(file.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
     struct stat opened{};
     if (descriptor_ < 0 || fstat(descriptor_, &opened) != 0) throw_unopened(file, errno);
@@ -110,7 +66,8 @@ bool destination::try_open(std::filesystem::path const& file) {
       // Until the lock was taken, another process could write the file or set it aside.
       struct stat named{};
       if (stat(file.c_str(), &named) != 0 || !is_same_file(opened, named)) return false;
-      if (named.st_size != 0 && !is_standard_stream(named, descriptor_)) {
+      is_own_file_ = !is_standard_stream(named, descriptor_);
+      if (named.st_size != 0 && is_own_file_) {
         set_aside(file);
         continue;
       }
@@ -120,8 +77,26 @@ bool destination::try_open(std::filesystem::path const& file) {
   }
 }
 
+void destination::map() noexcept {
+  if (!is_own_file_) return;
+  // The first descriptor cannot read: on a pipe, that would hide the end of its real reader.
+  mapped_descriptor_ = open(file_.c_str(), O_RDWR | O_CLOEXEC);
+  struct stat first{};
+  struct stat second{};
+  if (fstat(descriptor_, &first) == 0 && fstat(mapped_descriptor_, &second) == 0 &&
+      is_same_file(first, second)) {
+    attempt([&] { mapped_.emplace(mapped_descriptor_); });
+  }
+}
+
 void destination::write(std::string_view text) {
-  if (stream_ != nullptr && !text.empty()) {
+  if (text.empty()) return;
+  if (mapped_) [[likely]] {
+    if (text.size() <= mapped_lines::longest_text) return mapped_->append(text);
+    mapped_->trim();
+  }
+  write_signals_blocked const blocked;
+  if (stream_ != nullptr) {
     is_flushed_ = false;
     if (!stream_->write(text.data(), static_cast<std::streamsize>(text.size())))
       throw std::runtime_error{"the stream has failed"};
@@ -135,12 +110,21 @@ void destination::write(std::string_view text) {
 }
 
 void destination::flush() {
-  if (!std::exchange(is_flushed_, true) && !stream_->flush())
-    throw std::runtime_error{"the stream has failed"};
+  if (mapped_) mapped_->trim();
+  if (std::exchange(is_flushed_, true)) return;
+  write_signals_blocked const blocked;
+  if (!stream_->flush()) throw std::runtime_error{"the stream has failed"};
 }
 
-void destination::close_file() noexcept {
-  if (descriptor_ >= 0) close(std::exchange(descriptor_, -1));
+void destination::clear() {
+  if (is_own_file_ && ftruncate(descriptor_, 0) != 0) {
+    throw std::system_error{errno, std::generic_category()};
+  }
+}
+
+void destination::abandon() noexcept {
+  close_descriptor(mapped_descriptor_);
+  close_descriptor(descriptor_);
 }
 
 }  // namespace millpond::detail

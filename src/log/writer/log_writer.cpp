@@ -1,25 +1,21 @@
 #include "log/writer/log_writer.hpp"
 
 #include "core/immortal.hpp"
-#include "log/writer/pipeline.hpp"
+#include "log/writer/log_names.hpp"
+#include "log/writer/open_log.hpp"
 
 #include <millpond/core/report.hpp>
 
 #include <pthread.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <exception>
+#include <mutex>
 #include <utility>
 #include <vector>
 
 namespace millpond::detail {
-namespace {
-
-thread_local std::uint32_t cached_thread_id = 0;
-
-}  // namespace
 
 struct open_logs {
   open_logs() {
@@ -42,17 +38,16 @@ struct open_logs {
   static void flush_at_exit() {
     immortal<open_logs>().is_exiting = true;
     for (auto const& writer : all()) {
-      if (pipeline* const running = writer->pipeline_.load()) running->stop_buffering();
+      writer->stop_mapping();
+      writer->flush();
     }
   }
 
-  /// A parent's pipeline is abandoned: its thread is gone and its locks may be held.
+  /// A parent's log is abandoned: its lock may be held, and its file is still the parent's.
   static void detach_in_child() {
     immortal<open_logs>().mutex.unlock();
-    cached_thread_id = 0;
     for (auto const& writer : all()) {
-      if (pipeline* const parents = writer->pipeline_.exchange(nullptr))
-        parents->target().close_file();
+      if (open_log* const parents = writer->log_.exchange(nullptr)) parents->target().abandon();
       writer->has_restarted_ = false;
     }
   }
@@ -72,7 +67,6 @@ std::shared_ptr<log_writer> log_writer::open(target const& where,
     if (is_same && std::ranges::count(taken, writer.get()) == 0) return std::move(writer);
   }
   auto writer = std::make_shared<log_writer>(where);
-  writer->flush();  // the header
   std::scoped_lock const lock{logs.mutex};
   std::erase_if(logs.writers, [](auto const& weak) { return weak.expired(); });
   logs.writers.push_back(writer);
@@ -81,53 +75,52 @@ std::shared_ptr<log_writer> log_writer::open(target const& where,
 
 log_writer::log_writer(target where)
     : target_{std::move(where)}, folder_{std::filesystem::current_path()} {
-  // A stream is the program's: only a call of the program's own may touch it.
-  start(target_.stream == nullptr && !immortal<open_logs>().is_exiting);
+  start();
 }
 
-log_writer::~log_writer() { delete pipeline_.load(); }
+log_writer::~log_writer() { delete log_.load(); }
 
-pipeline* log_writer::start(bool is_buffered) {
+open_log* log_writer::start() {
   bool const is_parents = has_restarted_ && target_.pattern.find("{pid}") == std::string::npos;
-  auto where = target_.stream != nullptr
-                   ? std::make_unique<destination>(*target_.stream)
-                   : std::make_unique<destination>(
-                         folder_ / expand_log_name(target_.pattern, target_.device), target_.device,
-                         is_parents);
-  return pipeline_ = new pipeline{std::move(where), is_buffered};
+  auto* const log = new open_log{
+      target_.stream != nullptr ? std::make_unique<destination>(*target_.stream)
+                                : std::make_unique<destination>(
+                                      folder_ / expand_log_name(target_.pattern, target_.device),
+                                      target_.device, is_parents)};
+  log->write_header(maps_ && !immortal<open_logs>().is_exiting);
+  return log_ = log;
 }
 
-pipeline* log_writer::restart_in_child() noexcept {
+open_log* log_writer::current() noexcept {
+  if (open_log* const log = log_.load(std::memory_order_acquire)) [[likely]] {
+    return log;
+  }
   try {
     std::scoped_lock const lock{immortal<open_logs>().mutex};
-    // Unbuffered, because a child tends to end with _exit.
-    return std::exchange(has_restarted_, true) ? pipeline_.load() : start(false);
+    return std::exchange(has_restarted_, true) ? log_.load() : start();
   } catch (std::exception const& error) {
     send_report({report_kind::failed_write, error.what()});
     return nullptr;
   }
 }
 
-void log_writer::add(logged_call& call) noexcept {
-  if (cached_thread_id == 0) [[unlikely]] {
-    cached_thread_id = static_cast<std::uint32_t>(gettid());
-  }
-  call.thread = cached_thread_id;
-  pipeline* running = pipeline_.load(std::memory_order_acquire);
-  if (running == nullptr) [[unlikely]] {
-    running = restart_in_child();
-  }
-  if (running != nullptr) running->add(call);
+void log_writer::add(logged_call const& call, call_context const& context,
+                     failure_details const* failure) noexcept {
+  if (open_log* const log = current()) log->add(call, context, failure);
 }
 
 void log_writer::flush() noexcept {
-  if (pipeline* const running = pipeline_.load()) running->flush();
+  if (open_log* const log = log_.load()) log->flush();
+}
+
+void log_writer::stop_mapping() noexcept {
+  maps_ = false;
+  if (open_log* const log = log_.load()) log->stop_mapping();
 }
 
 std::filesystem::path log_writer::file() {
-  pipeline* running = pipeline_.load();
-  if (running == nullptr) running = restart_in_child();
-  return running != nullptr ? running->target().file() : std::filesystem::path{};
+  open_log const* const log = current();
+  return log != nullptr ? log->target().file() : std::filesystem::path{};
 }
 
 }  // namespace millpond::detail

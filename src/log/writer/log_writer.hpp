@@ -12,7 +12,7 @@
 
 namespace millpond::detail {
 
-class pipeline;
+class open_log;
 
 /// A log that the process is writing. At exit it is flushed, and takes any later row at once. In a
 /// forked child it starts a file of its own, with none of the parent's rows.
@@ -35,21 +35,25 @@ class log_writer : non_copyable {
   explicit log_writer(target where);
   ~log_writer();
 
-  /// Sets the call's thread and stamp.
-  void add(logged_call& call) noexcept;
+  void add(logged_call const& call, call_context const& context,
+           failure_details const* failure) noexcept;
   void flush() noexcept;
+  /// From now on each row takes a system call, and the file is never padded.
+  void stop_mapping() noexcept;
   [[nodiscard]] std::filesystem::path file();
 
  private:
   friend struct open_logs;
 
-  pipeline* start(bool is_buffered);
-  pipeline* restart_in_child() noexcept;
+  open_log* start();
+  /// Null if a forked child could not start its own.
+  open_log* current() noexcept;
 
   target target_;
-  std::filesystem::path folder_;              // the current one at the start
-  std::atomic<pipeline*> pipeline_{nullptr};  // null in a child until it logs
+  std::filesystem::path folder_;         // the current one at the start
+  std::atomic<open_log*> log_{nullptr};  // null in a child until it logs
   bool has_restarted_ = false;
+  std::atomic<bool> maps_{true};
 };
 
 }  // namespace millpond::detail
