@@ -3,7 +3,7 @@
 import gzip
 import unittest
 
-from support import MIB, SAMPLES, CommandTest, Log
+from support import MIB, SAMPLES, CommandTest, Log, rows_of
 
 CLEAN = (SAMPLES / "rmm_current.csv").read_text()
 ROWS = [line.split(",") for line in CLEAN.splitlines()]
@@ -48,6 +48,8 @@ SAVED_AGAIN = {
     ),
     "exponents with every digit": CLEAN.replace(",4096,", ",4.096E+03,"),
     "comments": "# run 7\n" + CLEAN + "#end\n",
+    "no header": joined(ROWS[1:]),
+    "deallocate": CLEAN.replace("free", "deallocate"),
     "pasted": f"```csv\n{CLEAN}```\n",
     "decimals": with_sizes(lambda size: f"{size}.00"),
 }
@@ -133,6 +135,73 @@ class Forms(CommandTest):
                 piped = self.json("analyze", "-", stdin=path.read_bytes())
                 self.assertEqual(figures(piped), expected)
 
+    def test_other_output_is_counted_and_passed_over(self):
+        others = [
+            "24/01/01 09:00:01 INFO Worker: began step 3",
+            "[ 502][09:00:01:000300][error ] [A][Stream 0x2][FAILURE maximum pool size]",
+            "memory, free, total",
+            '"a quote that stays open',
+        ]
+        lines = CLEAN.splitlines()
+        mixed = [lines[0], *(x for pair in zip(others, lines[1:]) for x in pair)]
+        found = self.json("analyze", self.file("\n".join(mixed + lines[5:]) + "\n"))
+        self.assertEqual((found["peak_live_bytes"], found["allocations"]), (1051576, 4))
+        self.assertIn("4 lines that are no rows", found["warnings"][0])
+
+    def test_each_header_sets_the_columns_after_it(self):
+        moved = [row[::-1] for row in ROWS]
+        found = self.json(
+            "analyze", self.file(joined(ROWS[:3] + moved[:1] + moved[3:]))
+        )
+        self.assertEqual((found["peak_live_bytes"], found["warnings"]), (1051576, []))
+
+    def test_our_columns_need_no_header(self):
+        first_release = "7,09:00:01.000100,allocate,0x100,9,0x1,,256,0,a,,,,,,pool,1\n"
+        today = self.run_command("convert", self.file(first_release)).stdout
+        for content in first_release, today.partition("\n")[2]:
+            [label] = self.json("analyze", self.file(content))["labels"]
+            self.assertEqual((label["label"], label["bytes"]), ("a", 9))
+
+    def test_a_thread_may_be_missing_and_a_time_may_count_from_1970(self):
+        log = Log()
+        block = log.allocate(512, Thread="", Time="1700000000.100000")
+        log.add("deallocate", *block, Time="1700000001.35")
+        found = self.json("analyze", self.file(log))
+        self.assertEqual((found["live_at_end_bytes"], found["seconds"]), (0, 1.25))
+
+    def test_a_killed_log_keeps_each_row_that_is_whole(self):
+        log = Log()
+        log.allocate(1)
+        log.allocate(20)
+        start, _, last = (
+            self.run_command("convert", self.file(log)).stdout[:-1].rpartition("\n")
+        )
+        for length in range(len(last) + 1):
+            killed = f"{start}\n{last[:length]}{' ' * 5000}"
+            found = self.json("analyze", self.file(killed))
+            is_whole = length == len(last)
+            self.assertEqual(found["peak_live_bytes"], 21 if is_whole else 1)
+            self.assertEqual(found["cut_rows"], length > 0 and not is_whole)
+
+    def test_call_stacks_and_dropped_calls_come_through_convert(self):
+        log = Log()
+        frames = "1=f%7c%5e%25,g^a.py^7^^0|2=main^^0^app^1f"
+        log.allocate(1, CallStack=5, Frames=frames, Day=0)
+        log.allocate(1, CallStack=6, Frames="2", Dropped=90, Day=3)
+        log.allocate(1, CallStack=5, Day=3)
+        log.allocate(1, CallStack=9, Day=3)
+        text = self.run_command("convert", self.file(log)).stdout
+        names = "CallStack", "Frames", "Dropped", "Day"
+        self.assertEqual(
+            [[row[name] for name in names] for row in rows_of(self.file(text))],
+            [
+                ["1", f"'{frames}", "", "0"],
+                ["2", "'2", "90", "3"],
+                ["1", "", "", "3"],
+                ["3", "'3=(on a row that is not in the log)^^0^^0", "", "3"],
+            ],
+        )
+
     def test_our_columns_read_the_same_whether_or_not_they_repeat(self):
         log = Log()
         for label in "a", "a", "b", "b", "", "", r"c\x0a", r"c\x0a", "d,e", "d,e":
@@ -197,7 +266,12 @@ class Forms(CommandTest):
             (CLEAN.replace(",4096,", ',"4096,'), "line 7", "quote"),
             (CLEAN.replace("Size", "Weight"), "line 1", "no Size column"),
             (CLEAN.replace("Time", "size"), "line 1", "two columns named Size"),
-            (joined(ROWS[1:]), "line 1", "no header"),
+            ("step 1\nstep 2\n", "line 1", "no header"),
+            (CLEAN.replace("\n4102,", "\nstep 1, loss 2, 4102,", 1), "line 3"),
+            (
+                f"CallStack,Frames,{header}1,f^g,1,01:00:00,allocate,0x10,1,0\n",
+                "Frames",
+            ),
             ("", "empty"),
             (header + "x" * (2 * MIB), "line 2", "limit of 1.00 MiB"),
             (

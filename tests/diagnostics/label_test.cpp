@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <cstdlib>
 #include <string>
 #include <thread>
 
@@ -41,6 +42,20 @@ TEST(label, belongs_to_a_thread_which_can_hand_it_on) {
     scoped_label const part{"part"};
     EXPECT_EQ(current_label().text(), "task/part");
   }}.join();
+}
+
+TEST(label, takes_bounded_memory_however_many_names_a_program_makes_up) {
+  auto const program = [] {
+    scoped_label const outer{"serve"};
+    auto const text_of = [](int request) {
+      scoped_label const own{std::string(1000, 'x') + std::to_string(request)};
+      return current_label().text();
+    };
+    int request = 0;
+    while (request < 17'000 && text_of(request) != "serve/(too many labels)") ++request;
+    std::_Exit(request > 10'000 && request < 17'000 && text_of(5).ends_with("x5") ? 0 : 1);
+  };
+  EXPECT_EXIT(program(), ::testing::ExitedWithCode(0), "");
 }
 
 TEST(label, past_the_limit_is_refused) {

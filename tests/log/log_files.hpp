@@ -1,9 +1,14 @@
 #pragma once
 
+#include "command/reader/read_log.hpp"
+
+#include <millpond/core/resource_ref.hpp>
+
 #include <absl/strings/str_split.h>
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <map>
@@ -39,6 +44,48 @@ inline std::vector<std::string> column(std::vector<csv_row> const& rows, std::st
   values.reserve(rows.size());
   for (csv_row const& row : rows) values.push_back(row.at(name));
   return values;
+}
+
+/// As the command reads them, but for their text and their uses.
+inline std::vector<detail::log_row> read_back(std::string const& file) {
+  struct keeper final : detail::row_sink {
+    void add(detail::log_row const& row, std::size_t /*line*/) override {
+      rows.push_back(row);
+      rows.back().label = rows.back().stack = {};
+      rows.back().uses = {};
+    }
+    void add_cut_row(std::size_t line) override { ADD_FAILURE() << "line " << line << " is cut"; }
+
+    std::vector<detail::log_row> rows;
+  } kept;
+  detail::read_rows(file, kept);
+  return kept.rows;
+}
+
+/// Needs no device, so that a forked child can use it.
+inline struct heap_resource {
+  static void* allocate(stream_ref /*stream*/, std::size_t bytes, std::size_t /*alignment*/) {
+    return std::malloc(bytes);
+  }
+  static void deallocate(stream_ref /*stream*/, void* block, std::size_t /*bytes*/,
+                         std::size_t /*alignment*/) noexcept {
+    std::free(block);
+  }
+  static void* allocate_sync(std::size_t bytes, std::size_t /*alignment*/) {
+    return std::malloc(bytes);
+  }
+  static void deallocate_sync(void* block, std::size_t /*bytes*/,
+                              std::size_t /*alignment*/) noexcept {
+    std::free(block);
+  }
+} heap;
+
+inline void use(resource_ref resource, std::size_t bytes) {
+  resource.deallocate_sync(resource.allocate_sync(bytes), bytes);
+}
+
+inline std::vector<std::string> sizes_in(std::string const& file) {
+  return column(rows_in(file), "Size");
 }
 
 /// An empty folder for each test. A death test's process shares that of its parent.

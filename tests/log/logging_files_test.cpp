@@ -1,3 +1,4 @@
+#include "command/reader/read_log.hpp"
 #include "log/log_files.hpp"
 #include "support/test_device.hpp"
 
@@ -8,10 +9,10 @@
 #include <gmock/gmock.h>
 #include <sys/wait.h>
 
+#include <array>
 #include <csignal>
 #include <cstdlib>
 #include <system_error>
-#include <thread>
 
 namespace millpond::test {
 namespace {
@@ -20,30 +21,6 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
 using logging_files = log_folder;
-
-/// Needs no device, so that a forked child can use it.
-struct heap_resource {
-  static void* allocate(stream_ref /*stream*/, std::size_t bytes, std::size_t /*alignment*/) {
-    return std::malloc(bytes);
-  }
-  static void deallocate(stream_ref /*stream*/, void* block, std::size_t /*bytes*/,
-                         std::size_t /*alignment*/) noexcept {
-    std::free(block);
-  }
-  static void* allocate_sync(std::size_t bytes, std::size_t /*alignment*/) {
-    return std::malloc(bytes);
-  }
-  static void deallocate_sync(void* block, std::size_t /*bytes*/,
-                              std::size_t /*alignment*/) noexcept {
-    std::free(block);
-  }
-} heap;
-
-void use(resource_ref resource, std::size_t bytes) {
-  resource.deallocate_sync(resource.allocate_sync(bytes), bytes);
-}
-
-std::vector<std::string> sizes_in(std::string const& file) { return column(rows_in(file), "Size"); }
 
 TEST_F(logging_files, are_named_by_device_process_and_rank) {
   setenv("RANK", "3", 1);
@@ -148,25 +125,75 @@ TEST_F(logging_files, hold_every_row_at_exit) {
   EXPECT_THAT(sizes_in(file), ElementsAre("1", "1", "2", "2"));
 }
 
-TEST_F(logging_files, hold_every_row_at_a_kill_with_auto_flush) {
+TEST_F(logging_files, hold_every_row_at_a_kill_and_are_still_csv) {
   MILLPOND_SKIP_UNLESS_SIMULATED();
+  constexpr std::size_t blocks = 20'000;  // more than one mapping holds
   auto const program = [&] {
-    logging_adaptor const logged{heap, file, {.auto_flush = true}};
-    use(logged, 1);
+    logging_adaptor const logged{heap, file};
+    for (std::size_t bytes = 1; bytes <= blocks; ++bytes) {
+      use(logged, bytes);
+      if (bytes == 7) logged.flush();
+    }
     std::raise(SIGKILL);
   };
   EXPECT_EXIT(program(), ::testing::KilledBySignal(SIGKILL), "");
-  EXPECT_THAT(sizes_in(file), ElementsAre("1", "1"));
+  auto const rows = rows_in(file);
+  ASSERT_EQ(rows.size(), 2 * blocks);
+  EXPECT_EQ(rows.back().at("Size"), std::to_string(blocks));
+  detail::log_script const script = detail::read_log(file);
+  EXPECT_EQ(script.rows, 2 * blocks);
+  EXPECT_EQ(script.oddities.cut_rows.count, 0);
 }
 
-TEST_F(logging_files, catch_up_with_no_flush) {
-  logging_adaptor const logged{heap, file};
-  auto const header = std::filesystem::file_size(file);
-  use(logged, 1);
-  for (int wait = 0; wait < 3000 && std::filesystem::file_size(file) == header; ++wait) {
-    std::this_thread::sleep_for(std::chrono::milliseconds{10});
+TEST_F(logging_files, end_with_their_last_row_after_a_flush_or_with_auto_flush) {
+  for (bool const auto_flush : {false, true}) {
+    logging_adaptor const logged{heap, file, {.auto_flush = auto_flush}};
+    use(logged, 1);
+    if (!auto_flush) logged.flush();
+    std::ostringstream text;
+    text << std::ifstream{file}.rdbuf();
+    EXPECT_THAT(text.str(), ::testing::EndsWith(",1\n"));
   }
-  EXPECT_GT(std::filesystem::file_size(file), header);
+}
+
+void expect_one_failed_write(std::string const& cause) {
+  auto const reports = take_reports();
+  ASSERT_EQ(reports.size(), 1);
+  EXPECT_EQ(reports[0].kind, report_kind::failed_write);
+  EXPECT_THAT(reports[0].message, HasSubstr(cause));
+}
+
+TEST_F(logging_files, that_are_emptied_meanwhile_do_not_end_the_program) {
+  logging_adaptor const logged{heap, file};
+  use(logged, 1);
+  std::filesystem::resize_file(file, 0);
+  use(logged, 2);
+  logged.flush();
+  expect_one_failed_write("cut short");
+  EXPECT_EQ(std::filesystem::file_size(file), 0);
+}
+
+TEST_F(logging_files, leave_other_bus_errors_fatal) {
+  MILLPOND_SKIP_UNLESS_SIMULATED();
+  auto const program = [&] {
+    logging_adaptor const logged{heap, file};
+    std::raise(SIGBUS);
+    std::_Exit(0);
+  };
+  EXPECT_DEATH(program(), "");
+}
+
+TEST_F(logging_files, may_be_a_pipe_that_closes) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  logging_adaptor const logged{heap, "/dev/fd/" + std::to_string(ends[1])};
+  use(logged, 12345);
+  std::array<char, 4096> text{};
+  EXPECT_GT(read(ends[0], text.data(), text.size() - 1), 0);
+  EXPECT_THAT(text.data(), HasSubstr(",12345,"));
+  for (int const end : ends) close(end);
+  use(logged, 1);
+  expect_one_failed_write("Broken pipe");
 }
 
 TEST_F(logging_files, report_a_failed_write_once_and_let_the_program_go_on) {
@@ -174,10 +201,7 @@ TEST_F(logging_files, report_a_failed_write_once_and_let_the_program_go_on) {
     logging_adaptor const logged{heap, "/dev/full"};
     use(logged, 1);
   }
-  auto const reports = take_reports();
-  ASSERT_EQ(reports.size(), 1);
-  EXPECT_EQ(reports[0].kind, report_kind::failed_write);
-  EXPECT_THAT(reports[0].message, HasSubstr("/dev/full: No space left on device"));
+  expect_one_failed_write("/dev/full: No space left on device");
 }
 
 TEST(logging_streams, get_each_row_at_once_until_stopped) {
@@ -197,9 +221,7 @@ TEST(logging_streams, report_a_failed_write) {
   logging_adaptor const logged{heap, text};
   text.setstate(std::ios::badbit);
   use(logged, 1);
-  auto const reports = take_reports();
-  ASSERT_EQ(reports.size(), 1);
-  EXPECT_EQ(reports[0].kind, report_kind::failed_write);
+  expect_one_failed_write("its stream");
 }
 
 }  // namespace

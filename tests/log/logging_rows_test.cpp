@@ -157,6 +157,25 @@ TEST_F(logging_rows, bring_any_label_back_and_never_start_a_formula) {
   EXPECT_EQ(lines, 1 + 2 * labels.size());
 }
 
+TEST_F(logging_rows, spell_out_each_call_stack_once) {
+  logging_adaptor const logged{make_recycler(), file, {.stacks = true}};
+  for (std::atomic<int> round = 0; round < 3; ++round) use(logged, 1);  // it is not unrolled
+  use(logged, 2);
+  logged.flush();
+  auto const rows = read_back(file);
+  ASSERT_EQ(rows.size(), 8);
+  EXPECT_EQ(rows[0].call_stack, rows[4].call_stack);
+  EXPECT_NE(rows[0].call_stack, rows[6].call_stack);
+  EXPECT_TRUE(rows[1].call_stack.empty());
+  EXPECT_THAT(rows[4].call_stack.describe(),
+              ::testing::HasSubstr("spell_out_each_call_stack_once"));
+
+  std::ostringstream text;
+  text << std::ifstream{file}.rdbuf();
+  std::vector<std::string> const between = absl::StrSplit(text.str(), "::TestBody");
+  EXPECT_EQ(between.size(), 3);
+}
+
 TEST_F(logging_rows, reach_the_file_before_a_failure_leaves) {
   logging_adaptor const logged{make_resource("pool(max=64MiB)"), file};
   void* const block = logged.allocate_sync(1_MiB);

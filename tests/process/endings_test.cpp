@@ -95,7 +95,6 @@ TEST(full_disk, ends_the_log_with_one_report_while_allocation_goes_on) {
   run_in_own_process([] {
     std::string const file = testing::TempDir() + "full_" + std::to_string(getpid()) + ".csv";
     constexpr rlimit room{100'000, 100'000};
-    std::signal(SIGXFSZ, SIG_IGN);  // a full disk sends none
     ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &room), 0);
     logging_adaptor const logged{pool_resource{}, file};
     {

@@ -111,6 +111,15 @@ def test_autograds_thread_has_the_stack_that_waits_in_backward(tracked, name, fo
     assert "backward" not in functions(tracked)
 
 
+def test_logs_name_python_lines(tmp_path):
+    logged = mp.LoggingAdaptor(mp.PoolResource(), tmp_path / "all.csv", stacks=True)
+    recorder = mp.FlightRecorderAdaptor(logged, tmp_path / "flight.csv", signal="none")
+    with mp.scoped_resource(recorder):
+        _block, here = mp.DeviceBuffer(8), line()
+    for log in logged.file, recorder.save():
+        assert f"=test_logs_name_python_lines^{__file__}^{here}^" in log.read_text()
+
+
 def test_threads_may_allocate_while_the_interpreter_exits(python):
     python("""
         import threading, time, millpond as mp

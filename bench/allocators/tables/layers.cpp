@@ -102,6 +102,10 @@ void add_layer_tables() {
   add_adaptor("tracking", ours("tracking | pool"));
   add_adaptor("tracking with stacks", ours("tracking(stacks) | pool"));
   add_adaptor("logging", ours(absl::StrCat("logging(", scratch_log_path(), ") | pool")));
+  add_adaptor("logging with stacks",
+              ours(absl::StrCat("logging(", scratch_log_path(), ", stacks) | pool")));
+  add_adaptor("flight_recorder",
+              ours(absl::StrCat("flight_recorder(", scratch_log_path(), ") | pool")));
   add_adaptor("aligned", ours("aligned(4KiB) | pool"));
   add_adaptor("thread_safe", ours("thread_safe | pool"));
   add_adaptor("fallback", ours("fallback(to=cuda) | pool"));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "command/reader/csv_records.hpp"
+#include "command/reader/fields.hpp"
 #include "log/row.hpp"
 
 #include <array>
@@ -31,17 +32,26 @@ struct csv_layout {
     return places[static_cast<std::size_t>(column)];
   }
   [[nodiscard]] bool has(log_column column) const noexcept { return place_of(column) != absent; }
+  /// Whether it has the columns that a log needs, each once.
+  [[nodiscard]] bool is_complete() const noexcept;
+
+  /// Trimmed, and empty if the row has none.
+  [[nodiscard]] std::string_view field(record fields, log_column column) const noexcept {
+    return place_of(column) < fields.size() ? trimmed(fields[place_of(column)])
+                                            : std::string_view{};
+  }
+  /// Whether a line is meant as a row, however damaged, and is not other output of the program.
+  [[nodiscard]] bool resembles_row(record fields) const;
 
   char separator;
   std::array<std::size_t, log_column_names.size()> places{};
   std::size_t width = 0;
   std::size_t known_width = 0;  // up to the last column that is read
-  bool is_extended = false;
-  std::size_t head_width = 0;  // of RMM's columns, if all of them stand before all of ours
   std::string repeated;
 };
 
-/// Reads up to and including the header. Throws `bad_log` if there is none.
+/// Reads up to and including the header. A row that comes before any has the columns of a writer
+/// that makes so many, and is put back. Throws `bad_log` if there is neither.
 [[nodiscard]] csv_layout find_header(csv_records& records);
 
 }  // namespace millpond::detail

@@ -1,5 +1,6 @@
 #include "command/reader/csv_log.hpp"
 
+#include "command/reader/bad_log.hpp"
 #include "command/reader/csv_layout.hpp"
 #include "command/reader/csv_records.hpp"
 #include "command/reader/row_parser.hpp"
@@ -70,62 +71,66 @@ bool are_blank(record fields) {
   return std::ranges::all_of(fields, [](std::string_view field) { return trimmed(field).empty(); });
 }
 
-/// A blank row, a comment, the fence of a pasted log, or the header once more.
-bool holds_no_call(record fields, csv_layout const& columns) {
+/// A blank row, a comment, or the fence of a pasted log.
+bool is_filler(record fields) {
   std::string_view const first = trimmed(fields.front());
   // A spreadsheet's errors, such as #REF!, start like comments.
-  bool const is_comment = first.starts_with("# ") || ((first.starts_with('#') || first == "```") &&
-                                                      are_blank(fields.subspan(1)));
-  return is_comment || are_blank(fields) ||
-         csv_layout{fields, columns.separator}.places == columns.places;
+  return first.starts_with("# ") || are_blank(fields) ||
+         ((first.starts_with('#') || first == "```") && are_blank(fields.subspan(1)));
 }
 
 class call_reader {
  public:
-  call_reader(csv_layout const& columns, device_filter& filter, row_sink& sink)
-      : columns_{columns}, parser_{columns}, filter_{filter}, sink_{sink} {}
+  call_reader(csv_records& records, device_filter& filter, row_sink& sink)
+      : records_{records}, columns_{find_header(records)}, filter_{filter}, sink_{sink} {}
 
-  /// Our columns seldom change from one row to the next, and they are most of the fields. False
-  /// if this row needs `read`.
-  bool read_like_last(csv_records& records) {
-    std::string_view const text = records.text();
-    if (tail_.empty() || !text.ends_with(tail_)) return false;
-    record const head = records.split_start(columns_.separator, text.size() - tail_.size());
-    if (head.size() != columns_.head_width) return false;
+  void read_line() {
+    record fields = records_.split(columns_.separator);
+    bool const has_more_lines = records_.is_open() && may_run_on(fields);
+    if (has_more_lines) fields = records_.split_to_closing_quote(columns_.separator);
+    if (!records_.is_terminated() && is_cut(fields)) return sink_.add_cut_row(records_.line());
+    // Exceptions are slow, and most of a file may be other lines.
+    if (!has_more_lines && !action_named(columns_.field(fields, log_column::action)) &&
+        pass_over(fields)) {
+      return;
+    }
     try {
-      log_row const& row = parser_.parse_head(head);
-      if (row.action == log_action::failure) return false;
-      pass_on(row, records.line());
-      return true;
-    } catch (bad_field const&) {
-      return false;
+      pass_on(parser_.parse(fields), fields);
+    } catch (bad_field const& error) {
+      if (!is_filler(fields)) throw bad_log{records_.line(), parser_.explain(error)};
     }
   }
 
-  void read(record fields, std::string_view text, std::size_t line) {
-    tail_.clear();
-    try {
-      log_row const& row = parser_.parse(fields);
-      if (fields.size() > columns_.width && !are_blank(fields.subspan(columns_.width))) {
-        throw bad_log{line, absl::StrCat("the row has ", fields.size(),
-                                         " fields and the header has ", columns_.width)};
+ private:
+  /// A quote in the program's other output must not take in the rows after it.
+  [[nodiscard]] bool may_run_on(record fields) const {
+    auto const* const column = std::ranges::find(columns_.places, fields.size() - 1);
+    bool const is_rmms = column - columns_.places.begin() <= static_cast<int>(log_column::stream);
+    return columns_.resembles_row(fields) || (!is_rmms && fields.size() <= columns_.width);
+  }
+
+  /// False for a line that is meant as a row. Another header sets the columns from there on.
+  bool pass_over(record fields) {
+    if (is_filler(fields)) return true;
+    if (columns_.resembles_row(fields)) return false;
+    if (fields.size() >= 4) {
+      if (csv_layout header{fields, columns_.separator}; header.is_complete()) {
+        columns_ = std::move(header);
+        return true;
       }
-      pass_on(row, line);
-      bool const is_unquoted = fields.front().data() == text.data();
-      if (columns_.is_extended && columns_.head_width != 0 && is_unquoted &&
-          row.action != log_action::failure) {
-        std::string_view const last = fields[std::min(columns_.head_width, fields.size()) - 1];
-        tail_ = text.substr(static_cast<std::size_t>(last.data() - text.data()) + last.size());
-      }
-    } catch (bad_field const& error) {
-      if (!holds_no_call(fields, columns_)) throw bad_log{line, parser_.explain(error)};
     }
+    sink_.add_other_line(records_.line());
+    return true;
   }
 
   /// Of a last row with no line break, which an editor may also leave whole.
   [[nodiscard]] bool is_cut(record fields) {
-    if (holds_no_call(fields, columns_)) return false;
+    if (is_filler(fields) || csv_layout{fields, columns_.separator}.is_complete()) return false;
     if (fields.size() < columns_.known_width) return true;
+    // The writer pads a file with spaces, and puts a row's version last.
+    if (columns_.has(log_column::version) && records_.text().ends_with("  ")) {
+      return columns_.field(fields, log_column::version).empty();
+    }
     try {
       address const stream = parser_.parse(fields).stream.handle;
       return columns_.place_of(log_column::stream) + 1 == fields.size() &&
@@ -135,36 +140,31 @@ class call_reader {
     }
   }
 
- private:
-  void pass_on(log_row const& row, std::size_t line) {
+  void pass_on(log_row const& row, record fields) {
+    std::size_t const line = records_.line();
+    if (fields.size() > columns_.width && !are_blank(fields.subspan(columns_.width))) {
+      throw bad_log{line, absl::StrCat("the row has ", fields.size(), " fields and the header has ",
+                                       columns_.width)};
+    }
     streams_.add(row.stream.handle);
     if (filter_.admits(row.device, line)) sink_.add(row, line);
   }
 
-  csv_layout const& columns_;
-  row_parser parser_;
+  csv_records& records_;
+  csv_layout columns_;
+  row_parser parser_{columns_};
   device_filter& filter_;
   stream_handles streams_;
   row_sink& sink_;
-  std::string tail_;  // of the row before, from the separator after RMM's columns
 };
 
 }  // namespace
 
 void read_csv_log(input& source, std::optional<int> device, row_sink& sink) {
   csv_records records{source};
-  csv_layout const columns = find_header(records);
   device_filter filter{device};
-  call_reader calls{columns, filter, sink};
-  while (records.next()) {
-    if (records.text().empty() || calls.read_like_last(records)) continue;
-    record const fields = records.split(columns.separator, true);
-    if (!records.is_terminated() && calls.is_cut(fields)) {
-      sink.add_cut_row(records.line());
-    } else {
-      calls.read(fields, records.text(), records.line());
-    }
-  }
+  call_reader calls{records, filter, sink};
+  while (records.next()) calls.read_line();
   filter.finish();
 }
 

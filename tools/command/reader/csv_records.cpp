@@ -4,54 +4,11 @@
 
 #include <millpond/core/units.hpp>
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
 #include <algorithm>
-#include <array>
-#include <bit>
-#include <cstdint>
-#include <cstring>
+#include <utility>
 
 namespace millpond::detail {
 namespace {
-
-// Text is searched sixteen bytes at a time, which the input's padding allows.
-using chunk = char __attribute__((vector_size(input::padding)));
-
-chunk chunk_at(char const* text) noexcept {
-  chunk bytes;
-  std::memcpy(&bytes, text, sizeof bytes);
-  return bytes;
-}
-
-/// A bit for each byte that equals `wanted`.
-unsigned matches(chunk bytes, char wanted) noexcept {
-#ifdef __SSE2__
-  return static_cast<unsigned>(_mm_movemask_epi8(std::bit_cast<__m128i>(bytes == wanted)));
-#else
-  auto const halves = std::bit_cast<std::array<std::uint64_t, 2> >(bytes == wanted);
-  auto const gather = [](std::uint64_t half) {
-    return static_cast<unsigned>(((half & 0x8040201008040201) * 0x0101010101010101) >> 56U);
-  };
-  return gather(halves[0]) | (gather(halves[1]) << 8U);
-#endif
-}
-
-std::size_t first_match(unsigned found) noexcept {
-  return static_cast<std::size_t>(std::countr_zero(found));
-}
-
-/// At or past the end of `text` if there is none.
-std::size_t find_line_break(std::string_view text, std::size_t from) noexcept {
-  for (; from < text.size(); from += sizeof(chunk)) {
-    chunk const bytes = chunk_at(text.data() + from);
-    unsigned const found = matches(bytes, '\n') | matches(bytes, '\r');
-    if (found != 0) return from + first_match(found);
-  }
-  return from;
-}
 
 /// Moves `at` past the quote, and is false if there is none. A doubled quote stands for one.
 bool copy_to_closing_quote(char const*& at, char const* end, char*& out) noexcept {
@@ -66,6 +23,7 @@ bool copy_to_closing_quote(char const*& at, char const* end, char*& out) noexcep
 }  // namespace
 
 bool csv_records::next() {
+  if (std::exchange(is_put_back_, false)) return true;
   source_.consume(taken_);
   taken_ = 0;
   first_line_ = last_line_ + 1;
@@ -73,9 +31,20 @@ bool csv_records::next() {
   return taken_ != 0;
 }
 
+/// The end of the window if there is none. The break seen last is sought first, as it is nearest.
+std::size_t csv_records::find_line_break() noexcept {
+  std::string_view const window = source_.window();
+  std::size_t const usual = std::min(window.find(usual_break_, taken_), window.size());
+  std::size_t const other =
+      window.substr(0, usual).find(usual_break_ == '\n' ? '\r' : '\n', taken_);
+  if (other == std::string_view::npos) return usual;
+  usual_break_ = window[other];
+  return other;
+}
+
 void csv_records::take_line() {
   ++last_line_;
-  std::size_t end = find_line_break(source_.window(), taken_);
+  std::size_t end = find_line_break();
   // One more byte is needed, to tell CR from CRLF.
   while (end + 1 >= source_.window().size() && end <= max_line_bytes) [[unlikely]] {
     try {
@@ -83,7 +52,7 @@ void csv_records::take_line() {
     } catch (bad_log const& error) {
       throw bad_log{last_line_, error.what()};
     }
-    end = find_line_break(source_.window(), taken_);
+    end = find_line_break();
   }
   if (end > max_line_bytes) [[unlikely]] {
     throw bad_log{first_line_,
@@ -98,63 +67,45 @@ void csv_records::take_line() {
   if (terminated_) taken_ += window.substr(end).starts_with("\r\n") ? 2 : 1;
 }
 
-std::span<std::string_view const> csv_records::split(char separator, bool may_continue) {
-  if (!split_unquoted(separator, text_.size()) && !split_quoted(separator) && may_continue)
-      [[unlikely]] {
-    // A doubled quote leaves the field open, so each further line need only be counted.
-    for (bool open = true; open && terminated_;) {
-      std::size_t const seen = text_.size();
-      take_line();
-      for (char const letter : text_.substr(seen)) open = open != (letter == '"');
-    }
-    if (!split_quoted(separator) && first_line_ != last_line_) {
-      throw bad_log{first_line_, "a quote is never closed"};
-    }
+std::span<std::string_view const> csv_records::split(char separator) {
+  fields_.clear();
+  is_open_ = false;
+  if (text_.find('"') != std::string_view::npos) {
+    split_quoted(separator);
+    return fields_;
   }
-  return {fields_.data(), field_count_};
-}
-
-std::span<std::string_view const> csv_records::split_start(char separator, std::size_t length) {
-  if (!split_unquoted(separator, length)) return {};
-  return {fields_.data(), field_count_};
-}
-
-/// False if the first `size` bytes have a quote.
-bool csv_records::split_unquoted(char separator, std::size_t size) {
-  if (fields_.size() <= size) fields_.resize(size + 1);
-  char const* const text = text_.data();
-  std::string_view* field = fields_.data();
-  std::size_t begin = 0;
-  for (std::size_t at = 0; at < size; at += sizeof(chunk)) {
-    chunk const bytes = chunk_at(text + at);
-    unsigned const in_line = (1U << std::min(size - at, sizeof(chunk))) - 1;
-    if ((matches(bytes, '"') & in_line) != 0) return false;
-    for (unsigned found = matches(bytes, separator) & in_line; found != 0; found &= found - 1) {
-      std::size_t const end = at + first_match(found);
-      *field++ = {text + begin, end - begin};
-      begin = end + 1;
-    }
+  for (char const *at = text_.data(), *const end = at + text_.size();; ++at) {
+    char const* const begin = std::exchange(at, std::find(at, end, separator));
+    fields_.emplace_back(begin, at);
+    if (at == end) return fields_;
   }
-  *field++ = {text + begin, size - begin};
-  field_count_ = static_cast<std::size_t>(field - fields_.data());
-  return true;
 }
 
-/// False if the text ends inside quotes. A quote counts only at the start of a field.
-bool csv_records::split_quoted(char separator) {
-  if (fields_.size() <= text_.size()) fields_.resize(text_.size() + 1);
+std::span<std::string_view const> csv_records::split_to_closing_quote(char separator) {
+  // A doubled quote leaves the field open, so each further line need only be counted.
+  for (bool open = true; open && terminated_;) {
+    std::size_t const seen = text_.size();
+    take_line();
+    for (char const letter : text_.substr(seen)) open = open != (letter == '"');
+  }
+  std::span<std::string_view const> const fields = split(separator);
+  if (is_open_ && first_line_ != last_line_) throw bad_log{first_line_, "a quote is never closed"};
+  return fields;
+}
+
+/// A quote counts only at the start of a field.
+void csv_records::split_quoted(char separator) {
   if (unquoted_.size() < text_.size()) unquoted_.resize(text_.size());
   char const* at = text_.data();
   char const* const end = at + text_.size();
   char* out = unquoted_.data();
-  for (field_count_ = 0;; ++at) {
+  for (;; ++at) {
     char const* const begin = out;
     while (at != end && *at == ' ') ++at;
-    bool is_open = at != end && *at == '"';
-    if (is_open) is_open = !copy_to_closing_quote(++at, end, out);
+    is_open_ = at != end && *at == '"' && !copy_to_closing_quote(++at, end, out);
     while (at != end && *at != separator) *out++ = *at++;
-    fields_[field_count_++] = {begin, static_cast<std::size_t>(out - begin)};
-    if (at == end) return !is_open;
+    fields_.emplace_back(begin, out);
+    if (at == end) return;
   }
 }
 

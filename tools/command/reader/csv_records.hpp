@@ -19,12 +19,15 @@ class csv_records {
 
   /// Moves to the next line, and is false if there is none.
   bool next();
-  /// The fields of this line, without their quotes. If `may_continue`, a quote left open takes in
-  /// the lines that follow.
-  [[nodiscard]] std::span<std::string_view const> split(char separator, bool may_continue);
+  /// Makes `next` stay on this line once.
+  void put_back() noexcept { is_put_back_ = true; }
 
-  /// The fields in the first `length` bytes of this line. None if there is a quote among them.
-  [[nodiscard]] std::span<std::string_view const> split_start(char separator, std::size_t length);
+  /// The fields of this line, without their quotes.
+  [[nodiscard]] std::span<std::string_view const> split(char separator);
+  /// Whether the last of those fields has a quote that the line does not close.
+  [[nodiscard]] bool is_open() const noexcept { return is_open_; }
+  /// The fields again, with the lines that follow taken in until that quote is closed.
+  [[nodiscard]] std::span<std::string_view const> split_to_closing_quote(char separator);
 
   [[nodiscard]] std::string_view text() const noexcept { return text_; }
   /// Where the record starts, from 1.
@@ -34,8 +37,8 @@ class csv_records {
 
  private:
   void take_line();
-  bool split_unquoted(char separator, std::size_t size);
-  bool split_quoted(char separator);
+  [[nodiscard]] std::size_t find_line_break() noexcept;
+  void split_quoted(char separator);
 
   input& source_;
   std::string_view text_;
@@ -43,8 +46,10 @@ class csv_records {
   std::size_t first_line_ = 0;
   std::size_t last_line_ = 0;
   bool terminated_ = true;
+  bool is_put_back_ = false;
+  bool is_open_ = false;
+  char usual_break_ = '\n';
   std::vector<std::string_view> fields_;
-  std::size_t field_count_ = 0;
   std::string unquoted_;
 };
 

@@ -25,8 +25,8 @@ std::uint64_t parse_scientific(std::string_view text) {
   mantissa.erase(point, 1);
   std::uint64_t exponent = 0;
   std::uint64_t value = 0;
-  if (parse_digits<10>(text.substr(mark + (text[mark + 1] == '+' ? 2 : 1)), exponent) &&
-      exponent == mantissa.size() - point && parse_digits<10>(mantissa, value)) {
+  if (parse_digits(text.substr(mark + (text[mark + 1] == '+' ? 2 : 1)), exponent) &&
+      exponent == mantissa.size() - point && parse_digits(mantissa, value)) {
     return value;
   }
   throw bad_field{
@@ -82,14 +82,14 @@ std::uint64_t parse_formatted_count(std::string_view text, char separator) {
     }
   }
   std::uint64_t value = 0;
-  if (!rest.empty() || !parse_digits<10>(plain, value)) throw bad_field{"is not a whole number"};
+  if (!rest.empty() || !parse_digits(plain, value)) throw bad_field{"is not a whole number"};
   return value;
 }
 
 address parse_address(std::string_view text, char separator) {
   if (text.starts_with("0x") || text.starts_with("0X")) {
     std::uint64_t value = 0;
-    if (!parse_digits<16>(text.substr(2), value))
+    if (!parse_digits(text.substr(2), value, 16))
       throw bad_field{"is not a 64-bit hexadecimal number"};
     return value;
   }
@@ -97,26 +97,34 @@ address parse_address(std::string_view text, char separator) {
   return parse_count(text, separator);
 }
 
-log_action parse_action(std::string_view text) {
+std::optional<log_action> action_named(std::string_view text) {
   if (text == "allocate") return log_action::allocate;
   if (text == "free") return log_action::free;
   std::string const name = folded(text);
   for (std::size_t index = 0; index < log_action_names.size(); ++index) {
     if (name == folded(log_action_names[index])) return static_cast<log_action>(index);
   }
+  if (name == "deallocate") return log_action::free;
+  return std::nullopt;
+}
+
+log_action parse_action(std::string_view text) {
+  if (std::optional<log_action> const action = action_named(text)) return *action;
   throw bad_field{R"(is not "allocate", "free" or "allocate failure")"};
 }
 
-void parse_text(std::string_view text, std::string& result) {
+std::string_view parse_text(std::string_view text, std::string& storage) {
   if (text.starts_with('\'')) text.remove_prefix(1);
-  result = text.substr(0, text.find('\\'));
-  for (std::size_t at = result.size(); at < text.size(); ++at) {
+  if (text.find('\\') == npos) return text;
+  storage.clear();
+  for (std::size_t at = 0; at < text.size(); ++at) {
     std::uint64_t code = 0;
     bool const is_escape = text.substr(at).starts_with("\\x") && at + 4 <= text.size() &&
-                           parse_digits<16>(text.substr(at + 2, 2), code);
-    result += is_escape ? static_cast<char>(code) : text[at];
+                           parse_digits(text.substr(at + 2, 2), code, 16);
+    storage += is_escape ? static_cast<char>(code) : text[at];
     if (is_escape) at += 3;
   }
+  return storage;
 }
 
 }  // namespace millpond::detail

@@ -1,9 +1,10 @@
 #pragma once
 
-#include "command/reader/digits.hpp"
 #include "log/row.hpp"
 
+#include <charconv>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -25,8 +26,17 @@ struct bad_field {
   return text;
 }
 
+/// False unless the text is nothing but digits.
+[[nodiscard]] inline bool parse_digits(std::string_view text, std::uint64_t& value,
+                                       int base = 10) noexcept {
+  auto const [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
+  return error == std::errc{} && end == text.data() + text.size();
+}
+
 /// Only the letters and digits, in lower case: "Stream ID" and "stream_id" fold alike.
 [[nodiscard]] std::string folded(std::string_view name);
+
+[[nodiscard]] std::optional<log_action> action_named(std::string_view text);
 
 // These four throw `bad_field`. The file's `separator` tells which mark groups thousands.
 
@@ -34,12 +44,12 @@ struct bad_field {
 [[nodiscard]] std::uint64_t parse_formatted_count(std::string_view text, char separator);
 [[nodiscard]] inline std::uint64_t parse_count(std::string_view text, char separator) {
   std::uint64_t value = 0;
-  return parse_digits<10>(text, value) ? value : parse_formatted_count(text, separator);
+  return parse_digits(text, value) ? value : parse_formatted_count(text, separator);
 }
 [[nodiscard]] address parse_address(std::string_view text, char separator);
 [[nodiscard]] log_action parse_action(std::string_view text);
 
-/// Undoes the writer's escapes.
-void parse_text(std::string_view text, std::string& result);
+/// Undoes the writer's escapes. The result may be in `storage`.
+[[nodiscard]] std::string_view parse_text(std::string_view text, std::string& storage);
 
 }  // namespace millpond::detail

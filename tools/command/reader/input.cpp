@@ -7,9 +7,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include <algorithm>
 #include <cerrno>
-#include <cstring>
 #include <system_error>
 #include <utility>
 
@@ -23,10 +21,7 @@ namespace {
 }  // namespace
 
 input::input(std::string const& path, std::size_t piece_bytes, std::function<void(double)> progress)
-    : file_{nullptr, &gzclose},
-      progress_{std::move(progress)},
-      piece_(piece_bytes),
-      buffer_(padding) {
+    : file_{nullptr, &gzclose}, progress_{std::move(progress)}, piece_(piece_bytes) {
   int const descriptor = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) throw_unreadable();
   file_.reset(gzdopen(descriptor, "rb"));
@@ -65,15 +60,11 @@ bool input::extend() {
   std::size_t const count = next_piece_.valid() ? next_piece_.get() : read_piece();
   if (count == 0) return false;
   std::string_view text{piece_.data(), count};
-  bool const is_first = buffer_.size() == padding;
+  bool const is_first = !std::exchange(has_started_, true);
   if (is_first && utf16_decoder::is_marked(text)) decoder_.emplace();
   if (decoder_) text = decoder_->decode(text);
 
-  if (begin_ != 0) std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
-  end_ -= std::exchange(begin_, 0);
-  buffer_.resize(std::max(buffer_.size(), end_ + text.size() + padding));
-  std::memcpy(buffer_.data() + end_, text.data(), text.size());
-  end_ += text.size();
+  buffer_.erase(0, std::exchange(begin_, 0)).append(text);
 
   if (file_size_ == 0) return true;  // a read ahead on a pipe could block an error for ever
   if (progress_) {

@@ -18,14 +18,11 @@ namespace millpond::detail {
 /// A window that slides over the bytes of a file, unpacked if it is gzipped.
 class input {
  public:
-  /// This many bytes after the window can be read, whatever they hold.
-  static constexpr std::size_t padding = 16;
-
   /// "-" is standard input.
   input(std::string const& path, std::size_t piece_bytes, std::function<void(double)> progress);
 
   [[nodiscard]] std::string_view window() const noexcept {
-    return {buffer_.data() + begin_, end_ - begin_};
+    return {buffer_.data() + begin_, buffer_.size() - begin_};
   }
   void consume(std::size_t bytes) noexcept { begin_ += bytes; }
   /// Lengthens the window, and may move it. False at the end of the file.
@@ -40,10 +37,10 @@ class input {
   std::function<void(double)> progress_;
   std::vector<char> piece_;
   std::future<std::size_t> next_piece_;
+  bool has_started_ = false;
   std::optional<utf16_decoder> decoder_;
-  std::vector<char> buffer_;
+  std::string buffer_;
   std::size_t begin_ = 0;
-  std::size_t end_ = 0;
 };
 
 }  // namespace millpond::detail

@@ -1,78 +1,63 @@
 #include "command/reader/time_of_day.hpp"
 
-#include "command/reader/digits.hpp"
-#include "log/row.hpp"
+#include "command/reader/fields.hpp"
 
-#include <cstring>
+#include <absl/strings/ascii.h>
+
+#include <charconv>
+#include <ctime>
 
 namespace millpond::detail {
 namespace {
 
-std::optional<std::int64_t> since_midnight(std::uint64_t hour, std::uint64_t minute,
-                                           std::uint64_t second, std::uint64_t part) noexcept {
-  if (hour >= 24 || minute >= 60 || second >= 60) return std::nullopt;
-  return static_cast<std::int64_t>(((hour * 60 + minute) * 60 + second) * microseconds_per_second +
-                                   part);
+constexpr std::int64_t seconds_per_hour = 3600;
+constexpr std::int64_t seconds_per_day = 24 * seconds_per_hour;
+
+bool is_digit(char letter) noexcept {
+  return absl::ascii_isdigit(static_cast<unsigned char>(letter));
 }
 
-/// Eight letters as a byte each. Those in the mask `places` must be digits, and the rest are zero.
-bool load_digits(std::string_view text, std::uint64_t places, std::uint64_t& values) noexcept {
-  std::memcpy(&values, text.data(), sizeof values);
-  values = (values ^ 0x3030303030303030) & places;
-  return (((values + 0x7676767676767676) | values) & 0x8080808080808080) == 0;
-}
-
-/// "07:04:01.770192", as nearly every row has it, eight digits at a time.
-std::optional<std::int64_t> parse_usual_time(std::string_view text) noexcept {
-  std::uint64_t clock = 0;
-  std::uint64_t part = 0;
-  if (text.size() != 15 || text[2] != ':' || text[5] != ':' || (text[8] != '.' && text[8] != ':') ||
-      !load_digits(text, 0xffff00ffff00ffff, clock) ||
-      !load_digits(text.substr(7), 0xffffffffffff0000, part)) {
-    return std::nullopt;
+/// Whatever stands before the hour, such as a date, is passed over.
+std::optional<std::int64_t> second_of_day(std::string const& clock) {
+  std::size_t hour = clock.find(':');
+  if (hour == std::string::npos) {
+    // A shorter number may be a spreadsheet's count of days.
+    std::uint64_t since_1970 = 0;
+    if (clock.size() != 10 || !parse_digits(clock, since_1970)) return std::nullopt;
+    return static_cast<std::int64_t>(since_1970) % seconds_per_day;
   }
-  // Each byte becomes the number of two digits that starts there.
-  clock = clock * 10 + (clock >> 8U);
-  part = part * 10 + (part >> 8U);
-  auto const at = [](std::uint64_t pairs, unsigned place) { return pairs >> (8 * place) & 0xffU; };
-  return since_midnight(at(clock, 0), at(clock, 3), at(clock, 6),
-                        (at(part, 2) * 100 + at(part, 4)) * 100 + at(part, 6));
+  while (hour > 0 && is_digit(clock[hour - 1])) --hour;
+  std::tm parts{};
+  char const* const end = strptime(&clock[hour], "%H:%M:%S", &parts);
+  if (end == nullptr || *end != '\0') return std::nullopt;
+  return parts.tm_hour * seconds_per_hour + std::int64_t{parts.tm_min} * 60 + parts.tm_sec;
 }
 
 /// What follows the seconds, in microseconds. A zone or a year there is no fraction.
-std::uint64_t parse_fraction(std::string_view text) noexcept {
-  if (text.find_first_of(".,:") != 0) return 0;
-  std::uint64_t part = 0;
-  std::uint64_t scale = microseconds_per_second;
-  for (char const letter : text.substr(1, 6)) {
-    if (digit_value(letter) >= 10) break;
-    part += digit_value(letter) * (scale /= 10);
-  }
+std::int64_t fraction_in(std::string_view text) noexcept {
+  if (!text.starts_with('.') && !text.starts_with(',') && !text.starts_with(':')) return 0;
+  std::string_view const digits = text.substr(1, 6);
+  std::uint32_t part = 0;
+  auto read =
+      std::from_chars(digits.data(), digits.data() + digits.size(), part).ptr - digits.data();
+  for (; read < 6; ++read) part *= 10;
   return part;
 }
 
 }  // namespace
 
-std::optional<std::int64_t> parse_time(std::string_view text) noexcept {
-  if (auto const usual = parse_usual_time(text)) return usual;
-  // Whatever stands before the hour, such as a date, is passed over.
+std::optional<std::int64_t> time_parser::parse(std::string_view text) {
   std::size_t const colon = text.find(':');
-  if (colon == 0 || colon == std::string_view::npos || text.size() < colon + 6 ||
-      text[colon + 3] != ':')
-    return std::nullopt;
-  std::size_t const hour_digits = colon > 1 && digit_value(text[colon - 2]) < 10 ? 2 : 1;
-  std::uint64_t hour = 0;
-  std::uint64_t minute = 0;
-  std::uint64_t second = 0;
-  if (!parse_digits<10>({&text[colon - hour_digits], hour_digits}, hour) ||
-      !parse_digits<10>({&text[colon + 1], 2}, minute) ||
-      !parse_digits<10>({&text[colon + 4], 2}, second)) {
-    return std::nullopt;
+  std::string_view const clock =
+      text.substr(0, colon != std::string_view::npos ? colon + 6 : text.find_first_of(".,"));
+  if (clock != last_clock_) last_second_ = second_of_day(last_clock_ = clock);
+  if (!last_second_) return std::nullopt;
+  std::int64_t second = *last_second_;
+  if (text.ends_with('M') || text.ends_with('m')) {
+    constexpr std::int64_t noon = seconds_per_day / 2;
+    second = second % noon + (text.ends_with("PM") || text.ends_with("pm") ? noon : 0);
   }
-  if (text.ends_with('M') || text.ends_with('m')) [[unlikely]] {
-    hour = hour % 12 + (text.ends_with("PM") || text.ends_with("pm") ? 12 : 0);
-  }
-  return since_midnight(hour, minute, second, parse_fraction(text.substr(colon + 6)));
+  return second * microseconds_per_second + fraction_in(text.substr(clock.size()));
 }
 
 }  // namespace millpond::detail
