@@ -1,5 +1,7 @@
 #include "bindings/waiting_callers.hpp"
 
+#include <millpond/core/label.hpp>
+
 #include <pthread.h>
 
 #include <algorithm>
@@ -9,11 +11,10 @@
 #include <string_view>
 #include <vector>
 
-// Another thread's frames cannot be read safely, so a thread publishes its stack before it waits.
+// Another thread's frames cannot be read safely, so a thread publishes its stack and label before
+// it waits.
 namespace millpond::python {
 namespace {
-
-constinit std::atomic<call_stack> published{};
 
 bool is_autograd_thread() noexcept {
   thread_local constinit std::optional<bool> answer;
@@ -25,44 +26,58 @@ bool is_autograd_thread() noexcept {
   return *answer;
 }
 
-/// These need the GIL.
-class waiting_stacks {
+/// A stack or a label, of each thread that waits.
+template <class Lent>
+class waiting_threads {
  public:
-  void add(call_stack stack) {
-    stacks_.push_back(stack);
+  /// These two need the GIL.
+  static void add(Lent own) {
+    all().push_back(own);
     publish();
   }
-  void remove(call_stack stack) noexcept {
-    stacks_.erase(std::ranges::find(stacks_, stack));
+  static void remove(Lent own) noexcept {
+    all().erase(std::ranges::find(all(), own));
     publish();
+  }
+
+  /// Empty unless they agree, since a worker cannot tell whose work it has.
+  [[nodiscard]] static Lent borrow() noexcept {
+    Lent const lent = published.load(std::memory_order_acquire);
+    return !lent.empty() && is_autograd_thread() ? lent : Lent{};
   }
 
  private:
-  void publish() noexcept {
+  static std::vector<Lent>& all() {
+    static auto* const waiting = new std::vector<Lent>;
+    return *waiting;
+  }
+  static void publish() noexcept {
     bool const agree =
-        !stacks_.empty() && std::ranges::count(stacks_, stacks_.front()) == std::ssize(stacks_);
-    published = agree ? stacks_.front() : call_stack{};
+        !all().empty() && std::ranges::count(all(), all().front()) == std::ssize(all());
+    published = agree ? all().front() : Lent{};
   }
 
-  std::vector<call_stack> stacks_;
+  static inline constinit std::atomic<Lent> published{};
 };
 
 /// It is native so that it adds no frame to a traceback, and none for `torch.compile` to trace.
 nb::object call_as_waiter(nb::handle function, nb::args const& args, nb::kwargs const& kwargs) {
-  static auto* const waiting = new waiting_stacks;
   thread_local constinit bool is_waiting = false;
   // A nested call is part of the work that the outer one waits for.
   bool const is_outermost = !is_waiting && !is_autograd_thread();
   call_stack const own = call_stack::capture(call_stack::frames_of::interpreter);
+  label const own_label = current_label();
   if (is_outermost) {
-    waiting->add(own);
+    waiting_threads<call_stack>::add(own);
+    waiting_threads<label>::add(own_label);
     is_waiting = true;
   }
   // No destructor does the rest: an exiting interpreter unwinds daemon threads without the GIL.
   PyObject* const result = PyObject_Call(function.ptr(), args.ptr(), kwargs.ptr());
   if (is_outermost) {
     is_waiting = false;
-    waiting->remove(own);
+    waiting_threads<call_stack>::remove(own);
+    waiting_threads<label>::remove(own_label);
   }
   if (result == nullptr) throw nb::python_error{};
   return nb::steal(result);
@@ -70,14 +85,13 @@ nb::object call_as_waiter(nb::handle function, nb::args const& args, nb::kwargs 
 
 }  // namespace
 
-call_stack waiting_caller() noexcept {
-  call_stack const stack = published.load(std::memory_order_acquire);
-  return !stack.empty() && is_autograd_thread() ? stack : call_stack{};
-}
+call_stack waiting_caller() noexcept { return waiting_threads<call_stack>::borrow(); }
 
 void bind_waiting_callers(nb::module_& module) {
-  module.def("call_as_waiter", &call_as_waiter,
-             "Calls a function, and meanwhile lends this thread's stack to autograd's threads.");
+  detail::set_label_lender(&waiting_threads<label>::borrow);
+  module.def(
+      "call_as_waiter", &call_as_waiter,
+      "Calls a function, and meanwhile lends this thread's stack and label to autograd's threads.");
 }
 
 }  // namespace millpond::python

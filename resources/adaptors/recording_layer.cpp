@@ -26,8 +26,9 @@ std::uint32_t thread_id() noexcept {
 }
 
 logged_stream identify(stream_ref stream) noexcept {
+  if (known_stream const* const known = stream.known())
+    return {address_of(known->handle), known->id};
   address const handle = address_of(stream.get());
-  if (stream.known() != nullptr) return {handle, stream.known()->id};
   if (stream.is_none()) return {0, logged_stream::synchronous};
   return {handle, stream.is_default() ? 0 : active_driver().id_unless_capturing(stream.get())};
 }

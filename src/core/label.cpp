@@ -7,6 +7,7 @@
 #include <absl/strings/str_cat.h>
 
 #include <array>
+#include <atomic>
 #include <deque>
 #include <mutex>
 #include <stdexcept>
@@ -57,6 +58,7 @@ struct entered_scope {
   label_entry const* whole = nullptr;
 };
 
+constinit std::atomic<label (*)() noexcept> label_lender{nullptr};
 thread_local constinit label thread_label;
 thread_local constinit std::array<entered_scope, 32> entered_scopes;
 
@@ -88,7 +90,12 @@ label_entry const& join(label outer, std::string_view name) {
 
 }  // namespace
 
-label current_label() noexcept { return thread_label; }
+void detail::set_label_lender(label (*lender)() noexcept) noexcept { label_lender = lender; }
+
+label current_label() noexcept {
+  auto const lender = label_lender.load(std::memory_order_acquire);
+  return thread_label.empty() && lender != nullptr ? lender() : thread_label;
+}
 
 scoped_label::scoped_label(std::string_view name) : outer_{thread_label} {
   if (!name.empty()) thread_label.entry_ = &join(outer_, name);

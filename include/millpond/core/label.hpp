@@ -46,6 +46,14 @@ class label {
 /// The calling thread's. Empty outside every `scoped_label`.
 [[nodiscard]] label current_label() noexcept;
 
+namespace detail {
+
+/// Sets where a thread with no label of its own gets one: a worker may borrow that of the thread
+/// that waits for it. The function waits for nothing.
+void set_label_lender(label (*lender)() noexcept) noexcept;
+
+}  // namespace detail
+
 /// Labels what the calling thread allocates in a scope, in logs and leak reports. Scopes nest:
 /// "forward" inside "train" is "train/forward". An empty name adds nothing. Once the distinct
 /// labels take 16 MiB, which is some 100,000 of them, each new name is replaced by "(too many
