@@ -2,6 +2,7 @@
 #include "driver/driver_pools.hpp"
 #include "driver/host_memory.hpp"
 #include "driver/peer_registry.hpp"
+#include "ordering/fence.hpp"
 #include "upstream/direct_layer.hpp"
 
 #include <millpond/core/attempt.hpp>
@@ -12,7 +13,10 @@
 #include <absl/strings/str_cat.h>
 
 #include <limits>
+#include <map>
+#include <mutex>
 #include <stdexcept>
+#include <utility>
 #include <vector>
 
 namespace millpond::detail {
@@ -38,6 +42,11 @@ class async_source final : public ordered_source {
 
   void release_on(device_stream stream, extent const& memory) override {
     pools_.free(pool_.get(), stream, pointer_to(memory.begin));
+    attempt([&] {
+      bool const is_per_thread = stream_ref{stream.handle}.is_per_thread();
+      std::scoped_lock const lock{mutex_};
+      last_frees_[is_per_thread ? __builtin_thread_pointer() : stream.handle].renew(stream);
+    });
   }
 
   std::optional<extent> obtain(std::size_t bytes, std::size_t alignment) override {
@@ -55,10 +64,15 @@ class async_source final : public ordered_source {
 
   void release(extent& memory) override { release_on({device_, service_stream(device_)}, memory); }
 
-  // The driver gives back only what the host has waited for, on streams that may be gone by now.
+  // The driver gives back a free only once the host has waited for an event behind it. A wait for
+  // the device counts only for streams that are gone, whose handles others may have taken.
   void trim() override {
     driver_pool_usage const now = pools_.usage(device_, pool_.get());
     if (now.reserved > now.used) wait_for_device(device_);
+    std::unique_lock lock{mutex_};
+    auto const fences = std::exchange(last_frees_, {});
+    lock.unlock();
+    for (auto const& each : fences) each.second.wait_on_host();
     pools_.trim(device_, pool_.get());
   }
 
@@ -77,6 +91,8 @@ class async_source final : public ordered_source {
   int device_;
   pool_owner pool_;
   bool is_managed_;
+  std::mutex mutex_;
+  std::map<void const*, fence> last_frees_;  // by handle, or by thread for its own stream
   std::size_t largest_ =
       active_driver().properties(device_).total_memory + (is_managed_ ? host_memory_size() : 0);
 };

@@ -36,7 +36,8 @@ class driver_pools : non_copyable {
   [[nodiscard]] virtual void* allocate(driver_pool pool, device_stream stream,
                                        std::size_t bytes) = 0;
   virtual void free(driver_pool pool, device_stream stream, void* block) = 0;
-  /// Gives back the memory of the frees that the host has waited for.
+  /// Gives back the memory of the frees that the host has waited for: by an event behind them, or
+  /// by `wait_for_device` if their stream has been destroyed.
   virtual void trim(int device, driver_pool pool) = 0;
   [[nodiscard]] virtual driver_pool_usage usage(int device, driver_pool pool) = 0;
 };

@@ -109,7 +109,7 @@ TEST_F(device_wait_contract, it_works_again_and_again_on_a_full_device) {
   }
 }
 
-TEST_F(device_wait_contract, a_driver_pool_can_be_trimmed_after_it) {
+TEST_F(device_wait_contract, a_driver_pool_gives_back_a_destroyed_streams_frees_after_it) {
   detail::driver_pools& pools = detail::active<detail::driver_pools>();
   auto* const pool =
       pools.create(0, {.release_threshold = std::numeric_limits<std::size_t>::max()});
@@ -120,6 +120,7 @@ TEST_F(device_wait_contract, a_driver_pool_can_be_trimmed_after_it) {
   write(stream.get(), pooled, 1_KiB, 1);
   pools.free(pool, on(stream), pooled);
   EXPECT_GE(pools.usage(0, pool).reserved, 64_MiB);
+  stream.reset();
   expect_device_wait_to_outlast(held);
   pools.trim(0, pool);
   EXPECT_EQ(pools.usage(0, pool).reserved, 0U);

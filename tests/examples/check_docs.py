@@ -94,8 +94,8 @@ def check_block(language, text, folder):
         for session in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
             command, *shown = session.strip().splitlines()
             yield from check_command(command, shown, folder)
-    elif language != "text":
-        yield f"mark this block as one of {[*SUFFIXES, 'sh', 'console', 'text']}"
+    elif language not in ("text", "mermaid"):
+        yield f"mark this block as one of {[*SUFFIXES, 'sh', 'console', 'text', 'mermaid']}"
 
 
 def check_link(page, link):

@@ -77,7 +77,7 @@ def test_what_backward_allocates_has_its_line_and_label(recording):
         with millpond.label("backward"):
             _, line = loss.backward(), inspect.currentframe().f_lineno
         leaks = millpond.find_layer(stack, millpond.TrackingAdaptor).leaks()
-        assert re.search(r"1.00 MiB in 1 block.*backward", str(leaks)), leaks
+        assert re.search(r"1048576 bytes.*backward", str(leaks)), leaks
         frames = block_of(weights.grad, torch.cuda.memory_snapshot())["frames"]
         weights.grad = None
     assert (__file__, line) in [(each["filename"], each["line"]) for each in frames]

@@ -6,6 +6,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <memory>
 #include <thread>
 
 extern "C" bool millpond_torch_install(bool shares_between_streams);
@@ -84,7 +85,8 @@ void leave_uncached_memory_to_pytorch() {
 }
 
 void count_and_record() {
-  api::recordHistory(true, nullptr, 100, api::RecordContext::ALL, true, {});
+  auto const no_context = [] { return std::shared_ptr<c10::GatheredContext>{}; };
+  api::recordHistory(true, no_context, 100, api::RecordContext::ALL, true, {});
   c10::DataPtr const kept = filled(7);
   TORCH_CHECK(api::getDeviceStats(0).allocated_bytes[0].current == size);
   static std::size_t bytes = 0;
