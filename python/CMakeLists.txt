@@ -5,7 +5,8 @@ if(MILLPOND_REQUIRE_PYTHON)
 else()
   set(needed QUIET)
 endif()
-find_package(Python 3.10 ${needed} COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 ${needed} COMPONENTS Interpreter Development.Module
+  ${SKBUILD_SABI_COMPONENT})
 if(Python_FOUND)
   execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
     OUTPUT_VARIABLE nanobind_hint OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
@@ -20,7 +21,9 @@ message(STATUS "Found nanobind ${nanobind_VERSION} for ${Python_EXECUTABLE}")
 set(package ${PROJECT_BINARY_DIR}/python/millpond)
 
 millpond_glob(binding_sources bindings/*.cpp)
-nanobind_add_module(millpond_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE ${binding_sources})
+# STABLE_ABI takes effect where pyproject.toml asks for it: in a wheel for Python 3.12 or later.
+nanobind_add_module(millpond_python STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE
+  ${binding_sources})
 millpond_configure(millpond_python)
 target_link_libraries(millpond_python PRIVATE millpond::millpond absl::flat_hash_map)
 target_include_directories(millpond_python PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
@@ -42,6 +45,13 @@ endforeach()
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${package}/include SYMBOLIC)
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/bin ${package}/bin SYMBOLIC)
 
+add_custom_command(TARGET millpond_python POST_BUILD
+  COMMAND ${Python_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/write_layer_classes.py ${package}
+  BYPRODUCTS ${package}/_layer_classes.py)
+set_property(TARGET millpond_python APPEND PROPERTY LINK_DEPENDS
+  ${CMAKE_CURRENT_SOURCE_DIR}/write_layer_classes.py
+  ${package}/_pools.py ${package}/_steering.py ${package}/_watching.py)
+
 nanobind_add_stub(millpond_python_stub MODULE millpond._core OUTPUT ${package}/_core.pyi
   PYTHON_PATH ${PROJECT_BINARY_DIR}/python DEPENDS millpond_python)
 
@@ -49,5 +59,5 @@ if(SKBUILD)
   # A wheel cannot hold links, so the one file has the name that programs load.
   set_property(TARGET millpond PROPERTY VERSION)
   install(TARGETS millpond_python DESTINATION .)
-  install(FILES ${package}/_core.pyi DESTINATION .)
+  install(FILES ${package}/_core.pyi ${package}/_layer_classes.py DESTINATION .)
 endif()

@@ -33,43 +33,37 @@ from ._core import (
     set_current_device_resource,
     set_per_device_resource,
 )
-from ._layers import find_layer
-from ._paths import include_dir, library_path
-from ._pools import (
-    ArenaResource,
-    BinningResource,
-    FixedSizeResource,
-    PoolResource,
-    ScratchResource,
-)
-from ._protocols import StreamLike
-from ._scopes import label, scoped_resource, set_report_handler
-from ._steering import (
+from ._layer_classes import (
     AlignedAdaptor,
-    FailingAdaptor,
-    FailureCallbackAdaptor,
-    FallbackAdaptor,
-    LimitingAdaptor,
-    PrefetchAdaptor,
-    ThreadSafeAdaptor,
-)
-from ._upstreams import (
+    ArenaResource,
     AsyncResource,
-    CallbackResource,
+    BinningResource,
     CudaResource,
+    FailingAdaptor,
+    FallbackAdaptor,
+    FixedSizeResource,
+    GuardAdaptor,
     HostResource,
+    LimitingAdaptor,
+    LoggingAdaptor,
     ManagedResource,
     PinnedResource,
+    PoolResource,
+    PrefetchAdaptor,
+    ScratchResource,
+    StatisticsAdaptor,
     SystemResource,
+    ThreadSafeAdaptor,
+    TrackingAdaptor,
     VirtualResource,
 )
-from ._watching import (
-    GuardAdaptor,
-    LoggingAdaptor,
-    StatisticsAdaptor,
-    StatisticsScope,
-    TrackingAdaptor,
-)
+from ._layers import find_layer
+from ._paths import include_dir, library_path
+from ._protocols import StreamLike
+from ._scopes import label, scoped_resource, set_report_handler
+from ._steering import FailureCallbackAdaptor
+from ._upstreams import CallbackResource
+from ._watching import StatisticsScope
 
 __all__ = [
     "AlignedAdaptor",

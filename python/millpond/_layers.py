@@ -1,5 +1,6 @@
 """What the resource classes share. Each spells its layer as a stack description."""
 
+import os
 from typing import ClassVar, TypeVar
 
 from . import _core
@@ -19,12 +20,16 @@ class Layer(Resource):
         **options: object,
     ) -> None:
         given = ", ".join(
-            f"{name}={_core.quote(str(value))}"
+            f"{name}={_core.quote(_text_of(value))}"
             for name, value in options.items()
             if value is not None
         )
         text = f"{self._name}({given})" if given else self._name
         Resource.__init__(self, _core.make_resource(text, upstream, device=device))
+
+
+def _text_of(value: object) -> str:
+    return os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
 
 
 L = TypeVar("L", bound=Layer)

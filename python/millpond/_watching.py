@@ -1,13 +1,12 @@
-"""The adaptors that count, record and check."""
+"""The members of the adaptors that count, record and check."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from . import _core
 from ._core import LeakReport, Resource, Statistics
-from ._layers import Layer, Size
+from ._layers import Layer
 
 
 class StatisticsScope:
@@ -27,13 +26,8 @@ class StatisticsScope:
         _core.close_statistics(self._adaptor, self._id)
 
 
-class StatisticsAdaptor(Layer):
-    """Counts the current, peak and total bytes and blocks."""
-
+class StatisticsMembers(Layer):
     _name = "statistics"
-
-    def __init__(self, upstream: Resource) -> None:
-        self._build(upstream)
 
     def statistics(self) -> Statistics:
         return _core.statistics(self, _core.WHOLE_LIFE)
@@ -48,20 +42,8 @@ class StatisticsAdaptor(Layer):
             scope._close()
 
 
-class LoggingAdaptor(Layer):
-    """Writes each call to a CSV log, whose name may hold {device}, {pid} and {rank}."""
-
+class LoggingMembers(Layer):
     _name = "logging"
-
-    def __init__(
-        self,
-        upstream: Resource,
-        file: str | os.PathLike[str] | None = None,
-        *,
-        auto_flush: bool = False,
-    ) -> None:
-        name = None if file is None else os.fspath(file)
-        self._build(upstream, file=name, auto_flush=auto_flush)
 
     @property
     def file(self) -> Path:
@@ -75,15 +57,8 @@ class LoggingAdaptor(Layer):
         _core.stop_log(self)
 
 
-class TrackingAdaptor(Layer):
-    """Keeps each block that has not been freed, and reports those left at the end."""
-
+class TrackingMembers(Layer):
     _name = "tracking"
-
-    def __init__(
-        self, upstream: Resource, *, stacks: bool = False, quiet: bool = False
-    ) -> None:
-        self._build(upstream, stacks=stacks, quiet=quiet)
 
     def outstanding_bytes(self) -> int:
         return _core.outstanding_bytes(self)
@@ -92,13 +67,8 @@ class TrackingAdaptor(Layer):
         return _core.leaks(self)
 
 
-class GuardAdaptor(Layer):
-    """Reports overruns, writes after a free, and bad frees."""
-
+class GuardMembers(Layer):
     _name = "guard"
-
-    def __init__(self, upstream: Resource, *, quarantine: Size | None = None) -> None:
-        self._build(upstream, quarantine=quarantine)
 
     def check(self) -> int:
         """Looks at every block now, and returns how many faults it reported."""
