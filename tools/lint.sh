@@ -55,3 +55,9 @@ install_wheels build/torch torch==2.11.0 --no-deps --no-compile --only-binary=:a
 find_or_install_toolkit
 clang-tidy --quiet python/millpond/torch/shim/allocator.cpp -- -std=c++20 -Iinclude \
   -isystem build/torch/torch/include -isystem "$toolkit/include" -DC10_CUDA_NO_CMAKE_CONFIGURE_FILE
+
+echo '-- clang-tidy, on the resource for RMM'
+install_wheels build/rmm/newest --no-compile rmm-cu13==26.10.0
+clang-tidy --quiet python/millpond/rmm/resource.cpp -- -std=c++20 -Iinclude \
+  -isystem build/rmm/newest/librmm/include/rapids -isystem build/rmm/newest/librmm/include \
+  -isystem "$toolkit/include"

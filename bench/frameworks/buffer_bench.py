@@ -12,14 +12,16 @@ SIZES = {"1 KiB": 1 << 10, "256 MiB": 1 << 28}
 
 
 def buffer_makers():
-    makers = {"millpond": millpond.DeviceBuffer, "CuPy": cupy.cuda.alloc}
+    """Each is the one in force until the next is asked for."""
+    yield "millpond", millpond.DeviceBuffer
+    yield "CuPy", cupy.cuda.alloc
     if find_spec("rmm"):
         import rmm
 
-        pool = rmm.mr.PoolMemoryResource(rmm.mr.CudaMemoryResource(), 1 << 30)
-        rmm.mr.set_current_device_resource(pool)
-        makers["RMM pool"] = rmm.DeviceBuffer
-    return makers
+        rmm.reinitialize(pool_allocator=True, initial_pool_size=1 << 30)
+        yield "rmm.DeviceBuffer on RMM's pool", rmm.DeviceBuffer
+        millpond.rmm.install()
+        yield "rmm.DeviceBuffer on millpond", rmm.DeviceBuffer
 
 
 def nanoseconds(make, size):
@@ -29,12 +31,11 @@ def nanoseconds(make, size):
 
 
 def main():
-    makers = buffer_makers()
     rows = [
-        [name, *(f"{nanoseconds(make, size):.0f}" for make in makers.values())]
-        for name, size in SIZES.items()
+        [name, *(f"{nanoseconds(make, size):.0f}" for size in SIZES.values())]
+        for name, make in buffer_makers()
     ]
-    print_table("A buffer, made and dropped: nanoseconds", list(makers), rows)
+    print_table("A buffer, made and dropped: nanoseconds", list(SIZES), rows)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ void bind_streams(nb::module_& module);
 void bind_resources(nb::module_& module);
 void bind_layers(nb::module_& module);
 void bind_layer_list(nb::module_& module);
+void bind_installed_resource(nb::module_& module);
 void bind_device_buffer(nb::module_& module);
 void bind_checks(nb::module_& module);
 void bind_python_frames(nb::module_& module);

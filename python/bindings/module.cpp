@@ -55,6 +55,7 @@ NB_MODULE(_core, module) {
   bind_resources(module);
   bind_layers(module);
   bind_layer_list(module);
+  bind_installed_resource(module);
   bind_device_buffer(module);
   bind_checks(module);
   bind_python_frames(module);

@@ -129,14 +129,17 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from . import cuda_core as cuda_core
     from . import cupy as cupy
     from . import numba as numba
+    from . import rmm as rmm
     from . import testing as testing
     from . import torch as torch
+    from . import warp as warp
 else:
 
     def __getattr__(name):
         """Imports a framework only for a program that names it."""
-        if name in ("cupy", "numba", "testing", "torch"):
+        if name in ("cuda_core", "cupy", "numba", "rmm", "testing", "torch", "warp"):
             return importlib.import_module(f".{name}", __name__)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

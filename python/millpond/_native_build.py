@@ -73,8 +73,8 @@ class NativePlugin:
 
     def _fingerprint(self) -> str:
         """Of all that the library depends on. Machines may share a home folder."""
-        versions = [self.version, self.build_id, library_path().name, *FLAGS]
-        versions += [os.uname().machine, str(os.confstr("CS_GNU_LIBC_VERSION"))]
+        versions = [self.version, self.build_id, self.source.name, library_path().name]
+        versions += [*FLAGS, os.uname().machine, str(os.confstr("CS_GNU_LIBC_VERSION"))]
         # Where the framework is installed does not change the result.
         versions += [flag for flag in self.flags if "/" not in flag]
         digest = hashlib.sha256(repr(versions).encode())
@@ -119,7 +119,8 @@ class NativePlugin:
                 return folder
         raise RuntimeError(
             f"millpond needs CUDA's headers to compile its plug-in for {self.framework}, "
-            "and found none. Set CUDA_HOME to a CUDA toolkit."
+            "and found none. Set CUDA_HOME to a CUDA toolkit, or run "
+            "pip install 'cuda-toolkit[cudart,crt]'."
         )
 
 

@@ -15,7 +15,7 @@ def test_importing_starts_nothing_so_a_forked_child_can_allocate(python):
     python("""
         import os, sys, millpond
         assert "libcuda" not in open("/proc/self/maps").read()
-        assert not {"cupy", "numba", "torch"} & set(sys.modules)
+        assert not {"cuda", "cupy", "numba", "rmm", "torch", "warp"} & set(sys.modules)
         if os.fork() == 0:
             os._exit(millpond.DeviceBuffer.from_host(b"abc").tobytes() != b"abc")
         sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
