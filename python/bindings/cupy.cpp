@@ -96,8 +96,8 @@ void check_layout(nb::handle base) {
   probe.attr("size") = 2;
   probe.attr("device_id") = 3;
   auto const& seen = *reinterpret_cast<base_memory const*>(probe.ptr());
-  PyTypeObject* const type = Py_TYPE(probe.ptr());
-  if (type->tp_basicsize != sizeof seen || PyType_IS_GC(type) || seen.ptr != 1 || seen.size != 2 ||
+  if (nb::cast<std::size_t>(base.attr("__basicsize__")) != sizeof seen ||
+      PyType_IS_GC(Py_TYPE(probe.ptr())) || seen.ptr != 1 || seen.size != 2 ||
       seen.device_id != 3) {
     throw nb::import_error("millpond does not know the BaseMemory of this version of CuPy");
   }

@@ -10,8 +10,9 @@ cupy_streams::cupy_streams(nb::object glue)
     : glue_{std::move(glue)}, get_current_{glue_.attr("get_current_stream")} {}
 
 nb::object cupy_streams::current(int device) {
+  nb::object const number = checked(PyLong_FromLong(device));
   nb::object const theirs =
-      checked(PyObject_CallOneArg(get_current_.ptr(), checked(PyLong_FromLong(device)).ptr()));
+      checked(PyObject_CallFunctionObjArgs(get_current_.ptr(), number.ptr(), nullptr));
   auto const known = adopted_.find(theirs.ptr());
   return known != adopted_.end() ? known->second : adopt(theirs);
 }

@@ -9,6 +9,7 @@ Installs millpond outside the checkout in each way, or in all of them, and runs 
   deb       CPack'\''s .deb
   fetch     FetchContent from a git URL, with none of the dependencies of the tests
   wheel     pip wheel, then pip install
+  manylinux tools/wheel.sh, then pip install; also on glibc 2.28 with GCC 7'\''s C++ runtime
   git       pip install git+file://...
   clang     Clang, with warnings as errors, against the oldest CUDA that is supported
 
@@ -49,9 +50,9 @@ use_prefix() {
   "$1/bin/millpond" replay "$here/run.csv" --resource pool
 }
 
-# use_from_python REQUIREMENT: the package also serves C++, as a prefix.
+# use_from_python REQUIREMENT [PYTHON]: the package also serves C++, as a prefix.
 use_from_python() {
-  python3 -m venv "$here/venv"
+  "${2:-python3}" -m venv "$here/venv"
   "$here/venv/bin/pip" install --quiet pytest "$1"
   rm -rf "$here/source"
   cp "$project/user_test.py" "$here"
@@ -96,6 +97,17 @@ by_wheel() {
   use_from_python "$here"/millpond-*.whl
 }
 
+by_manylinux() {
+  local built=$PWD/build/wheel tests=$PWD/tests/python
+  local glibc=$built/env/x86_64-conda-linux-gnu/sysroot/lib64
+  tools/wheel.sh "$here"
+  use_from_python "$here"/millpond-*.whl "$built/env/bin/python"
+  # Preloaded, since Python's own search path leads to a newer C++ runtime.
+  LD_PRELOAD=$built/oldest/lib/libstdc++.so.6 "$glibc/ld-linux-x86-64.so.2" --inhibit-cache \
+    --library-path "$glibc:$built/env/lib" "$here/venv/bin/python" -m pytest \
+    -p no:cacheprovider "$tests"/{resources,layer_classes}_test.py
+}
+
 by_git() {
   copy_source
   use_from_python "git+file://$here/source"
@@ -122,7 +134,7 @@ by_clang() {
   build=$here/build by_install
 }
 
-(($# > 0)) || set -- install archive deb fetch wheel git clang
+(($# > 0)) || set -- install archive deb fetch wheel manylinux git clang
 for way; do
   if ! declare -F "by_$way" >/dev/null; then
     echo "$usage"

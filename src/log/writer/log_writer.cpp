@@ -6,6 +6,7 @@
 #include <millpond/core/report.hpp>
 
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -110,7 +111,7 @@ pipeline* log_writer::restart_in_child() noexcept {
 
 void log_writer::add(logged_call& call) noexcept {
   if (cached_thread_id == 0) [[unlikely]] {
-    cached_thread_id = static_cast<std::uint32_t>(gettid());
+    cached_thread_id = static_cast<std::uint32_t>(syscall(SYS_gettid));
   }
   call.thread = cached_thread_id;
   pipeline* running = pipeline_.load(std::memory_order_acquire);
