@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from stalling import stall
 
@@ -79,3 +81,10 @@ def test_exits_quietly_with_an_array_alive(python):
         kept = warp.zeros(1000)
     """)
     assert done.stderr == ""
+
+
+def test_the_example_in_the_manual_runs(python):
+    pytest.importorskip("rmm")
+    pytest.importorskip("cuda.core", minversion="1.3")
+    example = Path(__file__).parents[2] / "docs" / "examples" / "rapids.py"
+    assert python(example.read_text()).stdout.endswith("\n3000\n")
