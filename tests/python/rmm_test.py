@@ -30,8 +30,9 @@ def resource():
 
 
 @pytest.fixture
-def library(resource):
+def library(resource, monkeypatch):
     """A C++ user of RMM. It is called with the GIL held."""
+    monkeypatch.setenv("CXX", "g++")  # under Clang, it would have a table of its own
     source = Path(__file__).parent / "rmm_programs" / "library.cpp"
     path = dataclasses.replace(mp.rmm._plugin(), source=source).library()
     loaded = ctypes.PyDLL(str(path))
