@@ -20,8 +20,9 @@ if ! command -v micromamba >/dev/null; then
   exit 1
 fi
 
-destination=$(cd "$caller" && realpath -m "${1:-$OLDPWD/build/dist}")
-work=$PWD/build/wheel
+root=$PWD
+destination=$(cd "$caller" && realpath -m "${1:-$root/build/dist}")
+work=$root/build/wheel
 environment=$work/env
 tools=$environment/bin/x86_64-conda-linux-gnu
 
@@ -94,8 +95,9 @@ pip wheel --verbose --no-build-isolation --no-deps --wheel-dir "$work/steps/buil
   -Ccmake.define.MILLPOND_PRECOMPILE_HEADERS=ON .
 
 # These hold state that a process must have only once.
-if "$tools-nm" --demangle --defined-only "$work"/build/{bin/millpond,lib/*.so} |
-  grep -E ' (__cxa_get_globals|__cxxabiv1::__terminate_handler|std::locale::_S_global)$'; then
+"$tools-nm" --demangle --defined-only "$work"/build/{bin/millpond,lib/*.so} >"$work/steps/symbols"
+if grep -E ' (__cxa_get_globals|__cxxabiv1::__terminate_handler|std::locale::_S_global)$' \
+  "$work/steps/symbols"; then
   echo 'The wheel has a second copy of the state of the C++ runtime.' >&2
   exit 1
 fi
