@@ -56,3 +56,9 @@ newest=$(find build/torch -maxdepth 1 -name '2.*' | sort --version-sort | tail -
 printf '%s\n' python/millpond/torch/shim/allocator.cpp tests/python/torch_programs/use_allocator.cpp |
   xargs -P "$(nproc)" -I{} clang-tidy --quiet {} -- -std=c++20 -Iinclude -isystem "$newest/include" \
     -isystem "$toolkit/include" -DMILLPOND_TORCH_MINOR="${newest##*.}"
+
+echo '-- clang-tidy, on the resource for RMM'
+install_wheels build/rmm/newest --no-compile rmm-cu13==26.10.0
+clang-tidy --quiet python/millpond/rmm/resource.cpp -- -std=c++20 -Iinclude \
+  -isystem build/rmm/newest/librmm/include/rapids -isystem build/rmm/newest/librmm/include \
+  -isystem "$toolkit/include"

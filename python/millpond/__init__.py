@@ -33,44 +33,38 @@ from ._core import (
     set_current_device_resource,
     set_per_device_resource,
 )
-from ._layers import find_layer
-from ._paths import include_dir, library_path
-from ._pools import (
-    ArenaResource,
-    BinningResource,
-    FixedSizeResource,
-    PoolResource,
-    ScratchResource,
-)
-from ._protocols import StreamLike
-from ._scopes import label, scoped_resource, set_report_handler
-from ._steering import (
+from ._layer_classes import (
     AlignedAdaptor,
-    FailingAdaptor,
-    FailureCallbackAdaptor,
-    FallbackAdaptor,
-    LimitingAdaptor,
-    PrefetchAdaptor,
-    ThreadSafeAdaptor,
-)
-from ._upstreams import (
+    ArenaResource,
     AsyncResource,
-    CallbackResource,
+    BinningResource,
     CudaResource,
-    HostResource,
-    ManagedResource,
-    PinnedResource,
-    SystemResource,
-    VirtualResource,
-)
-from ._watching import (
+    FailingAdaptor,
+    FallbackAdaptor,
+    FixedSizeResource,
     FlightRecorderAdaptor,
     GuardAdaptor,
+    HostResource,
+    LimitingAdaptor,
     LoggingAdaptor,
+    ManagedResource,
+    PinnedResource,
+    PoolResource,
+    PrefetchAdaptor,
+    ScratchResource,
     StatisticsAdaptor,
-    StatisticsScope,
+    SystemResource,
+    ThreadSafeAdaptor,
     TrackingAdaptor,
+    VirtualResource,
 )
+from ._layers import find_layer
+from ._paths import include_dir, library_path
+from ._protocols import StreamLike
+from ._scopes import label, scoped_resource, set_report_handler
+from ._steering import FailureCallbackAdaptor
+from ._upstreams import CallbackResource
+from ._watching import StatisticsScope
 
 __all__ = [
     "AlignedAdaptor",
@@ -137,14 +131,17 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from . import cuda_core as cuda_core
     from . import cupy as cupy
     from . import numba as numba
+    from . import rmm as rmm
     from . import testing as testing
     from . import torch as torch
+    from . import warp as warp
 else:
 
     def __getattr__(name):
         """Imports a framework only for a program that names it."""
-        if name in ("cupy", "numba", "testing", "torch"):
+        if name in ("cuda_core", "cupy", "numba", "rmm", "testing", "torch", "warp"):
             return importlib.import_module(f".{name}", __name__)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
