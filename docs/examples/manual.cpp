@@ -97,11 +97,18 @@ void failure_callback(millpond::stream_ref stream) {
 }
 
 void logging(millpond::resource_ref pool) {
-  millpond::logging_adaptor logged{pool, "run.csv"};
-  logged.flush();  // every call so far is in the file
+  millpond::logging_adaptor logged{pool, "run.csv", {.stacks = true}};
+  logged.flush();  // the file now ends with its last row
   logged.stop();   // later calls are left out
 
   require(std::filesystem::file_size(logged.file()) != 0);
+}
+
+void flight_recorder(millpond::resource_ref pool) {
+  millpond::flight_recorder_adaptor const recorder{pool, {.file = "flight.csv"}};
+  std::string const log = recorder.save();
+
+  require(std::filesystem::file_size(log) != 0);
 }
 
 void tracking(millpond::resource_ref pool, millpond::stream_ref stream) {
@@ -151,6 +158,7 @@ int main() {
   limiting(pool, stream);
   failure_callback(stream);
   logging(pool);
+  flight_recorder(pool);
   tracking(pool, stream);
   another_test_framework(pool);
   devices(stream, 1_MiB);

@@ -212,6 +212,7 @@ INSTANTIATE_TEST_SUITE_P(
     adaptors, each_failure,
     ::testing::Values(subject{"statistics | limiting(80MiB) | thread_safe | tracking(stacks)",
                               capped_pool},
+                      subject{"flight_recorder(/dev/null, calls=4, signal=none)", "pool", 256},
                       subject{"logging(/dev/null, auto_flush) | aligned(4KiB)", "pool"},
                       subject{"fallback(to=cuda) | limiting(2KiB)", "pool", 256},
                       subject{"prefetch(read_mostly)", "pool | managed", 256},

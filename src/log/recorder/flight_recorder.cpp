@@ -104,9 +104,6 @@ void flight_recorder::save_failure() noexcept {
   }
 }
 
-void flight_recorder::save_on_signal() noexcept {
-  attempt({.report = "saving the flight recorder's log"},
-          [&] { announce("a signal came", save()); });
-}
+void flight_recorder::save_on_signal() { announce("a signal came", save()); }
 
 }  // namespace millpond::detail

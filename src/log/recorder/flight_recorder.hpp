@@ -35,7 +35,7 @@ class flight_recorder : non_copyable {
   [[nodiscard]] std::unique_lock<spin_lock> lock_history();
   void save_failure() noexcept;
   void update_failure_log();
-  void save_on_signal() noexcept;
+  void save_on_signal();
 
   call_context const& context_;
   std::string pattern_;

@@ -5,6 +5,8 @@
 #include "log/recorder/flight_recorder.hpp"
 #include "log/writer/signals.hpp"
 
+#include <millpond/core/attempt.hpp>
+
 #include <absl/cleanup/cleanup.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -12,6 +14,7 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <exception>
 #include <thread>
 #include <utility>
 
@@ -87,12 +90,23 @@ void recorder_registry::serve_signals() {
     sem_wait(&signals_come);
     for (int const signal : {SIGUSR1, SIGUSR2}) {
       if (!state_of(signal).is_pending.exchange(false)) continue;
-      std::scoped_lock const lock{mutex_};
-      for (flight_recorder* const each : recorders_) {
-        if (each->signal_ == signal) each->save_on_signal();
-      }
+      attempt({.report = "saving the flight recorder's log"}, [&] { save_all(signal); });
     }
   }
+}
+
+/// An error is thrown at the end, so that it stops no other recorder and is reported with no lock.
+void recorder_registry::save_all(int signal) {
+  std::exception_ptr error;
+  std::scoped_lock const lock{mutex_};
+  for (flight_recorder* const each : recorders_) {
+    try {
+      if (each->signal_ == signal) each->save_on_signal();
+    } catch (...) {
+      error = std::current_exception();
+    }
+  }
+  if (error) std::rethrow_exception(error);
 }
 
 void recorder_registry::lock_all() {

@@ -19,6 +19,7 @@ class recorder_registry {
  private:
   void listen_to(int signal);
   [[noreturn]] void serve_signals();
+  void save_all(int signal);
   void lock_all();
   void unlock_all();
 

@@ -17,8 +17,9 @@ constexpr std::size_t longest_number = 20;
 
 /// A template's name can take many KiB, and a row must stay within what readers take.
 std::string shortened(std::string const& function) {
-  std::size_t end = 1000;
-  if (function.size() <= end) return function;
+  constexpr std::size_t longest = 1000;
+  if (function.size() <= longest) return function;
+  std::size_t end = longest - 3;
   while (end > 0 && continues_character(function[end])) --end;
   return function.substr(0, end) + "...";
 }
@@ -64,8 +65,10 @@ class cursor {
   }
 
   /// A leading apostrophe keeps a spreadsheet from taking text for a formula, a number or a date.
-  cursor& text(std::string_view value) noexcept {
-    if (value.empty()) return *this;
+  cursor& text(std::string_view value) noexcept { return value.empty() ? *this : escaped(value); }
+
+ private:
+  [[gnu::noinline]] cursor& escaped(std::string_view value) noexcept {
     bool const is_quoted = std::ranges::any_of(
         value, [](char letter) { return letter == ',' || letter == ';' || letter == '"'; });
     if (is_quoted) put('"');
@@ -84,8 +87,6 @@ class cursor {
     }
     return is_quoted ? put('"') : *this;
   }
-
- private:
   cursor& two_digits(unsigned value) noexcept {
     return put(static_cast<char>('0' + value / 10)).put(static_cast<char>('0' + value % 10));
   }
@@ -134,6 +135,12 @@ void csv_text::add(log_row const& row) {
   std::string frames;
   auto const stack_number =
       row.call_stack.empty() ? std::nullopt : number_of(row.call_stack, frames);
+  add_line(row, stack_number, frames);
+}
+
+[[gnu::flatten]] void csv_text::add_line(log_row const& row,
+                                         std::optional<std::size_t> stack_number,
+                                         std::string_view frames) {
   std::size_t const numbers = log_column_names.size() + 2 * row.uses.size();
   cursor out{make_room(numbers * (longest_number + 2) +
                        4 * (row.label.size() + row.stack.size() + frames.size()))};

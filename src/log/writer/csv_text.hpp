@@ -22,6 +22,8 @@ class csv_text {
   void clear() noexcept { size_ = 0; }
 
  private:
+  void add_line(log_row const& row, std::optional<std::size_t> stack_number,
+                std::string_view frames);
   [[nodiscard]] char* make_room(std::size_t bytes);
   /// Empty for a stack with no frames. A new one is spelled out in `frames`.
   [[nodiscard]] std::optional<std::size_t> number_of(call_stack stack, std::string& frames);

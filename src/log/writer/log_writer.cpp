@@ -87,8 +87,9 @@ open_log* log_writer::start() {
                                 : std::make_unique<destination>(
                                       folder_ / expand_log_name(target_.pattern, target_.device),
                                       target_.device, is_parents)};
+  log_ = log;  // first, as a failure's report may come back here
   log->write_header(maps_ && !immortal<open_logs>().is_exiting);
-  return log_ = log;
+  return log;
 }
 
 open_log* log_writer::current() noexcept {

@@ -52,7 +52,9 @@ bool any_layer(stack_plan const& plan, Predicate matches) {
   });
 }
 
-bool is_logger(planned_layer const& layer) { return layer.entry->name == "logging"; }
+bool is_logger(planned_layer const& layer) {
+  return layer.entry->name == "logging" || layer.entry->name == "flight_recorder";
+}
 
 bool names_another_folder(planned_layer const& layer) {
   return layer.options.text("file").value_or("").find('/') != std::string::npos;
