@@ -34,7 +34,7 @@ void call_history::push(logged_call const& call) {
 void call_history::retire(logged_call const& oldest) {
   if (oldest.kind == call_kind::allocate && oldest.pointer != 0) {
     older_.insert_or_assign(oldest.pointer, numbered_call{oldest, retired_rows_});
-  } else if (oldest.kind == call_kind::free) {
+  } else if (oldest.kind == call_kind::free && older_.find(oldest.pointer) != nullptr) {
     older_.erase(oldest.pointer);
   } else if (oldest.kind == call_kind::failure) {
     failures_.pop_front();
@@ -59,8 +59,7 @@ history_excerpt call_history::after(std::uint64_t seen) const {
 
 history_excerpt call_history::whole() const {
   history_excerpt excerpt = after(count_ - latest_.size());
-  excerpt.older.reserve(older_.size());
-  for (auto const& [pointer, allocation] : older_) excerpt.older.push_back(allocation);
+  older_.for_each([&](numbered_call const& allocation) { excerpt.older.push_back(allocation); });
   return excerpt;
 }
 

@@ -1,9 +1,8 @@
 #pragma once
 
+#include "core/address_table.hpp"
 #include "log/writer/call.hpp"
 #include "log/writer/growing_blocks.hpp"
-
-#include <absl/container/flat_hash_map.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -54,7 +53,7 @@ class call_history {
   std::uint64_t retired_rows_ = 0;  // of the calls that have left the ring
   std::uint64_t rows_ = 0;
   std::deque<failure_details> failures_;
-  absl::flat_hash_map<address, numbered_call> older_;
+  address_table<numbered_call> older_;
   growing_blocks growing_;
 };
 
