@@ -76,8 +76,10 @@ call_stack waiting_caller() noexcept {
 }
 
 void bind_waiting_callers(nb::module_& module) {
-  module.def("call_as_waiter", &call_as_waiter,
-             "Calls a function, and meanwhile lends this thread's stack to autograd's threads.");
+  module.def(
+      "call_as_waiter", &call_as_waiter,
+      nb::sig("def call_as_waiter(function: object, /, *args: object, **kwargs: object) -> object"),
+      "Calls a function, and meanwhile lends this thread's stack to autograd's threads.");
 }
 
 }  // namespace millpond::python

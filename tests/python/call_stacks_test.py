@@ -52,7 +52,9 @@ def test_a_stack_has_each_python_frame_and_its_line(tracked):
 def test_code_that_takes_the_address_of_earlier_code_has_its_own_name(tracked):
     for number in range(50):
         names = {"mp": mp}
-        exec(compile("kept = mp.DeviceBuffer(8)", f"größe€😀{number}", "exec"), names)
+        code = compile("kept = mp.DeviceBuffer(8)", f"größe€😀{number}", "exec")
+        exec(code, names)  # noqa: S102
+        del code
         assert frames(tracked)[0] == ("<module>", f"größe€😀{number}", 1)
 
 

@@ -20,6 +20,7 @@ struct stack_frame {
   std::string module;      ///< The program or shared library. Empty for a Python frame.
   std::size_t offset = 0;  ///< Within `module`, as `addr2line` takes it.
 
+  /// Field by field.
   friend bool operator==(stack_frame const&, stack_frame const&) = default;
   template <class Hash>
   friend Hash AbslHashValue(Hash state, stack_frame const& frame) {
@@ -61,7 +62,7 @@ class call_stack {
   /// True if none was kept.
   [[nodiscard]] bool empty() const noexcept { return stored_ == nullptr; }
 
-  /// In constant time.
+  /// In constant time, as is `std::hash`.
   friend bool operator==(call_stack, call_stack) = default;
   template <class Hash>
   friend Hash AbslHashValue(Hash state, call_stack stack) {
@@ -76,10 +77,11 @@ class call_stack {
 
 }  // namespace millpond
 
-/// For unordered containers.
+/// \cond
 template <>
 struct std::hash<millpond::call_stack> {
   [[nodiscard]] std::size_t operator()(millpond::call_stack stack) const noexcept {
     return std::hash<void const*>{}(stack.stored_);
   }
 };
+/// \endcond

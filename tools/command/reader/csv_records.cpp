@@ -102,7 +102,8 @@ void csv_records::split_quoted(char separator) {
   for (;; ++at) {
     char const* const begin = out;
     while (at != end && *at == ' ') ++at;
-    is_open_ = at != end && *at == '"' && !copy_to_closing_quote(++at, end, out);
+    is_open_ = at != end && *at == '"';
+    if (is_open_) is_open_ = !copy_to_closing_quote(++at, end, out);
     while (at != end && *at != separator) *out++ = *at++;
     fields_.emplace_back(begin, out);
     if (at == end) return;
