@@ -28,7 +28,7 @@ plant src/containers/good.cpp '#include <millpond/config/device_resource.hpp>'
 plant python/bindings/good.cpp '#include "bindings/stream.hpp"'
 "$check" .
 
-order=(src/{core,placement,driver,ordering,log,diagnostics} resources/{upstream,pools,adaptors,config}
+order=(src/{core,placement,driver,ordering,diagnostics,log} resources/{upstream,pools,adaptors,config}
   src/{containers,interop} resources/testing)
 for ((place = 1; place < ${#order[@]}; ++place)); do
   layer=${order[place - 1]}
