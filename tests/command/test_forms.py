@@ -215,7 +215,7 @@ class Forms(CommandTest):
         self.assertEqual([each["cap_bytes"] for each in found["failures"]], [5] * 10)
 
     def test_lost_times_cost_only_the_durations(self):
-        for time in "00:00.0", "72:00:00.000001", "1:61:00":
+        for time in "00:00.0", "72:00:00.000001", "1:61:00", "23:59:60":
             log = self.file(CLEAN.replace("23:59:59.999100", time))
             converted = self.file(self.run_command("convert", log).stdout, "ours.csv")
             for found in self.json("analyze", log), self.json("analyze", converted):

@@ -29,7 +29,7 @@ std::optional<std::int64_t> second_of_day(std::string const& clock) {
   while (hour > 0 && is_digit(clock[hour - 1])) --hour;
   std::tm parts{};
   char const* const end = strptime(&clock[hour], "%H:%M:%S", &parts);
-  if (end == nullptr || *end != '\0') return std::nullopt;
+  if (end == nullptr || *end != '\0' || parts.tm_sec >= 60) return std::nullopt;
   return parts.tm_hour * seconds_per_hour + std::int64_t{parts.tm_min} * 60 + parts.tm_sec;
 }
 
