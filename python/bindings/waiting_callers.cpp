@@ -91,6 +91,7 @@ void bind_waiting_callers(nb::module_& module) {
   detail::set_label_lender(&waiting_threads<label>::borrow);
   module.def(
       "call_as_waiter", &call_as_waiter,
+      nb::sig("def call_as_waiter(function: object, /, *args: object, **kwargs: object) -> object"),
       "Calls a function, and meanwhile lends this thread's stack and label to autograd's threads.");
 }
 

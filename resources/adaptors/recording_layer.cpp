@@ -6,6 +6,7 @@
 #include <millpond/driver/device.hpp>
 
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -20,7 +21,7 @@ thread_local constinit std::uint32_t cached_thread_id = 0;
 std::uint32_t thread_id() noexcept {
   std::uint32_t& id = cached_thread_id;
   if (id == 0) [[unlikely]] {
-    id = static_cast<std::uint32_t>(gettid());
+    id = static_cast<std::uint32_t>(syscall(SYS_gettid));
   }
   return id;
 }
