@@ -20,7 +20,7 @@ def train(layer, scale):
     """Seconds, and the peak of resident host memory in MiB."""
     with tempfile.TemporaryDirectory() as folder:
         os.environ["MILLPOND_ADAPTORS"] = LAYERS[layer].format(folder=folder)
-        seconds = run_workload("training", OURS, scale).seconds
+        seconds = run_workload("Trainer", OURS, scale).seconds
     return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 

@@ -8,6 +8,7 @@
 #include <absl/strings/str_cat.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -32,6 +33,12 @@ physical_memory::physical_memory(int devices, std::size_t bytes_each)
     : file_{memfd_create("millpond simulated device", MFD_CLOEXEC)},
       budgets_(static_cast<std::size_t>(devices) + 1, budget{bytes_each}) {
   require(file_ >= 0, "memfd_create");
+  // Past the limit, `ftruncate` would kill the process.
+  if (rlimit limit{};
+      getrlimit(RLIMIT_FSIZE, &limit) == 0 && std::cmp_less(limit.rlim_cur, file_size)) {
+    close(file_);
+    fail(error::unknown, "its memory is a sparse file, which the limit of `ulimit -f` forbids");
+  }
   require(ftruncate(file_, file_size) == 0, "ftruncate");
   set_capacity(host, host_memory_size());
 }
