@@ -57,6 +57,14 @@ class LoggingMembers(Layer):
         _core.stop_log(self)
 
 
+class FlightRecorderMembers(Layer):
+    _name = "flight_recorder"
+
+    def save(self) -> Path:
+        """Writes a log now. An earlier run.csv is kept as run.1.csv."""
+        return Path(_core.save_flight_log(self))
+
+
 class TrackingMembers(Layer):
     _name = "tracking"
 
