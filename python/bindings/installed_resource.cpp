@@ -63,6 +63,22 @@ class installed_resource final : public detail::layer {
     });
   }
 
+  /// For a block that any stream may still be using. Safe during a capture.
+  void deallocate_behind_all_work(void* block) noexcept {
+    free_behind_all_work(device(), [&](stream_ref stream) { deallocate(stream, block, 0, 0); });
+  }
+
+  /// For a block that any blocking stream may still be using. `stream` waits for them all, so that
+  /// it can reuse the block at once, however far the host runs ahead.
+  void deallocate_behind_blocking_streams(stream_ref stream, void* block) noexcept {
+    detail::work_queue const queue{stream, device()};
+    if (detail::attempt([&] { queue.follow(queue.on(stream_ref::legacy())); })) {
+      deallocate(stream, block, 0, 0);
+    } else {
+      deallocate_behind_all_work(block);
+    }
+  }
+
   [[nodiscard]] std::string name() const override { return {}; }
 
  private:
@@ -142,11 +158,17 @@ void bind_installed_resource(nb::module_& module) {
       .def(
           "deallocate_behind_all_work",
           [](installed_resource& self, std::uintptr_t block) {
-            free_behind_all_work(self.device(), [&](stream_ref stream) {
-              self.deallocate(stream, pointer_to(block), 0, 0);
-            });
+            self.deallocate_behind_all_work(pointer_to(block));
           },
-          "ptr"_a, waits);
+          "ptr"_a, waits)
+      .def(
+          "deallocate_behind_blocking_streams",
+          [](installed_resource& self, std::uintptr_t block, stream_like const& stream) {
+            stream_ref const on = stream_in(stream);
+            released_gil const released;
+            self.deallocate_behind_blocking_streams(on, pointer_to(block));
+          },
+          "ptr"_a, "stream"_a);
 }
 
 }  // namespace millpond::python

@@ -30,12 +30,12 @@ class Allocator:
             ) from error
 
     def deallocate(self, ptr: int, size_in_bytes: int) -> None:
-        # Warp lets any of its streams use an array, and frees on the legacy stream,
-        # which follows them all. But a use of that stream would end a capture.
+        # Warp lets any of its streams use an array, and orders a free through the
+        # legacy stream, which follows them all. But a use of that would end a capture.
         if self._device.is_capturing:
             self._source.deallocate_behind_all_work(ptr)
         else:
-            self._source.deallocate(ptr, None)
+            self._source.deallocate_behind_blocking_streams(ptr, self._device.stream)
 
 
 def install() -> None:

@@ -35,9 +35,12 @@ def test_arrays_come_from_the_devices_resource(pool, reports):
     assert (pool.usage().live, reports) == (0, [])
 
 
-def test_an_array_may_be_dropped_while_any_of_warps_streams_uses_it():
+@pytest.mark.parametrize("current", ["own", "legacy"])
+def test_an_array_may_be_dropped_while_any_of_warps_streams_uses_it(current):
     other = wp.Stream()
-    with mp.scoped_resource("pool(max=32MiB)"):  # room for one block
+    stream = wp.get_stream() if current == "own" else wp.get_device().null_stream
+    # There is room for one block.
+    with mp.scoped_resource("pool(max=32MiB)"), wp.ScopedStream(stream):
         array = filled(24 * MiB, 0)
         with wp.ScopedStream(other):
             stall(other)
@@ -59,10 +62,11 @@ def test_a_capture_survives_frees_and_keeps_its_temporaries(pool, reports):
     assert reports == []
 
 
-def test_a_loop_reuses_its_memory(pool):
+def test_a_loop_that_runs_ahead_of_the_device_reuses_its_memory(pool):
+    stall(wp.get_stream())
     for _ in range(500):
         filled(16 * MiB, 1)
-    assert pool.usage().peak_reserved <= 256 * MiB
+    assert pool.usage().peak_reserved <= 64 * MiB
 
 
 def test_errors_are_warps_own():
