@@ -1,13 +1,15 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(ZLIB REQUIRED)
 
 # The report's files become string literals, so that the command needs nothing beside it.
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded)
-foreach(asset page.html page.css page.js address_map.js dygraphs/dygraph.min.js dygraphs/LICENSE.txt)
+foreach(asset page.html page.css page.js address_map.js flame_graph.js
+    dygraphs/dygraph.min.js dygraphs/LICENSE.txt
+    d3/d3-flamegraph.min.js d3/d3-selection.min.js d3/LICENSE.txt)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/${asset})
   file(READ report/${asset} content)
-  cmake_path(GET asset FILENAME name)
-  file(CONFIGURE OUTPUT ${embedded}/${name}.inc CONTENT "R\"asset(@content@)asset\"\n" @ONLY)
+  file(CONFIGURE OUTPUT ${embedded}/${asset}.inc CONTENT "R\"asset(@content@)asset\"\n" @ONLY)
 endforeach()
 set_source_files_properties(report/page.cpp PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
 # These two take no time to run, and half as long to compile this way.
@@ -24,7 +26,7 @@ target_include_directories(millpond_command PRIVATE ${PROJECT_SOURCE_DIR}/tools 
 target_compile_definitions(millpond_command PRIVATE MILLPOND_VERSION="${PROJECT_VERSION}")
 target_link_libraries(millpond_command
   PRIVATE millpond_log_reader millpond::millpond absl::cleanup CLI11::CLI11
-          nlohmann_json::nlohmann_json)
+          nlohmann_json::nlohmann_json ZLIB::ZLIB)
 # It calls nothing in the CUDA runtime, and should start where that is not installed.
 target_link_options(millpond_command PRIVATE LINKER:--as-needed)
 
@@ -35,3 +37,4 @@ set_target_properties(millpond_command PROPERTIES
   INSTALL_RPATH $ORIGIN/${bin_to_lib})
 install(TARGETS millpond_command)
 install(FILES report/dygraphs/LICENSE.txt TYPE DOC RENAME LICENSE.dygraphs)
+install(FILES report/d3/LICENSE.txt TYPE DOC RENAME LICENSE.d3)

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <limits>
+#include <utility>
 
 namespace millpond::command {
 namespace {
@@ -41,17 +42,15 @@ std::vector<std::string> warnings_of(detail::log_oddities const& odd) {
 }  // namespace
 
 loaded_log load(log_source const& source) {
-  loaded_log log;
-  log.name = source.path == "-" ? "standard input" : source.path;
-  {
+  log_script script = [&] {
     progress_bar bar{"reading"};
-    log.script =
-        detail::read_log(source.path, {source.device, [&](double done) { bar.show(done); }});
-  }
-  log.warnings = warnings_of(log.script.oddities);
-  for (std::string const& warning : log.warnings)
+    return detail::read_log(source.path, {source.device, [&](double done) { bar.show(done); }});
+  }();
+  std::vector<std::string> warnings = warnings_of(script.oddities);
+  for (std::string const& warning : warnings)
     std::fprintf(stderr, "millpond: warning: %s\n", warning.c_str());
-  return log;
+  return {source.path == "-" ? "standard input" : source.path, std::move(script),
+          std::move(warnings)};
 }
 
 std::vector<std::uint32_t> live_after(log_script const& script, std::size_t done) {

@@ -5,7 +5,9 @@
 #include <cstdio>
 #include <exception>
 #include <map>
+#include <new>
 #include <string>
+#include <typeinfo>
 
 namespace millpond::command {
 namespace {
@@ -17,7 +19,8 @@ class command_line {
     app_.require_subcommand(0, 1);
     app_.footer(
         "Example:\n  millpond replay run.csv --resource pool --resource 'arena(12GiB)'\n\n"
-        "Exit status: 0, or 1 if a stack ran out of memory, or 2 for bad input.");
+        "Exit status: 0, or 1 if a stack ran out of memory or a peak is too high, or 2 for bad "
+        "input.");
 
     CLI::App& replay =
         add("replay", &run_replay, "Run a log through stacks, and compare their memory and speed",
@@ -33,13 +36,23 @@ class command_line {
 
     CLI::App& analyze =
         add("analyze", &run_analyze,
-            "Show a log's peak, leaks, sizes, lifetimes, streams, labels and failures",
-            "millpond analyze run.csv --top 20");
-    add_log(analyze);
-    analyze.add_option("--top", given_.top, "Rows in each list. Default: 10, or 1000 with --json")
-        ->type_name("N")
-        ->check(CLI::Range(1, 1'000'000).description(""));
+            "Show which lines hold the peak and the leaks, and why a log ran out of memory",
+            "millpond analyze run.csv --top 20\n  millpond analyze run.*.csv --max-peak 10GiB");
+    add_logs(analyze, "LOG", 1, -1);
+    add_top(analyze);
+    analyze.add_option("--max-peak", given_.max_peak, "Exit with 1 if a log's peak is above this")
+        ->type_name("SIZE");
+    analyze
+        .add_option("--device-memory", given_.device.memory,
+                    "The size of the program's device, if the log does not tell it")
+        ->type_name("SIZE");
     add_json(analyze);
+
+    CLI::App& diff = add("diff", &run_diff, "Show which lines grew or shrank at the peak",
+                         "millpond diff before.csv after.csv");
+    add_logs(diff, "BEFORE_AND_AFTER", 2, 2);
+    add_top(diff);
+    add_json(diff);
 
     add_replay_options(
         add("tune", &run_tune,
@@ -54,10 +67,15 @@ class command_line {
     add_output(report, "The page to write. It may replace an earlier report").required();
 
     CLI::App& convert = add("convert", &run_convert,
-                            "Write a PyTorch snapshot, or a log in any form, as a millpond log",
+                            "Write a log in any form as a millpond log, or for pprof or Perfetto",
                             "millpond convert snapshot.pickle -o run.csv");
-    add_log(convert);
-    add_output(convert, "The log to write. Default: standard output");
+    add_logs(convert);
+    add_output(convert, "The file to write. Default: standard output");
+    convert
+        .add_option("--format", given_.format,
+                    "Default: pprof for a .pb.gz, perfetto for a .pftrace, or else csv")
+        ->type_name("csv|pprof|perfetto")
+        ->check(CLI::IsMember({"csv", "pprof", "perfetto"}).description(""));
 
     add_json(add("resources", &run_resources,
                  "List the layers that a stack can have, with their options",
@@ -91,16 +109,26 @@ class command_line {
     return *subcommand;
   }
 
-  void add_log(CLI::App& subcommand) {
+  /// `most` is -1 for any number.
+  void add_logs(CLI::App& subcommand, std::string const& name = "LOG", int least = 1,
+                int most = 1) {
     subcommand
-        .add_option("LOG", given_.log.path,
+        .add_option(name, given_.logs,
                     "A CSV log or a PyTorch snapshot, plain or gzipped; - for standard input")
         ->type_name("")
+        ->expected(least, most)
+        ->allow_extra_args(most < 0)
         ->required();
     subcommand
-        .add_option("--log-device", given_.log.device,
+        .add_option("--log-device", given_.log_device,
                     "Whose calls to read, if the log has several devices")
         ->type_name("N");
+  }
+  void add_top(CLI::App& subcommand) {
+    subcommand
+        .add_option("--top", given_.top, "Rows in each list. Default: 10, or 1000 with --json")
+        ->type_name("N")
+        ->check(CLI::Range(1, 1'000'000).description(""));
   }
   void add_device(CLI::App& subcommand) {
     subcommand
@@ -119,7 +147,7 @@ class command_line {
   }
 
   void add_replay_options(CLI::App& subcommand, std::string const& resource_help) {
-    add_log(subcommand);
+    add_logs(subcommand);
     subcommand.add_option("-r,--resource", given_.resources, resource_help)
         ->type_name("STACK")
         ->allow_extra_args(false);
@@ -143,6 +171,11 @@ int main(int count, char** words) {
   try {
     return millpond::command::command_line{}.run(count, words);
   } catch (std::exception const& error) {
+    if (typeid(error) == typeid(std::bad_alloc)) {
+      std::fprintf(stderr, "millpond: the host is out of memory%s\n",
+                   millpond::command::host_address_limit() ? ", under its limit of ulimit -v" : "");
+      return millpond::command::bad_input;
+    }
     std::fprintf(stderr, "millpond: %s\n", error.what());
     return millpond::command::bad_input;
   }

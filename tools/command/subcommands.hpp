@@ -11,17 +11,20 @@
 
 namespace millpond::command {
 
-enum exit_status : std::uint8_t { success = 0, ran_out_of_memory = 1, bad_input = 2 };
+enum exit_status : std::uint8_t { success = 0, too_much_memory = 1, bad_input = 2 };
 
 /// The options of all subcommands. Each reads its own.
 struct arguments {
-  log_source log;
+  std::vector<std::string> logs;
+  std::optional<int> log_device;
   std::vector<std::string> resources;
   device_choice device;
   bool wants_json = false;
   bool wants_threads = false;
   std::size_t warm_passes = 1;
   std::optional<std::size_t> top;
+  std::string max_peak;
+  std::string format;
   std::string output;
   bool may_overwrite = false;
 };
@@ -29,6 +32,7 @@ struct arguments {
 /// These throw for bad input.
 exit_status run_replay(arguments const& given);
 exit_status run_analyze(arguments const& given);
+exit_status run_diff(arguments const& given);
 exit_status run_tune(arguments const& given);
 exit_status run_report(arguments const& given);
 exit_status run_convert(arguments const& given);

@@ -2,6 +2,7 @@
 
 #include "command/output/findings.hpp"
 #include "command/output/words.hpp"
+#include "command/reader/call_site.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -49,6 +50,8 @@ json summary_of(loaded_log const& log) {
           {"failed_requests", script.failures.size()},
           {"unmatched_frees", script.oddities.unmatched_frees.count},
           {"cut_rows", script.oddities.cut_rows.count},
+          {"other_lines", script.oddities.other_lines.count},
+          {"starts_late", script.dropped_calls != 0},
           {"logged_stack", script.stack.empty() ? json() : json(script.stack)},
           {"warnings", log.warnings}};
 }
@@ -57,6 +60,7 @@ void add_device(json& document, device_in_use const& device) {
   document["device"] = device.kind();
   document["device_name"] = device.name;
   document["device_memory_bytes"] = device.memory;
+  document["host_address_limit_bytes"] = or_null(device.address_limit);
 }
 
 json json_of(log_script const& script, replay_result const& result) {
@@ -75,35 +79,73 @@ json json_of(log_script const& script, replay_result const& result) {
                                 {"succeeds", result.retries[index]}});
   }
   if (auto const& stop = result.out_of_memory) {
-    entry["failed_line"] = stop->line == 0 ? json() : json(stop->line);
+    entry["failed_line"] = or_null(stop->line);
     entry["error"] = explain(*stop);
   }
   return entry;
 }
 
-json json_of(std::optional<diagnosis> const& found) {
-  if (!found) return {};
-  return {{"cause", found->cause},
-          {"explanation", found->explanation},
-          {"line", found->line},
-          {"requested_bytes", found->requested_bytes},
-          {"live_bytes", found->live_bytes},
-          {"ends_the_log", found->ends_the_log}};
+json site_at(loaded_log const& log, std::size_t step) {
+  std::uint32_t const site = log.site_of(step);
+  return site == site_table::unnamed ? json() : json(log.sites[site].name);
 }
 
-json json_of(log_script const& script, live_set const& live) {
-  return {{"bytes", live.total.bytes},
-          {"blocks", live.total.count},
-          {"group_count", live.holder_count},
-          {"groups", list_of(live.largest, [&](holder const& held) -> json {
-             step const first = script.steps[held.first_step];
-             return {{"bytes", held.total.bytes},
-                     {"blocks", held.total.count},
-                     {"block_bytes", first.bytes},
-                     {"first_line", script.line_of(held.first_step)},
-                     {"stream", stream_name(script, first.stream)},
-                     {"label", script.labels[script.context_of(held.first_step).label]}};
-           })}};
+json call_stack_at(log_script const& script, std::size_t step) {
+  return list_of(script.call_stacks.stack(script.context_of(step).call_stack),
+                 [&](std::uint32_t number) -> json {
+                   stack_frame const& frame = script.call_stacks.frame(number);
+                   return {{"function", detail::short_function(frame)},
+                           {"file", frame.file.empty() ? frame.module : frame.file},
+                           {"line", frame.line}};
+                 });
+}
+
+void add_health(json& document, loaded_log const& log, health const& diagnosed) {
+  document["diagnosis"] = {};
+  if (auto const& found = diagnosed.failure) {
+    document["diagnosis"] = {{"cause", name_of(found->cause)},
+                             {"explanation", found->explanation},
+                             {"line", log.script.line_of(found->step)},
+                             {"site", site_at(log, found->step)},
+                             {"requested_bytes", found->requested_bytes},
+                             {"live_bytes", found->live_bytes},
+                             {"ends_the_log", found->ends_the_log}};
+  }
+  document["piles"] = list_of(diagnosed.piles, [&](pile const& each) -> json {
+    return {{"bytes", each.total.bytes},
+            {"blocks", each.total.count},
+            {"site", site_at(log, each.example_step)},
+            {"line", log.script.line_of(each.example_step)}};
+  });
+}
+
+json json_of(loaded_log const& log, holder const& held) {
+  log_script const& script = log.script;
+  step const first = script.steps[held.first_step];
+  return {
+      {"bytes", held.total.bytes},
+      {"blocks", held.total.count},
+      {"block_bytes", held.has_one_size ? json(first.bytes) : json()},
+      {"first_line", script.line_of(held.first_step)},
+      {"stream", held.has_one_stream ? stream_name(script, first.stream) : "several"},
+      {"label", held.has_one_label ? script.labels[script.context_of(held.first_step).label] : ""},
+      {"site", site_at(log, held.first_step)},
+      {"libraries", list_of(held.libraries,
+                            [&](library_share const& each) -> json {
+                              return {
+                                  {"site", detail::describe(script.call_stacks.frame(each.frame))},
+                                  {"bytes", each.total.bytes},
+                                  {"blocks", each.total.count}};
+                            })},
+      {"call_stack", call_stack_at(script, held.largest_step)}};
+}
+
+json json_of(loaded_log const& log, live_set const& live) {
+  return {
+      {"bytes", live.total.bytes},
+      {"blocks", live.total.count},
+      {"group_count", live.holder_count},
+      {"groups", list_of(live.largest, [&](holder const& held) { return json_of(log, held); })}};
 }
 
 json json_of(std::vector<histogram_bin> const& bins, char const* bound) {
@@ -113,17 +155,21 @@ json json_of(std::vector<histogram_bin> const& bins, char const* bound) {
 }
 
 json json_of(analysis_findings const& findings) {
-  log_script const& script = findings.log.script;
+  loaded_log const& log = findings.log;
+  log_script const& script = log.script;
   analysis const& found = findings.found;
   json document = summary_of(findings.log);
   document["frees"] = found.frees;
   document["allocated_bytes"] = found.allocated.bytes;
   document["seconds"] = seconds_at(script, script.steps.size());
-  document["peak"] = json_of(script, found.at_peak);
+  document["peak"] = json_of(log, found.at_peak);
   document["peak"]["line"] =
       script.peak_live_bytes != 0 ? json(script.line_of(script.peak_step)) : json();
   document["peak"]["seconds"] = seconds_at(script, script.peak_step);
-  document["leaks"] = json_of(script, found.at_end);
+  document["leaks"] = json_of(log, found.at_end);
+  document["at_failure"] = script.failures.empty() ? json() : json_of(log, found.at_failure);
+  document["older_bytes"] = found.older.bytes;
+  add_health(document, log, findings.diagnosed);
   document["sizes"] = json_of(found.sizes, "up_to_bytes");
   document["lifetimes"] = json_of(found.lifetimes, "up_to_microseconds");
   document["by_stream"] = list_of(found.streams, [&](stream_summary const& each) -> json {
@@ -150,7 +196,8 @@ json json_of(analysis_findings const& findings) {
                         {"reserved_bytes", or_null(each.facts.reserved)},
                         {"cap_bytes", or_null(each.facts.cap)},
                         {"device_free_bytes", or_null(each.facts.device_free)},
-                        {"label", script.labels[script.context_of(each.step).label]}};
+                        {"label", script.labels[script.context_of(each.step).label]},
+                        {"site", site_at(log, each.step)}};
               });
   return document;
 }
@@ -187,7 +234,49 @@ json blocks_of(log_script const& script, std::vector<mapped_block> const& blocks
   return columns;
 }
 
+json json_of(log_script const& script, flames const& traced) {
+  return {{"names", traced.names},
+          {"kinds", traced.kinds},
+          {"parents", traced.parents},
+          {"node_names", traced.node_names},
+          {"call", list_of(traced.instants, [](auto done) { return done - 1; })},
+          {"seconds",
+           list_of(traced.instants, [&](auto done) { return seconds_at(script, done - 1); })},
+          {"change_ends", traced.change_ends},
+          {"changed_nodes", traced.changed_nodes},
+          {"changed_bytes", traced.changed_bytes}};
+}
+
+json json_of(comparison const& found) {
+  return {
+      {"before", {{"log", found.before_log}, {"peak_live_bytes", found.before_peak}}},
+      {"after", {{"log", found.after_log}, {"peak_live_bytes", found.after_peak}}},
+      {"change_bytes", static_cast<std::int64_t>(found.after_peak - found.before_peak)},
+      {"site_count", found.change_count},
+      {"sites", list_of(found.largest, [](site_change const& each) -> json {
+         return {
+             {"change_bytes", each.bytes()},           {"before_site", or_null(each.before_name)},
+             {"after_site", or_null(each.after_name)}, {"before_bytes", each.before.bytes},
+             {"after_bytes", each.after.bytes},        {"before_blocks", each.before.count},
+             {"after_blocks", each.after.count}};
+       })}};
+}
+
 }  // namespace
+
+std::string as_json(comparison const& found) { return dump(json_of(found)); }
+
+std::string as_json(job_findings const& findings) {
+  json const logs = list_of(findings.members, [](job_findings::member const& each) -> json {
+    return {{"log", each.profile.log},
+            {"peak_live_bytes", each.profile.peak_bytes},
+            {"live_at_end_bytes", each.live_at_end_bytes},
+            {"piled_bytes", each.piled_bytes},
+            {"failed_requests", each.failed_requests},
+            {"cause", each.cause ? json(name_of(*each.cause)) : json()}};
+  });
+  return dump({{"logs", logs}, {"largest", json_of(findings.largest)}});
+}
 
 std::string as_json(replay_findings const& findings) {
   json document = summary_of(findings.log);
@@ -214,7 +303,8 @@ std::string as_json(tuning_findings const& findings) {
       found.recommended ? json_of(findings.log.script, *found.recommended) : json();
   document["environment"] =
       found.recommended ? json(environment_line(found.recommended->resource)) : json();
-  document["diagnosis"] = json_of(found.failure);
+  document["advice"] = advice(findings);
+  add_health(document, findings.log, found.diagnosed);
   return dump(document);
 }
 
@@ -223,8 +313,10 @@ std::string as_json(report_findings const& findings) {
   charts const& drawn = findings.drawn;
   json document = json_of(findings.analyzed);
   document["device"] = findings.device.describe();
-  document["diagnosis"] = json_of(findings.failure);
-  if (findings.failure) {
+  if (!findings.analyzed.diagnosed.piles.empty())
+    document["pile_words"] =
+        describe_piles(findings.analyzed.log, findings.analyzed.diagnosed.piles);
+  if (!script.failures.empty()) {
     document["diagnosis"]["call"] = script.failures.back().step;
     document["diagnosis"]["seconds"] = seconds_at(script, script.failures.back().step);
   }
@@ -235,6 +327,9 @@ std::string as_json(report_findings const& findings) {
       {"seconds", list_of(drawn.samples, [&](auto done) { return seconds_at(script, done - 1); })},
       {"live", drawn.live}};
   document["blocks"] = blocks_of(script, drawn.blocks);
+  document["blocks"]["node"] = findings.traced.block_nodes;
+  document["flames"] = json_of(script, findings.traced);
+  document["has_call_stacks"] = script.call_stacks.frame_count() != 0;
   document["block_count"] = script.addresses.size();
   document["results"] = list_of(drawn.stacks, [&](charted_stack const& stack) {
     json entry = json_of(script, stack.result);

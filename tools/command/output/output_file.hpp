@@ -6,8 +6,9 @@
 
 namespace millpond::command {
 
-/// A file that takes its name only once it is whole, so that a failure leaves the old one as it
-/// was. "-" is standard output. Each call throws `std::system_error` if it fails.
+/// A file that takes its name only once it is whole, so that a failure or a signal leaves the old
+/// one as it was, and nothing else. "-" is standard output. Each call throws `std::system_error` if
+/// it fails.
 class output_file {
  public:
   explicit output_file(std::string path);

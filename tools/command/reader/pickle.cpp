@@ -2,11 +2,14 @@
 
 #include "command/reader/bad_log.hpp"
 
+#include <millpond/core/units.hpp>
+
 #include <absl/strings/str_format.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
+#include <utility>
 
 namespace millpond::detail {
 namespace {
@@ -54,13 +57,14 @@ enum class opcode : std::uint8_t {
 
 class pickle::machine {
  public:
-  explicit machine(pickle& result) : result_{result} {}
+  machine(pickle& result, input& source, hook& objects)
+      : result_{result}, source_{source}, objects_{objects}, rest_{source.window()} {}
 
-  value run() {
+  [[gnu::flatten]] value run() {
     for (;;) {
       auto const code = static_cast<opcode>(number(1));
-      if (code == opcode::stop) return top();
-      if (!push_plain(code) && !build(code) && !remember(code)) {
+      if (code == opcode::stop) return finish(top());
+      if (!remember(code) && !push_plain(code) && !build(code)) {
         throw bad_log{absl::StrFormat(
             "byte %d: the pickle holds more than plain values (opcode 0x%02x), so it is no PyTorch "
             "memory snapshot. Nothing in it was run",
@@ -70,6 +74,17 @@ class pickle::machine {
   }
 
  private:
+  static constexpr std::size_t no_memo = ~std::size_t{0};
+
+  /// A container that may still gain items. It is whole once it is put in another, or fetched from
+  /// the memo.
+  struct unfinished {
+    kind type;
+    std::size_t memo;
+    std::size_t stack_place;
+    std::vector<value> contents;
+  };
+
   bool push_plain(opcode code) {
     switch (code) {
       case opcode::proto:
@@ -157,16 +172,30 @@ class pickle::machine {
   void require(bool is_sound) const {
     if (!is_sound) throw bad_log{absl::StrFormat("byte %d: the pickle is damaged", at_ - 1)};
   }
-  bool skip(std::size_t bytes) {
-    if (bytes > result_.bytes_.size() - at_) throw bad_log{"the pickle ends early"};
+  /// The view lasts until the next call.
+  std::string_view take(std::size_t bytes) {
+    if (bytes > rest_.size()) [[unlikely]] {
+      read_more(bytes);
+    }
     at_ += bytes;
-    return true;
+    rest_.remove_prefix(bytes);
+    return {rest_.data() - bytes, bytes};
   }
+  [[gnu::noinline]] void read_more(std::size_t bytes) {
+    if (at_ + bytes > max_pickle_bytes) {
+      throw bad_log{"the snapshot is larger than the limit of " + format_bytes(max_pickle_bytes)};
+    }
+    source_.consume(source_.window().size() - rest_.size());
+    while (source_.window().size() < bytes) {
+      if (!source_.extend()) throw bad_log{"the pickle ends early"};
+    }
+    rest_ = source_.window();
+  }
+  bool skip(std::size_t bytes) { return take(bytes).size() == bytes; }
   /// Little-endian, and only the low 64 bits.
   std::uint64_t number(std::size_t bytes) {
-    skip(bytes);
     std::uint64_t low = 0;
-    std::memcpy(&low, result_.bytes_.data() + at_ - bytes, std::min(bytes, sizeof low));
+    std::memcpy(&low, take(bytes).data(), std::min(bytes, sizeof low));
     return low;
   }
   std::uint64_t signed_number(std::size_t bytes) {
@@ -179,10 +208,11 @@ class pickle::machine {
     stack_.push_back(item);
     return true;
   }
-  bool push_integer(std::uint64_t integer) { return push({kind::integer, 0, integer}); }
-  bool push_text(std::size_t length) {
-    return skip(length) && push({kind::text, static_cast<std::uint32_t>(length), at_ - length});
+  bool push_integer(std::uint64_t integer) {
+    value const made{kind::integer, integer};
+    return push(made.number == integer ? made : value{});
   }
+  bool push_text(std::size_t length) { return push(result_.make_text(take(length))); }
   [[nodiscard]] value top() const {
     require(!stack_.empty());
     return stack_.back();
@@ -194,47 +224,88 @@ class pickle::machine {
     marks_.pop_back();
     return count;
   }
-  void move_top(std::size_t count, std::vector<value>& container) {
+  void move_top(std::size_t count, std::vector<value>& contents) {
     require(count <= stack_.size());
-    container.insert(container.end(), stack_.end() - static_cast<std::ptrdiff_t>(count),
-                     stack_.end());
+    for (value const item : std::span{stack_}.last(count)) contents.push_back(finish(item));
     stack_.resize(stack_.size() - count);
   }
   bool make(kind type, std::size_t count) {
-    move_top(count, result_.containers_.emplace_back());
-    return push({type, 0, result_.containers_.size() - 1});
+    if (free_numbers_.empty()) {
+      free_numbers_.push_back(unfinished_.size());
+      unfinished_.emplace_back();
+    }
+    value const made{kind::unfinished, free_numbers_.back()};
+    free_numbers_.pop_back();
+    unfinished& container = unfinished_[made.number];
+    move_top(count, container.contents);
+    container.type = type;
+    container.memo = no_memo;
+    container.stack_place = stack_.size();
+    return push(made);
   }
   bool add_to(kind type, std::size_t count) {
     require(count < stack_.size() && (type != kind::dict || count % 2 == 0));
     value const container = stack_[stack_.size() - count - 1];
-    require(container.type == type);
-    move_top(count, result_.containers_[container.number]);
+    require(container.type == kind::unfinished && unfinished_[container.number].type == type);
+    move_top(count, unfinished_[container.number].contents);
     return true;
+  }
+
+  value finish(value item) {
+    return item.type == kind::unfinished ? finish_container(item.number) : item;
+  }
+  [[gnu::noinline]] value finish_container(std::size_t index) {
+    unfinished& container = unfinished_[index];
+    std::optional<value> whole = objects_.replace(container.type, container.contents);
+    if (!whole) {
+      whole = value{container.type, result_.containers_.size()};
+      result_.containers_.push_back(std::move(container.contents));
+    }
+    container.contents.clear();
+    free_numbers_.push_back(index);
+    if (container.memo != no_memo) memo_[container.memo] = *whole;
+    return stack_[container.stack_place] = *whole;
   }
 
   bool put(std::size_t index) {
     require(index <= memo_.size() + 1);  // Python counts from 0 or 1, and skips no number
-    memo_.resize(std::max(memo_.size(), index + 1));
+    while (memo_.size() <= index) memo_.emplace_back();
+    require(memo_[index].type != kind::unfinished);
+    if (value const item = top(); item.type == kind::unfinished)
+      require(std::exchange(unfinished_[item.number].memo, index) == no_memo);
     memo_[index] = top();
     return true;
   }
   bool get(std::size_t index) {
     require(index < memo_.size());
-    return push(memo_[index]);
+    return push(finish(memo_[index]));
   }
 
   pickle& result_;
+  input& source_;
+  hook& objects_;
+  std::string_view rest_;  // of the source's window
   std::size_t at_ = 0;
   std::vector<value> stack_;
   std::vector<std::size_t> marks_;
-  std::vector<value> memo_;
+  std::deque<value> memo_;
+  std::vector<unfinished> unfinished_;
+  std::vector<std::size_t> free_numbers_;  // in `unfinished_`
 };
 
-pickle::pickle(std::string_view bytes) : bytes_{bytes}, root_{machine{*this}.run()} {}
+pickle::value pickle::read(input& source, hook& objects) {
+  return machine{*this, source, objects}.run();
+}
+
+pickle::value pickle::make_text(std::string_view text) {
+  auto known = text_numbers_.find(text);
+  if (known == text_numbers_.end())
+    known = text_numbers_.emplace(texts_.emplace_back(text), text_numbers_.size()).first;
+  return {kind::text, known->second};
+}
 
 std::string_view pickle::text(value of) const noexcept {
-  return of.type == kind::text ? std::string_view{bytes_.data() + of.number, of.length}
-                               : std::string_view{};
+  return of.type == kind::text ? texts_[of.number] : std::string_view{};
 }
 
 std::span<pickle::value const> pickle::items(value list) const noexcept {
@@ -242,11 +313,15 @@ std::span<pickle::value const> pickle::items(value list) const noexcept {
   return containers_[list.number];
 }
 
-pickle::value pickle::find(value dict, std::string_view key) const noexcept {
-  if (dict.type != kind::dict) return {};
-  std::vector<value> const& entries = containers_[dict.number];
-  for (std::size_t index = 0; index < std::min<std::size_t>(entries.size(), 128); index += 2) {
-    if (text(entries[index]) == key) return entries[index + 1];
+pickle::value pickle::find(value dict, std::string_view key) const {
+  auto const known = text_numbers_.find(key);
+  if (dict.type != kind::dict || known == text_numbers_.end()) return {};
+  return find(containers_[dict.number], {kind::text, known->second});
+}
+
+pickle::value pickle::find(std::span<value const> contents, value key) noexcept {
+  for (std::size_t index = 0; index < std::min<std::size_t>(contents.size(), 128); index += 2) {
+    if (contents[index] == key) return contents[index + 1];
   }
   return {};
 }

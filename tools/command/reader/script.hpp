@@ -119,7 +119,8 @@ struct log_script {
   };
   std::deque<line_mark> line_marks;
 
-  /// Counted from 1, as an editor does. For a PyTorch snapshot, the entry of the trace.
+  /// Counted from 1, as an editor does. For a PyTorch snapshot, the entry of the trace, or zero
+  /// for a block that is older.
   [[nodiscard]] std::size_t line_of(std::size_t step) const;
   [[nodiscard]] call_context context_of(std::size_t step) const {
     return contexts[origins[step].context];

@@ -1,11 +1,16 @@
 #include "command/reader/snapshot.hpp"
 
+#include "command/reader/call_site.hpp"
 #include "command/reader/pickle.hpp"
+#include "command/reader/snapshot_objects.hpp"
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
+#include <ranges>
+#include <set>
 #include <span>
 #include <string>
 #include <utility>
@@ -16,126 +21,203 @@ namespace {
 
 using value = pickle::value;
 
-int choose_device(pickle const& snapshot, std::span<value const> traces,
-                  std::optional<int> wanted) {
-  std::vector<int> traced;
-  for (std::size_t device = 0; device < traces.size(); ++device) {
-    if (!snapshot.items(traces[device]).empty()) traced.push_back(static_cast<int>(device));
-  }
-  if (traced.empty()) {
-    throw bad_log{
-        "the snapshot has no trace: call torch.cuda.memory._record_memory_history() before the "
-        "work"};
-  }
-  if (wanted ? std::ranges::count(traced, *wanted) == 0 : traced.size() > 1) {
-    throw bad_log{"choose a device with --log-device: the snapshot traces " +
-                  absl::StrJoin(traced, ", ")};
-  }
-  return wanted.value_or(traced.front());
-}
-
-/// The innermost line of Python outside installed packages, or failing that inside them.
-std::string label_of(pickle const& snapshot, value entry) {
-  constexpr std::size_t most_frames = 256;
-  constexpr std::size_t longest_part = 1024;
-  auto const part = [&](value frame, std::string_view key) {
-    return snapshot.text(snapshot.find(frame, key)).substr(0, longest_part);
-  };
-  std::span<value const> const frames = snapshot.items(snapshot.find(entry, "frames"));
-  std::optional<value> chosen;
-  for (value const frame : frames.first(std::min(frames.size(), most_frames))) {
-    std::string_view const file = part(frame, "filename");
-    if (!file.ends_with(".py") && !file.starts_with('<')) continue;
-    bool const is_own = file.find("-packages/") == std::string_view::npos;
-    if (is_own || !chosen) chosen = frame;
-    if (is_own) break;
-  }
-  if (!chosen) return {};
-  std::string_view const file = part(*chosen, "filename");
-  return absl::StrCat(std::string{file.substr(file.rfind('/') + 1)}, ":",
-                      snapshot.find(*chosen, "line").number, " ",
-                      std::string{part(*chosen, "name")});
+std::optional<std::uint64_t> integer(value item) {
+  return item.type == pickle::kind::integer ? std::optional{std::uint64_t{item.number}}
+                                            : std::nullopt;
 }
 
 /// What an entry added to the allocator's reserved bytes, modulo 2^64.
-std::size_t growth_of(pickle const& snapshot, value entry) {
-  std::string_view const action = snapshot.text(snapshot.find(entry, "action"));
-  std::size_t const size = snapshot.find(entry, "size").number;
-  if (action == "segment_alloc" || action == "segment_map") return size;
-  return action == "segment_free" || action == "segment_unmap" ? -size : 0;
+std::size_t growth_of(trace_entry const& entry) {
+  std::size_t const size = integer(entry.size).value_or(0);
+  if (entry.action == trace_action::reserve) return size;
+  return entry.action == trace_action::release ? -size : 0;
 }
 
-/// The trace may start late, so this works back from the segments held at its end.
-std::size_t reserved_before(pickle const& snapshot, std::span<value const> trace, int device) {
-  std::size_t reserved = 0;
-  for (value const segment : snapshot.items(snapshot.find(snapshot.root(), "segments"))) {
-    if (std::cmp_equal(snapshot.find(segment, "device").number, device)) {
-      reserved += snapshot.find(segment, "total_size").number;
+class snapshot_reader {
+ public:
+  snapshot_reader(input& source, row_sink& sink) : sink_{sink} {
+    value const root = values_.read(source, objects_);
+    value const traces = values_.find(root, "device_traces");
+    value const segments = root.type == pickle::kind::list ? root : values_.find(root, "segments");
+    traces_ = values_.items(traces);
+    segments_ = values_.items(segments);
+    bool const are_segments = std::ranges::all_of(
+        segments_, [&](value each) { return integer_in(each, "total_size").has_value(); });
+    if (!are_segments ||
+        (traces.type != pickle::kind::list && segments.type != pickle::kind::list)) {
+      throw bad_log{
+          "the pickle has neither device_traces nor segments, so it is no PyTorch memory snapshot"};
     }
   }
-  for (value const entry : trace) reserved -= growth_of(snapshot, entry);
-  return reserved;
-}
 
-struct position {
-  int device;
-  std::size_t entry;
-  std::size_t reserved;
-};
-
-void read_entry(pickle const& snapshot, value entry, position const& at, row_sink& sink) {
-  auto const integer = [&](std::string_view key) -> std::optional<std::uint64_t> {
-    value const found = snapshot.find(entry, key);
-    return found.type == pickle::kind::integer ? std::optional{found.number} : std::nullopt;
-  };
-  auto const required = [&](char const* key) {
-    if (auto const found = integer(key)) return *found;
-    throw bad_log{
-        absl::StrCat("entry ", at.entry, " of the trace has no whole number for \"", key, "\"")};
-  };
-
-  log_row row;
-  std::string_view const action = snapshot.text(snapshot.find(entry, "action"));
-  if (action == "oom") {
-    row.action = log_action::failure;
-    row.failure.device_free = integer("device_free");
-    if (at.reserved <= max_request) row.failure.reserved = at.reserved;
-  } else if (action == "alloc" || action == "free_requested") {
-    row.action = action == "alloc" ? log_action::allocate : log_action::free;
-    row.pointer = required("addr");
-  } else {
-    return;  // an internal event of PyTorch's allocator
+  void read(std::optional<int> wanted) {
+    choose_device(wanted);
+    read_segments();
+    walk_back();
+    add_older_blocks();
+    for (std::size_t line = 1; line <= trace_.size(); ++line) {
+      trace_entry const* const entry = objects_.entry(trace_[line - 1]);
+      if (entry == nullptr) continue;
+      reserved_ += growth_of(*entry);
+      if (is_call(entry)) add(*entry, line);
+    }
   }
-  row.size = required("size");
-  row.stream.handle = required("stream");
-  row.time = static_cast<std::int64_t>(integer("time_us").value_or(0) % microseconds_per_day);
-  row.device = at.device;
-  std::string const label = label_of(snapshot, entry);
-  row.label = label;
-  sink.add(row, at.entry);
-}
+
+ private:
+  [[nodiscard]] static bool is_call(trace_entry const* entry) noexcept {
+    return entry != nullptr && entry->action != trace_action::reserve &&
+           entry->action != trace_action::release;
+  }
+  [[nodiscard]] std::optional<std::uint64_t> integer_in(value dict, std::string_view key) const {
+    return integer(values_.find(dict, key));
+  }
+  [[nodiscard]] int device_of(value segment) const {
+    return static_cast<std::uint16_t>(integer_in(segment, "device").value_or(0));
+  }
+
+  void choose_device(std::optional<int> wanted) {
+    std::set<int> traced;
+    for (std::size_t device = 0; device < traces_.size(); ++device) {
+      if (!values_.items(traces_[device]).empty()) traced.insert(static_cast<int>(device));
+    }
+    std::set<int> used = traced;
+    for (value const segment : segments_) used.insert(device_of(segment));
+    if (used.empty()) {
+      throw bad_log{
+          "the snapshot has no trace and no memory: call "
+          "torch.cuda.memory._record_memory_history() before the work"};
+    }
+    std::set<int> const& likely = traced.empty() ? used : traced;
+    if (wanted ? !used.contains(*wanted) : likely.size() > 1) {
+      throw bad_log{"choose a device with --log-device: the snapshot has " +
+                    absl::StrJoin(used, ", ")};
+    }
+    device_ = wanted.value_or(*likely.begin());
+    if (traced.contains(device_))
+      trace_ = values_.items(traces_[static_cast<std::size_t>(device_)]);
+  }
+
+  /// What was held when the snapshot was taken. Before PyTorch 2.1 a block has no address, and its
+  /// frames are in its `history`.
+  void read_segments() {
+    for (value const segment : segments_) {
+      if (device_of(segment) != device_) continue;
+      reserved_ += integer_in(segment, "total_size").value_or(0);
+      address next = integer_in(segment, "address").value_or(0);
+      for (value const block : values_.items(values_.find(segment, "blocks"))) {
+        address const at = integer_in(block, "address").value_or(next);
+        std::size_t const size = integer_in(block, "size").value_or(0);
+        next = at + size;
+        if (values_.text(values_.find(block, "state")) != "active_allocated") continue;
+        std::span<value const> const history = values_.items(values_.find(block, "history"));
+        value const request = history.empty() ? block : history.front();
+        std::size_t const requested =
+            integer_in(request, history.empty() ? "requested_size" : "real_size").value_or(0);
+        live_[at] = {.address = {pickle::kind::integer, at},
+                     .size = {pickle::kind::integer, requested != 0 ? requested : size},
+                     .stream = {pickle::kind::integer, integer_in(segment, "stream").value_or(0)},
+                     .call_stack = snapshot_objects::call_stack(values_.find(request, "frames"))};
+      }
+    }
+  }
+
+  /// Undoes the trace, which leaves what was held when it began.
+  void walk_back() {
+    for (std::size_t line = trace_.size(); line > 0; --line) {
+      trace_entry const* const entry = objects_.entry(trace_[line - 1]);
+      if (entry == nullptr) continue;
+      reserved_ -= growth_of(*entry);
+      if (!is_call(entry)) continue;
+      check(*entry, line);
+      has_calls_ = true;
+      start_ = entry->microseconds;
+      if (entry->action == trace_action::allocate) live_.erase(address{entry->address.number});
+      if (entry->action == trace_action::free) {
+        // A free's frames tell where the block ended, and not where it came from.
+        live_[address{entry->address.number}] = {entry->address, entry->size, entry->stream};
+      }
+    }
+  }
+
+  static void check(trace_entry const& entry, std::size_t line) {
+    auto const require = [&](value field, char const* key) {
+      if (integer(field)) return;
+      throw bad_log{
+          absl::StrCat("entry ", line, " of the trace has no whole number for \"", key, "\"")};
+    };
+    if (entry.action != trace_action::failure) require(entry.address, "addr");
+    require(entry.size, "size");
+    require(entry.stream, "stream");
+  }
+
+  void add_older_blocks() {
+    std::vector<trace_entry> blocks;
+    blocks.reserve(live_.size());
+    for (auto const& each : live_) blocks.push_back(each.second);
+    std::ranges::sort(blocks, {}, [](auto const& block) { return address{block.address.number}; });
+    for (trace_entry& block : blocks) {
+      block.microseconds = start_;
+      follows_older_blocks_ = !has_calls_ && &block == &blocks.back();
+      add(block, 0);
+    }
+    follows_older_blocks_ = !blocks.empty();
+  }
+
+  void add(trace_entry const& entry, std::size_t line) {
+    log_row row;
+    if (entry.action == trace_action::failure) {
+      row.action = log_action::failure;
+      row.failure.device_free = integer(entry.address);
+      if (reserved_ <= max_request) row.failure.reserved = reserved_;
+    } else {
+      row.action = entry.action == trace_action::free ? log_action::free : log_action::allocate;
+      row.pointer = entry.address.number;
+    }
+    row.size = entry.size.number;
+    row.stream.handle = entry.stream.number;
+    row.time = static_cast<std::int64_t>(entry.microseconds % microseconds_per_day);
+    row.day =
+        static_cast<std::uint32_t>((std::max(entry.microseconds, start_) / microseconds_per_day) -
+                                   start_ / microseconds_per_day);
+    row.device = device_;
+    // A snapshot does not tell how many calls came before its trace.
+    row.dropped_calls = std::exchange(follows_older_blocks_, false) ? 1 : 0;
+    std::uint32_t const stack = entry.action == trace_action::free ? 0 : entry.call_stack;
+    row.label = label_of(stack);
+    sink_.add_with_call_stack(row, line, stack);
+  }
+
+  /// The call site, if that is a line of Python.
+  std::string_view label_of(std::uint32_t stack) {
+    auto const [known, is_new] = labels_.try_emplace(stack);
+    if (is_new && stack != call_stack_table::none) {
+      stack_frame const& own = sink_.call_stacks.frame(sites_.find(stack).own);
+      if (is_python(own)) known->second = values_.make_text(describe(own));
+    }
+    return values_.text(known->second);
+  }
+
+  row_sink& sink_;
+  pickle values_;
+  snapshot_objects objects_{values_, sink_.call_stacks};
+  std::span<value const> traces_;
+  std::span<value const> segments_;
+
+  int device_ = 0;
+  std::span<value const> trace_;
+  bool has_calls_ = false;
+  std::uint64_t start_ = 0;  // the time of the first call
+  absl::flat_hash_map<address, trace_entry> live_;
+  std::size_t reserved_ = 0;
+  bool follows_older_blocks_ = false;
+  call_site_finder sites_{sink_.call_stacks};
+  absl::flat_hash_map<std::uint32_t, value> labels_;
+};
 
 }  // namespace
 
 void read_snapshot(input& source, std::optional<int> device, row_sink& sink) {
-  while (source.extend()) {
-    if (source.window().size() > max_snapshot_bytes) {
-      throw bad_log{"the snapshot is larger than the limit of " + format_bytes(max_snapshot_bytes)};
-    }
-  }
-  pickle const snapshot{source.window()};
-  value const traces = snapshot.find(snapshot.root(), "device_traces");
-  if (traces.type != pickle::kind::list) {
-    throw bad_log{"the pickle has no device_traces, so it is no PyTorch memory snapshot"};
-  }
-  int const chosen = choose_device(snapshot, snapshot.items(traces), device);
-  auto const trace = snapshot.items(snapshot.items(traces)[static_cast<std::size_t>(chosen)]);
-  position at{chosen, 0, reserved_before(snapshot, trace, chosen)};
-  for (value const entry : trace) {
-    ++at.entry;
-    at.reserved += growth_of(snapshot, entry);
-    read_entry(snapshot, entry, at, sink);
-  }
+  snapshot_reader{source, sink}.read(device);
 }
 
 }  // namespace millpond::detail

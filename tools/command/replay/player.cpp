@@ -67,12 +67,13 @@ void player::play_calls(std::size_t end) {
     elapsed_ += std::chrono::steady_clock::now() - start;
     done_ = index;
   };
+  auto calls = script.steps.begin() + static_cast<std::ptrdiff_t>(index);
   for (label shown; index < end; ++index) {
     if (has_labels && shown != stage_.labels[script.context_of(index).label]) {
       shown = stage_.labels[script.context_of(index).label];
       scope.emplace(shown);
     }
-    step const next = script.steps[index];
+    step const next = *calls++;
     stream_ref const stream = stage_.streams[next.stream];
     if (next.kind == step_kind::allocate) {
       blocks_[next.slot] = stack_.allocate(stream, next.bytes, next.alignment());

@@ -101,7 +101,7 @@ replay_result replayer::run(std::string const& resource, replay_plan const& plan
   try {
     trial{stage_, plan, result}.run();
   } catch (out_of_memory const& error) {
-    result.out_of_memory = {0, 0, error.what()};
+    result.out_of_memory = {std::nullopt, 0, error.what()};
   }
   return result;
 }

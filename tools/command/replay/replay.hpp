@@ -13,8 +13,8 @@
 namespace millpond::command {
 
 struct replay_stop {
-  std::size_t line = 0;  ///< Zero if the stack could not be built.
-  std::size_t pass = 0;  ///< Zero is the cold one.
+  std::optional<std::size_t> line;  ///< Empty if the stack could not be built.
+  std::size_t pass = 0;             ///< Zero is the cold one.
   std::string message;
 };
 

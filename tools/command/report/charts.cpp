@@ -78,8 +78,8 @@ std::vector<mapped_block> choose_blocks(log_script const& script, std::size_t mo
 }  // namespace
 
 charts chart(log_script const& script, std::vector<std::string> const& stacks) {
-  // About 6 MB of the page: a block takes up to 75 characters, and 16 more for each stack.
-  std::size_t const most_blocks = 6'000'000 / (75 + 16 * stacks.size());
+  // About 6 MB of the page: a block takes up to 80 characters, and 16 more for each stack.
+  std::size_t const most_blocks = 6'000'000 / (80 + 16 * stacks.size());
   charts found;
   choose_samples(script, found);
   found.blocks = choose_blocks(script, most_blocks);

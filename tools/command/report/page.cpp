@@ -21,10 +21,22 @@ constexpr char address_map_script[] =
 #include "address_map.js.inc"
     ;
 constexpr char plotting_library[] =
-#include "dygraph.min.js.inc"
+#include "dygraphs/dygraph.min.js.inc"
     ;
 constexpr char plotting_licence[] =
-#include "LICENSE.txt.inc"
+#include "dygraphs/LICENSE.txt.inc"
+    ;
+constexpr char flame_graph_script[] =
+#include "flame_graph.js.inc"
+    ;
+constexpr char flame_library[] =
+#include "d3/d3-flamegraph.min.js.inc"
+    ;
+constexpr char selection_library[] =
+#include "d3/d3-selection.min.js.inc"
+    ;
+constexpr char flame_licence[] =
+#include "d3/LICENSE.txt.inc"
     ;
 
 }  // namespace
@@ -42,6 +54,10 @@ std::string report_page(std::string const& data) {
                               {"{{style}}", page_style},
                               {"{{licence}}", plotting_licence},
                               {"{{library}}", plotting_library},
+                              {"{{flame_licence}}", flame_licence},
+                              {"{{flame_library}}", flame_library},
+                              {"{{selection_library}}", selection_library},
+                              {"{{flame_graph}}", flame_graph_script},
                               {"{{address_map}}", address_map_script},
                               {"{{script}}", page_script}});
 }

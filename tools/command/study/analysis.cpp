@@ -2,19 +2,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <functional>
 #include <tuple>
 #include <utility>
 
 namespace millpond::command {
 namespace {
-
-template <class Item, class Key>
-void keep_largest(std::vector<Item>& items, std::size_t top, Key key) {
-  auto const end = items.begin() + static_cast<std::ptrdiff_t>(std::min(top, items.size()));
-  std::ranges::partial_sort(items, end, std::greater{}, key);
-  items.erase(end, items.end());
-}
 
 std::vector<histogram_bin> make_bins(std::size_t count, std::uint64_t ratio) {
   std::vector<histogram_bin> bins{{1, {}}};
@@ -28,38 +20,10 @@ void trim_ends(std::vector<histogram_bin>& bins) {
              std::ranges::find_if(bins, [](auto const& bin) { return bin.total.count != 0; }));
 }
 
-live_set survey(log_script const& script, std::size_t done, std::size_t top,
-                std::vector<label_summary>& labels, std::size_t label_summary::* column) {
-  // Sorting needs four bytes a block, where a table of the groups could outgrow the log itself.
-  auto const group_of = [&](std::size_t born) {
-    return std::tuple<std::size_t, std::uint32_t, std::uint32_t>{
-        script.steps[born].bytes, script.context_of(born).label, script.steps[born].stream};
-  };
-  std::vector<std::uint32_t> blocks = live_after(script, done);
-  std::ranges::stable_sort(blocks, {}, group_of);
-
-  auto const rank = [](holder const& each) {
-    return std::pair{each.total.bytes, ~each.first_step};
-  };
-  live_set found;
-  for (std::uint32_t const born : blocks) {
-    if (found.largest.empty() || group_of(born) != group_of(found.largest.back().first_step)) {
-      if (found.largest.size() > 2 * top) keep_largest(found.largest, top, rank);
-      found.largest.push_back({{}, born});
-      ++found.holder_count;
-    }
-    std::size_t const bytes = script.steps[born].bytes;
-    found.largest.back().total.add(bytes);
-    found.total.add(bytes);
-    labels[script.context_of(born).label].*column += bytes;
-  }
-  keep_largest(found.largest, top, rank);
-  return found;
-}
-
 }  // namespace
 
-analysis analyze(log_script const& script, std::size_t top) {
+analysis analyze(loaded_log const& log, std::size_t top) {
+  log_script const& script = log.script;
   analysis found;
   found.sizes = make_bins(std::bit_width(max_request), 2);
   found.lifetimes = make_bins(14, 10);
@@ -72,8 +36,14 @@ analysis analyze(log_script const& script, std::size_t top) {
   for (std::uint32_t index = 0; index < script.steps.size(); ++index) {
     step const next = script.steps[index];
     stream_summary& stream = found.streams[next.stream];
+    if (next.kind == step_kind::allocate) born[next.slot] = index;
+    if (std::size_t const growth = growth_of(next); growth != 0) {
+      label_summary& label = found.labels[script.context_of(born[next.slot]).label];
+      label.at_end += growth;
+      if (index <= script.peak_step) label.at_peak += growth;
+    }
     if (next.kind == step_kind::allocate) {
-      born[next.slot] = index;
+      if (index < script.older_steps) found.older.add(next.bytes);
       found.allocated.add(next.bytes);
       found.sizes[std::bit_width(next.bytes - 1)].total.add(next.bytes);
       found.labels[script.context_of(index).label].allocated.add(next.bytes);
@@ -89,9 +59,9 @@ analysis analyze(log_script const& script, std::size_t top) {
     }
   }
 
-  std::size_t const until_peak = script.peak_live_bytes != 0 ? script.peak_step + 1 : 0;
-  found.at_peak = survey(script, until_peak, top, found.labels, &label_summary::at_peak);
-  found.at_end = survey(script, script.steps.size(), top, found.labels, &label_summary::at_end);
+  found.at_peak = survey(log, steps_to_peak(script), top);
+  found.at_end = survey(log, script.steps.size(), top);
+  if (!script.failures.empty()) found.at_failure = survey(log, script.failures.back().step, top);
   trim_ends(found.sizes);
   trim_ends(found.lifetimes);
   if (found.labels.size() == 1) found.labels.clear();

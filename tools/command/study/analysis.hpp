@@ -1,34 +1,13 @@
 #pragma once
 
 #include "command/loaded_log.hpp"
+#include "command/study/live_set.hpp"
 
 #include <cstddef>
 #include <cstdint>
 #include <vector>
 
 namespace millpond::command {
-
-struct tally {
-  std::size_t count = 0;
-  std::size_t bytes = 0;
-
-  void add(std::size_t size) noexcept {
-    ++count;
-    bytes += size;
-  }
-};
-
-/// Live blocks of one size, label and stream.
-struct holder {
-  tally total;
-  std::size_t first_step = 0;
-};
-
-struct live_set {
-  tally total;
-  std::size_t holder_count = 0;
-  std::vector<holder> largest;
-};
 
 struct histogram_bin {
   std::uint64_t up_to = 0;  ///< Inclusive.
@@ -54,6 +33,8 @@ struct analysis {
   std::size_t frees = 0;
   live_set at_peak;
   live_set at_end;
+  live_set at_failure;                   ///< The last.
+  tally older;                           ///< Live before the record began.
   std::vector<histogram_bin> sizes;      ///< By powers of two, from the first in use to the last.
   std::vector<histogram_bin> lifetimes;  ///< Of freed blocks, by powers of ten of a microsecond.
   std::vector<stream_summary> streams;   ///< Most bytes first.
@@ -61,6 +42,6 @@ struct analysis {
 };
 
 /// Lists other than the histograms keep their first `top` entries.
-[[nodiscard]] analysis analyze(log_script const& script, std::size_t top);
+[[nodiscard]] analysis analyze(loaded_log const& log, std::size_t top);
 
 }  // namespace millpond::command

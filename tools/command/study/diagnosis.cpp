@@ -1,201 +1,151 @@
 #include "command/study/diagnosis.hpp"
 
 #include "command/output/words.hpp"
-#include "command/study/analysis.hpp"
 
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
-#include <array>
-#include <map>
+#include <iterator>
+#include <numeric>
+#include <ranges>
 #include <utility>
 
 namespace millpond::command {
 namespace {
 
-struct verdict {
-  char const* cause;
-  std::string explanation;
-};
-
-struct leak {
-  tally total;
-  std::size_t example_step = 0;  // of the label that holds most
-};
-
-/// Blocks that are never freed, and that pile up all through a log in which others come and go.
-/// The first stretch is left out: there a program makes what it means to keep.
-std::optional<leak> find_leak(log_script const& script, std::size_t failure) {
-  constexpr std::size_t stretches = 8;
-  auto const stretch_of = [&](std::size_t index) { return index * stretches / failure; };
-  std::array<bool, stretches> has_free{};
-  std::array<bool, stretches> has_kept{};
-  for (std::size_t index = 0; index < failure; ++index) {
-    if (script.steps[index].kind == step_kind::free) has_free[stretch_of(index)] = true;
-  }
-  leak found;
-  std::vector<std::size_t> by_label(script.labels.size());
-  std::size_t most = 0;
-  for (std::uint32_t const born : live_after(script, script.steps.size())) {
-    // The last stretch holds what the failing work itself had made.
-    if (born >= failure || stretch_of(born) == 0 || stretch_of(born) == stretches - 1) continue;
-    has_kept[stretch_of(born)] = true;
-    found.total.add(script.steps[born].bytes);
-    std::size_t const held = by_label[script.context_of(born).label] += script.steps[born].bytes;
-    if (held > most) found.example_step = born;
-    most = std::max(most, held);
-  }
-  bool const is_steady =
-      std::ranges::count(has_kept, true) >= 5 && std::ranges::count(has_free, true) >= 6;
-  return is_steady ? std::optional{found} : std::nullopt;
+template <class Test>
+std::vector<pile> only(std::vector<pile> piles, Test wanted) {
+  std::erase_if(piles, [&](pile const& each) { return !wanted(each.evidence); });
+  return piles;
 }
 
-/// How many distinct addresses the log had used by then: for a pool, no more than it held.
-std::size_t bytes_touched(log_script const& script, std::size_t done) {
-  std::map<detail::address, detail::address> ranges;  // from each end to its beginning
-  auto logged = script.addresses.begin();
+std::size_t sum_of(std::vector<pile> const& piles, std::size_t (*part)(pile const&)) {
   std::size_t total = 0;
-  for (std::size_t index = 0; index < done; ++index) {
-    if (script.steps[index].kind != step_kind::allocate) continue;
-    detail::address begin = *logged++;
-    detail::address end = begin + align_up(script.steps[index].bytes, default_alignment);
-    auto next = ranges.lower_bound(begin);
-    if (next != ranges.end() && next->second <= begin && next->first >= end) continue;
-    for (; next != ranges.end() && next->second <= end; next = ranges.erase(next)) {
-      begin = std::min(begin, next->second);
-      end = std::max(end, next->first);
-      total -= next->first - next->second;
-    }
-    ranges.emplace(end, begin);
-    total += end - begin;
-  }
+  for (pile const& each : piles) total += part(each);
   return total;
 }
+std::size_t least_bytes(pile const& each) { return each.total.bytes; }
+std::size_t most_bytes(pile const& each) { return each.total.bytes + each.doubtful_bytes; }
 
-class inquiry {
- public:
-  inquiry(log_script const& script, assumed_device device)
-      : script_{script},
-        failure_{script.failures.back()},
-        facts_{failure_.facts},
-        request_{script.steps[failure_.step].bytes},
-        need_{failure_.live + std::min(request_, max_request)},
-        held_{std::max(facts_.reserved.value_or(0), failure_.live)},
-        total_{facts_.device_total},
-        assumed_{device} {
-    if (!total_ && device.is_certain) total_ = device.memory;
-    if (facts_.device_free) room_ = held_ + *facts_.device_free;
+/// How much else had changed by the failure: what the work needed beyond its peak in the first half
+/// of the piles' growth, and what could be had before but no longer.
+std::size_t other_change(log_script const& script, capacity const& room,
+                         std::vector<pile> const& piles) {
+  std::size_t const failure = script.failures.back().step;
+  std::size_t const first = piles.front().first_step;
+  auto const grown =
+      static_cast<double>(sum_of(piles, [](pile const& each) { return each.recorded_bytes; }));
+  std::size_t live = 0;
+  std::size_t usual = 0;  // had the piles been whole already
+  for (std::size_t index = 0; index <= std::midpoint(first, failure); ++index) {
+    live += growth_of(script.steps[index]);
+    if (index < first) continue;
+    double const to_come =
+        grown * static_cast<double>(failure - index) / static_cast<double>(failure - first + 1);
+    usual = std::max(usual, live + static_cast<std::size_t>(to_come));
+  }
+  return room.need() - std::min(room.need(), usual) + room.earlier_peak() -
+         std::min(room.earlier_peak(), room.need());
+}
+
+bool is_slight(std::size_t bytes, capacity const& room) { return bytes <= room.need() / 100; }
+
+/// The record ends in the middle of the work, so it cannot show that the work would have failed
+/// without the piles, unless this request would have, or they are slight.
+bool may_be_to_blame(log_script const& script, capacity const& room,
+                     std::vector<pile> const& piles) {
+  std::size_t const bytes = sum_of(piles, most_bytes);
+  bool const has_lost_memory = room.earlier_peak() > room.at_most();
+  if (bytes == 0 || room.need() > room.at_most() + bytes || has_lost_memory) return false;
+  bool const would_make_room = room.need() > room.at_most() || bytes >= room.request() / 2;
+  return other_change(script, room, piles) < 2 * bytes ||
+         (would_make_room && !is_slight(bytes, room));
+}
+
+/// Piles are the cause if the request would have fitted without them, and they far outweigh all
+/// else that had changed.
+verdict judge(loaded_log const& log, capacity const& room, std::vector<pile> const& found) {
+  auto const strong = only(found, [](auto evidence) { return evidence == pile_evidence::strong; });
+  if (std::size_t const bytes = sum_of(strong, least_bytes);
+      !is_slight(bytes, room) && room.need() <= room.at_least() + bytes &&
+      other_change(log.script, room, strong) <= bytes / 2) {
+    return {failure_cause::leak,
+            absl::StrCat(describe_piles(log, strong), " Without them the request of ",
+                         format_bytes(room.request()), " would have fitted.")};
   }
 
-  [[nodiscard]] verdict judge() const {
-    if (auto const leaked = judge_leak()) return *leaked;
-    if (total_ && need_ > *total_) return true_need(*total_);
-    if (room_ && need_ > *room_) return judge_full_device();
-    if (facts_.cap && need_ > *facts_.cap) {
-      return {"limit", absl::StrCat(need(), ", which is more than the stack's limit of ",
-                                    format_bytes(*facts_.cap),
-                                    room_ ? absl::StrCat(", though the device had ",
-                                                         format_bytes(*facts_.device_free), " free")
-                                          : "",
-                                    ". Raise the limit.")};
+  verdict plain = room.judge();
+  auto const suspects =
+      only(found, [](auto evidence) { return evidence != pile_evidence::no_frees; });
+  if (may_be_to_blame(log.script, room, suspects)) {
+    char const* doubt =
+        " More than that had changed, so the record does not show that they are the cause. Record "
+        "a run with inputs of one size, alone on its device. ";
+    if (suspects.front().evidence == pile_evidence::little_work) {
+      doubt =
+          " Little else came and went meanwhile, so they may be a leak or what one pass needs. "
+          "Record a run with smaller inputs, which finishes several steps. ";
+    } else if (suspects.front().evidence == pile_evidence::few_rounds ||
+               suspects.front().doubtful_bytes != 0) {
+      doubt =
+          " The record shows too little of their growth to tell whether they are a leak. Record "
+          "more steps, from the program's start. ";
     }
-    if (room_ || facts_.cap)
-      return fragmentation(std::min(room_.value_or(max_request), facts_.cap.value_or(max_request)));
-    return judge_without_facts();
+    return {failure_cause::unknown,
+            absl::StrCat(describe_piles(log, suspects), doubt, plain.explanation)};
   }
 
- private:
-  [[nodiscard]] std::string need() const {
-    return absl::StrCat("The request of ", format_bytes(request_), " and the ",
-                        format_bytes(failure_.live), " that were live come to ",
-                        format_bytes(need_));
-  }
+  auto const steady =
+      only(found, [](auto evidence) { return evidence != pile_evidence::few_rounds; });
+  if (!steady.empty()) absl::StrAppend(&plain.explanation, " ", describe_piles(log, steady));
+  return plain;
+}
 
-  /// Only a leak without which the request would have fitted is the cause.
-  [[nodiscard]] std::optional<verdict> judge_leak() const {
-    std::optional<leak> const found = find_leak(script_, failure_.step);
-    if (!found || found->total.bytes < failure_.live / 10) return std::nullopt;
-    std::size_t const room =
-        std::min({room_.value_or(max_request), facts_.cap.value_or(max_request),
-                  total_.value_or(max_request)});
-    bool const is_to_blame = room == max_request
-                                 ? found->total.bytes >= request_
-                                 : need_ > room && need_ - found->total.bytes <= room;
-    if (!is_to_blame) return std::nullopt;
-    std::string const& label = script_.labels[script_.context_of(found->example_step).label];
-    return verdict{"leak",
-                   absl::StrCat("At least ", format_bytes(found->total.bytes), " in ",
-                                counted(found->total.count, "block"),
-                                " piled up through the run and were never freed",
-                                label.empty() ? "" : ", most of it under the label " + label,
-                                " (one is on line ", script_.line_of(found->example_step),
-                                "). Without them the request of ", format_bytes(request_),
-                                " would have fitted.")};
-  }
-
-  [[nodiscard]] verdict judge_full_device() const {
-    // Every process pays for its CUDA context, so that is not counted as another program's memory.
-    constexpr std::size_t context_share = 50;
-    if (!total_ || *total_ < *room_ + *total_ / context_share) return true_need(*room_);
-    return {"outside",
-            absl::StrCat(need(), ", which would fit in the device's ", format_bytes(*total_),
-                         ", but ", format_bytes(*total_ - *room_),
-                         " were in use outside the stack, by other allocators or processes.")};
-  }
-
-  [[nodiscard]] verdict judge_without_facts() const {
-    if (!total_ && need_ > assumed_.memory) return true_need(assumed_.memory);
-    std::size_t const touched = bytes_touched(script_, failure_.step);
-    if (touched >= need_) return fragmentation(std::min(touched, total_.value_or(touched)));
-    return {
-        "unknown",
-        absl::StrCat(
-            need(),
-            total_ ? absl::StrCat(", which would fit in ", format_bytes(*total_),
-                                  ": a limit, or memory used outside the stack, was in the way. ")
-                   : ". Give the size of the program's device with --device-memory. ",
-            "A log from millpond's logging adaptor holds the cap and the device's free memory, "
-            "which settle it.")};
-  }
-
-  [[nodiscard]] verdict true_need(std::size_t available) const {
-    return {"need", absl::StrCat(need(), ", and the device offers ", format_bytes(available),
-                                 ". No stack can make that fit.")};
-  }
-  [[nodiscard]] verdict fragmentation(std::size_t available) const {
-    return {"fragmentation", absl::StrCat(need(), ", and the stack had ", format_bytes(available),
-                                          " to work with, but not in one piece.")};
-  }
-
-  log_script const& script_;
-  detail::script_failure const& failure_;
-  detail::failure_facts const& facts_;
-  std::size_t request_;
-  std::size_t need_;
-  std::size_t held_;
-  std::optional<std::size_t> total_;
-  std::optional<std::size_t> room_;  // what the stack held and what the device had left
-  assumed_device assumed_;
-};
+/// Frees that follow the last allocation are the program's clean-up.
+std::size_t end_of_work(log_script const& script) {
+  auto const backwards = script.steps | std::views::reverse;
+  return static_cast<std::size_t>(std::distance(
+      std::ranges::find_if(backwards, [](step next) { return next.kind == step_kind::allocate; }),
+      backwards.end()));
+}
 
 }  // namespace
 
-std::optional<diagnosis> diagnose(log_script const& script, assumed_device device) {
-  if (script.failures.empty()) return std::nullopt;
-  detail::script_failure const& last = script.failures.back();
-  verdict found = inquiry{script, device}.judge();
-  if (script.oddities.unmatched_frees.count != 0) {
-    found.explanation += " The log started late, so more may have been live than it shows.";
+health diagnose(loaded_log const& log, std::optional<std::size_t> device_memory) {
+  log_script const& script = log.script;
+  if (script.failures.empty()) {
+    for (std::size_t const done : {end_of_work(script), steps_to_peak(script)}) {
+      auto piles = only(find_piles(log, done),
+                        [](auto evidence) { return evidence == pile_evidence::strong; });
+      if (!piles.empty()) return {std::nullopt, std::move(piles)};
+    }
+    return {};
   }
-  bool const ends_the_log = std::none_of(
-      script.steps.begin() + static_cast<std::ptrdiff_t>(last.step), script.steps.end(),
-      [](step const& next) { return next.kind == step_kind::allocate; });
-  return diagnosis{found.cause,
-                   std::move(found.explanation),
-                   script.line_of(last.step),
-                   script.steps[last.step].bytes,
-                   last.live,
-                   ends_the_log};
+  detail::script_failure const& last = script.failures.back();
+  capacity const room{script, device_memory};
+  std::vector<pile> const piles = find_piles(log, last.step);
+  verdict found = judge(log, room, piles);
+  if (script.older_steps != 0 && found.cause != failure_cause::leak &&
+      found.cause != failure_cause::unknown) {
+    found.explanation += " The record starts late, so it does not show how its older blocks came.";
+  }
+  return {diagnosis{found.cause, std::move(found.explanation), last.step, room.request(), last.live,
+                    end_of_work(script) <= last.step},
+          only(piles, [](auto evidence) { return evidence != pile_evidence::few_rounds; })};
+}
+
+std::string describe_piles(loaded_log const& log, std::vector<pile> const& piles) {
+  std::size_t const example = piles.front().example_step;
+  site_table::site const& site = log.sites[log.site_of(example)];
+  std::string origin;
+  if (!site.name.empty()) {
+    origin = absl::StrCat(piles.size() > 1 ? ", the largest part" : ",",
+                          site.frame ? " at " : " under the label ", site.name);
+  }
+  return absl::StrCat(
+      "About ", format_bytes(sum_of(piles, least_bytes)), " in ",
+      counted(sum_of(piles, [](pile const& each) { return each.total.count; }), "block"),
+      " piled up", origin, " (one is on line ", log.script.line_of(example), " of the log).");
 }
 
 }  // namespace millpond::command

@@ -40,12 +40,12 @@ std::string add_size(std::string const& stack) {
 
 class tuner {
  public:
-  tuner(log_script const& script, std::size_t needed, std::size_t device_memory,
-        bool serves_last_request)
+  tuner(log_script const& script, std::size_t needed, std::size_t ceiling, bool serves_last_request)
       : replayer_{script, false},
         needed_{needed},
         grain_{needed >= 256_MiB ? 1_MiB : 64_KiB},
-        most_{align_down(device_memory, grain_)},
+        most_{std::max(align_down(ceiling, grain_), grain_)},
+        most_reserved_{ceiling < available_device_memory().total ? ceiling : max_request},
         last_request_{serves_last_request ? std::optional{script.failures.size() - 1}
                                           : std::nullopt} {}
 
@@ -117,13 +117,15 @@ class tuner {
   }
 
   [[nodiscard]] bool suffices(replay_result const& result) const {
-    return result.completed() && (!last_request_ || result.retries[*last_request_]);
+    return result.completed() && result.peak_reserved_bytes <= most_reserved_ &&
+           (!last_request_ || result.retries[*last_request_]);
   }
 
   replayer replayer_;
   std::size_t needed_;
   std::size_t grain_;
   std::size_t most_;
+  std::size_t most_reserved_;  // for where the device in use is larger than the log's
   std::optional<std::size_t> last_request_;
   progress_bar bar_{"tuning"};
   std::pair<double, double> share_;
@@ -133,10 +135,6 @@ class tuner {
 }  // namespace
 
 std::vector<std::string> tuning_patterns(std::vector<std::string> stacks) {
-  if (stacks.empty()) {
-    stacks = {"pool", "pool | cuda", "arena", "binning | pool"};
-    if (!device_is_simulated()) stacks.emplace_back("async");  // only a GPU shows what it holds
-  }
   for (std::string& stack : stacks) {
     if (!has_size(stack)) stack = add_size(stack);
     check_description(with_size(stack, 1_GiB));
@@ -144,24 +142,53 @@ std::vector<std::string> tuning_patterns(std::vector<std::string> stacks) {
   return stacks;
 }
 
-tuning tune(log_script const& script, std::vector<std::string> const& patterns,
-            assumed_device device) {
-  tuning found{script.peak_live_bytes, {}, std::nullopt, diagnose(script, device)};
-  bool const serves_last_request =
-      found.failure && found.failure->ends_the_log &&
-      found.failure->requested_bytes <=
-          device.memory - std::min(device.memory, found.failure->live_bytes);
-  if (serves_last_request) {
-    found.needed_bytes =
-        std::max(found.needed_bytes, found.failure->live_bytes + found.failure->requested_bytes);
+bool tuning::has_fitting_stack() const noexcept {
+  return std::ranges::any_of(stacks, [](auto const& each) { return each.least_bytes.has_value(); });
+}
+
+std::optional<std::size_t> logged_device_memory(log_script const& script) {
+  if (script.failures.empty()) return std::nullopt;
+  capacity const room{script, std::nullopt};
+  std::optional<std::size_t> const memory =
+      room.device_total() ? room.device_total() : room.offered();
+  // More than the device has can be live in managed memory.
+  bool const is_bound =
+      memory >= std::max<std::size_t>(script.peak_live_bytes, 1) && memory <= 64_TiB;
+  return is_bound ? memory : std::nullopt;
+}
+
+tuning tune(loaded_log const& log, std::vector<std::string> patterns,
+            std::optional<std::size_t> given_memory) {
+  if (patterns.empty()) {
+    patterns = tuning_patterns({"pool", "pool | cuda", "arena", "binning | pool"});
+    if (!device_is_simulated()) patterns.emplace_back("async");  // only a GPU shows what it holds
   }
-  tuner search{script, found.needed_bytes, device.memory, serves_last_request};
+  log_script const& script = log.script;
+  std::optional<std::size_t> const logged =
+      given_memory ? std::nullopt : logged_device_memory(script);
+  tuning found{.needed_bytes = script.peak_live_bytes,
+               .ceiling = std::min(available_device_memory().total, logged.value_or(max_request)),
+               .lacks_device_memory = !given_memory && !logged,
+               .diagnosed = diagnose(log, given_memory)};
+  bool const ends_in_failure = found.diagnosed.failure && found.diagnosed.failure->ends_the_log;
+  bool serves_last_request = false;
+  if (ends_in_failure) {
+    capacity const room{script, given_memory};
+    std::size_t const offered =
+        std::min(found.ceiling, given_memory ? max_request : room.offered().value_or(max_request));
+    serves_last_request = std::max(room.need(), script.peak_live_bytes) <= offered;
+    if (serves_last_request) {
+      found.needed_bytes = std::max(found.needed_bytes, room.need());
+      found.ceiling = offered;
+    }
+  }
+  tuner search{script, found.needed_bytes, found.ceiling, serves_last_request};
   double const share = 1 / static_cast<double>(patterns.size());
   for (std::string const& pattern : patterns) {
     found.stacks.push_back(
         search.search(pattern, {share * static_cast<double>(found.stacks.size()), share}));
   }
-  found.recommended = search.recommend(found.stacks);
+  if (serves_last_request || !ends_in_failure) found.recommended = search.recommend(found.stacks);
   return found;
 }
 

@@ -1,10 +1,10 @@
-#include "command/convert.hpp"
-
+#include "command/convert/convert.hpp"
 #include "command/output/progress_bar.hpp"
 #include "command/reader/read_log.hpp"
 #include "log/writer/csv_text.hpp"
 
 #include <cstdio>
+#include <vector>
 
 namespace millpond::command {
 namespace {
@@ -17,6 +17,20 @@ class converter final : public detail::row_sink {
     text_.add(row);
     if (text_.view().size() >= 1_MiB) flush();
   }
+  void add_with_call_stack(detail::log_row const& row, std::size_t line,
+                           std::uint32_t number) override {
+    made_stacks_.resize(call_stacks.stack_count());
+    if (made_stacks_[number].empty()) {
+      std::vector<stack_frame> frames;
+      for (std::uint32_t const frame : call_stacks.stack(number))
+        frames.push_back(call_stacks.frame(frame));
+      made_stacks_[number] = call_stack::of(frames);
+    }
+    detail::log_row whole = row;
+    whole.call_stack = made_stacks_[number];
+    add(whole, line);
+  }
+  void add_other_line(std::size_t /*line*/) override { ++other_lines; }
   void add_cut_row(std::size_t line) override {
     std::fprintf(stderr, "millpond: warning: the last row (line %zu) is cut, and is left out\n",
                  line);
@@ -26,19 +40,24 @@ class converter final : public detail::row_sink {
     text_.clear();
   }
 
+  std::size_t other_lines = 0;
+
  private:
   output_file& file_;
   detail::csv_text text_;
+  std::vector<call_stack> made_stacks_;
 };
 
 }  // namespace
 
-void convert(log_source const& source, output_file& file) {
+void write_csv(log_source const& source, output_file& file) {
   converter rows{file};
   progress_bar bar{"converting"};
   detail::read_rows(source.path, rows, {source.device, [&](double done) { bar.show(done); }});
   rows.flush();
-  file.finish();
+  if (rows.other_lines != 0)
+    std::fprintf(stderr, "millpond: warning: lines that are no rows, left out: %zu\n",
+                 rows.other_lines);
 }
 
 }  // namespace millpond::command

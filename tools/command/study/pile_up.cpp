@@ -1,0 +1,275 @@
+#include "command/study/pile_up.hpp"
+
+#include "command/study/growth.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+#include <ranges>
+#include <span>
+#include <utility>
+
+namespace millpond::command {
+namespace {
+
+/// The sites that hold most are followed one by one, and the rest as one more group.
+constexpr std::size_t most_sites = 63;
+
+/// Cuts a record into cells, by its calls or by its times.
+class record_cells {
+ public:
+  record_cells(log_script const& script, std::size_t done, bool by_time)
+      : script_{script},
+        by_time_{by_time},
+        begin_{by_time ? position(0) : script.older_steps},
+        length_{position(done - 1) + 1 - begin_} {}
+
+  [[nodiscard]] int of(std::size_t step) const {
+    return static_cast<int>((std::max(position(step), begin_) - begin_) * growth_cells / length_);
+  }
+  /// The first that is past the cell, or `done`.
+  [[nodiscard]] std::size_t step_after(int cell, std::size_t done) const {
+    return *std::ranges::partition_point(std::views::iota(std::size_t{0}, done),
+                                         [&](std::size_t step) { return of(step) <= cell; });
+  }
+
+ private:
+  [[nodiscard]] std::size_t position(std::size_t step) const {
+    return by_time_ ? script_.origins[step].microseconds : step;
+  }
+
+  log_script const& script_;
+  bool by_time_;
+  std::size_t begin_;
+  std::size_t length_;
+};
+
+std::size_t sum(std::vector<std::size_t> const& by_cell, int begin, int end) {
+  return std::reduce(by_cell.begin() + std::min(begin, end), by_cell.begin() + end);
+}
+
+struct block_group {
+  std::vector<std::uint32_t> live;  // the steps that allocated them, in order
+  std::size_t older_bytes_freed = 0;
+  std::vector<pile> piles;
+};
+
+class pile_search {
+ public:
+  pile_search(loaded_log const& log, std::size_t done)
+      : log_{log}, script_{log.script}, done_{done}, older_{script_.older_steps} {
+    std::vector<std::uint32_t> const live = live_after(script_, done);
+    std::vector<std::size_t> held(log.sites.size());
+    for (std::uint32_t const born : live) held[log.site_of(born)] += script_.steps[born].bytes;
+    std::vector<std::size_t> sites(held.size());
+    std::iota(sites.begin(), sites.end(), std::size_t{0});
+    keep_largest(sites, most_sites, [&](std::size_t site) { return std::pair{held[site], ~site}; });
+    group_numbers_.assign(held.size(), sites.size());
+    for (std::size_t rank = 0; rank < sites.size(); ++rank) group_numbers_[sites[rank]] = rank;
+    groups_.resize(sites.size() + 1);
+    for (std::uint32_t const born : live) groups_[group_of(born)].live.push_back(born);
+  }
+
+  std::vector<pile> run() {
+    search(false);
+    // A flight recorder's older blocks have their own times, which show a slow leak.
+    if (older_ != 0 && microseconds(older_) - microseconds(0) > microseconds(done_ - 1) / 2)
+      search(true);
+    if (older_ != 0) search_short_record();
+
+    std::vector<pile> piles;
+    for (block_group const& group : groups_)
+      piles.insert(piles.end(), group.piles.begin(), group.piles.end());
+    keep_largest(piles, piles.size(),
+                 [](pile const& each) { return std::pair{each.total.bytes, ~each.example_step}; });
+    return piles;
+  }
+
+ private:
+  [[nodiscard]] std::size_t group_of(std::size_t step) const {
+    return group_numbers_[log_.site_of(step)];
+  }
+  [[nodiscard]] std::size_t microseconds(std::size_t step) const {
+    return script_.origins[step].microseconds;
+  }
+  [[nodiscard]] std::size_t bytes_of(std::size_t step) const { return script_.steps[step].bytes; }
+  /// Of all sites.
+  [[nodiscard]] std::size_t kept_between(std::size_t begin, std::size_t end) const {
+    std::size_t kept = 0;
+    for (block_group const& group : groups_) {
+      for (std::uint32_t const born : born_between(group, begin, end)) kept += bytes_of(born);
+    }
+    return kept;
+  }
+  [[nodiscard]] static std::span<std::uint32_t const> born_between(block_group const& group,
+                                                                   std::size_t begin,
+                                                                   std::size_t end) {
+    return {std::ranges::lower_bound(group.live, begin),
+            std::ranges::lower_bound(group.live, std::max(begin, end))};
+  }
+
+  void search(bool by_time) {
+    record_cells const cells{script_, done_, by_time};
+    std::vector<growth_finder> finders(groups_.size() + 1);  // the last is for all the freed blocks
+    std::vector<std::uint32_t> born(script_.slots);
+    std::size_t older_bytes = 0;  // that were freed
+    for (std::uint32_t index = 0; index < done_; ++index) {
+      step const next = script_.steps[index];
+      if (next.kind == step_kind::allocate) born[next.slot] = index;
+      if (next.kind != step_kind::free) continue;
+      std::size_t const group = group_of(born[next.slot]);
+      int const first = cells.of(born[next.slot]);
+      finders[group].add_block(first, cells.of(index), next.bytes);
+      finders.back().add_block(first, cells.of(index), next.bytes);
+      if (born[next.slot] < older_) older_bytes += next.bytes;
+      if (!by_time) {
+        freed_[static_cast<std::size_t>(cells.of(index))] += next.bytes;
+        if (born[next.slot] < older_ && log_.site_of(born[next.slot]) == site_table::unnamed)
+          older_freed_[static_cast<std::size_t>(cells.of(index))] += next.bytes;
+      } else if (first < cells.of(older_) - 2) {
+        groups_[group].older_bytes_freed += next.bytes;
+      }
+    }
+    int const step_cells = finders.back().usual_lifetime();
+    if (!by_time) {
+      has_few_steps_ =
+          step_cells > growth_cells / 4 || older_bytes > sum(freed_, 0, growth_cells) / 8;
+    }
+    for (std::size_t number = 0; number < groups_.size(); ++number) {
+      block_group& group = groups_[number];
+      for (std::uint32_t const step : group.live)
+        finders[number].add_block(cells.of(step), growth_cells, bytes_of(step));
+      std::optional<growth> const steady = finders[number].find(true, step_cells);
+      if (by_time) {
+        if (steady && is_better_by_time(group, *steady))
+          group.piles = {make_pile(group, *steady, cells)};
+        continue;
+      }
+      if (steady) group.piles.push_back(make_pile(group, *steady, cells));
+      std::optional<growth> const uneven = finders[number].find(false, step_cells);
+      if (!uneven || (steady && uneven->bytes < 2 * steady->bytes)) continue;
+      pile more = make_pile(group, *uneven, cells);
+      if (std::exchange(more.evidence, pile_evidence::few_rounds) != pile_evidence::no_frees)
+        group.piles.push_back(more);
+    }
+  }
+
+  /// The older blocks show no frees, so a cache that evicts as fast as it fills looks like a pile.
+  [[nodiscard]] bool is_better_by_time(block_group const& group, growth const& rise) const {
+    double const recent = static_cast<double>(microseconds(done_ - 1) - microseconds(older_) + 1) /
+                          static_cast<double>(microseconds(done_ - 1) + 1);
+    return static_cast<double>(group.older_bytes_freed) <=
+               recent * static_cast<double>(rise.bytes) / 4 &&
+           (group.piles.empty() ||
+            std::cmp_greater(rise.bytes, group.piles.front().recorded_bytes));
+  }
+
+  [[nodiscard]] pile make_pile(block_group const& group, growth const& rise,
+                               record_cells const& cells) const {
+    std::size_t const begin = cells.step_after(rise.first_cell, done_);
+    std::size_t const end = cells.step_after(rise.last_cell, done_);
+    std::size_t const middle = std::midpoint(begin, end);
+    auto const bytes = static_cast<std::size_t>(rise.bytes);
+    pile found{.total = {static_cast<std::size_t>(rise.blocks), bytes},
+               .example_step = typical_block(born_between(group, begin, end)),
+               .first_step = std::max(begin, older_),
+               .recorded_bytes = begin < older_ ? 0 : bytes,
+               .evidence = pile_evidence::strong};
+    if (begin < older_) {
+      if (rise.is_doubtful) found.evidence = pile_evidence::few_rounds;
+      return found;
+    }
+    if (rise.first_cell < growth_cells / 2) add_older_blocks(found);
+    std::size_t const kept = kept_between(middle, end);
+    std::size_t const freed = sum(freed_, cells.of(middle), rise.last_cell + 1);
+    if (freed <= kept / 4) {
+      found.evidence = pile_evidence::no_frees;
+    } else if (rise.is_doubtful || may_replace_older_blocks(rise)) {
+      found.evidence = pile_evidence::few_rounds;
+    } else if (freed / 10 * 3 < kept) {
+      found.evidence = pile_evidence::little_work;
+    }
+    return found;
+  }
+
+  /// As an epoch's results do, if older blocks were freed just as it began, though later than those
+  /// of the record's first round; or as a cache's entries do, if they are still being freed.
+  [[nodiscard]] bool may_replace_older_blocks(growth const& rise) const {
+    int const pause = rise.longest_pause;
+    std::size_t const cleared = sum(older_freed_, std::max(rise.first_cell - pause, pause + 2),
+                                    rise.first_cell + rise.length() / steady_parts);
+    std::size_t const evicted = sum(older_freed_, rise.last_cell - rise.length() / 4, growth_cells);
+    return std::cmp_greater(cleared, rise.bytes / 2) || std::cmp_greater(evicted, rise.bytes / 8);
+  }
+
+  /// The one that has half of the bytes before it.
+  [[nodiscard]] std::size_t typical_block(std::span<std::uint32_t const> blocks) const {
+    std::size_t total = 0;
+    for (std::uint32_t const step : blocks) total += bytes_of(step);
+    std::size_t before = 0;
+    return *std::ranges::find_if(
+        blocks, [&](std::uint32_t step) { return (before += bytes_of(step)) > total / 2; });
+  }
+
+  /// The pile may have begun before the record did.
+  void add_older_blocks(pile& found) const {
+    std::size_t const example = found.example_step;
+    auto const stack_of = [&](std::size_t step) { return script_.context_of(step).call_stack; };
+    for (block_group const& group : groups_) {
+      for (std::uint32_t const step : born_between(group, 0, older_)) {
+        if (log_.site_of(step) == site_table::unnamed) {
+          if (bytes_of(step) / 4 <= bytes_of(example) && bytes_of(example) / 4 <= bytes_of(step))
+            found.doubtful_bytes += bytes_of(step);
+        } else if (log_.site_of(step) == log_.site_of(example) &&
+                   stack_of(step) == stack_of(example)) {
+          found.total.add(bytes_of(step));
+        }
+      }
+    }
+  }
+
+  /// A record that starts late may show just one or two blocks of a pile being added.
+  void search_short_record() {
+    for (block_group& group : groups_) {
+      auto const blocks =
+          born_between(group, older_, has_few_steps_ ? done_ : done_ - (done_ - older_) / 8);
+      if (!group.piles.empty() || blocks.empty() || !(has_few_steps_ || is_rare(blocks))) continue;
+      pile found{.example_step = typical_block(blocks),
+                 .first_step = older_,
+                 .evidence = pile_evidence::few_rounds};
+      for (std::uint32_t const step : blocks) found.total.add(bytes_of(step));
+      found.recorded_bytes = found.total.bytes;
+      add_older_blocks(found);
+      if (found.total.bytes + found.doubtful_bytes >= 2 * found.recorded_bytes)
+        group.piles.push_back(found);
+    }
+  }
+
+  /// Whether they came so seldom that the next may simply not have been due.
+  [[nodiscard]] bool is_rare(std::span<std::uint32_t const> blocks) const {
+    std::size_t longest_pause = blocks.front() - older_;
+    for (std::size_t index = 1; index < blocks.size(); ++index)
+      longest_pause = std::max<std::size_t>(longest_pause, blocks[index] - blocks[index - 1]);
+    return blocks.front() < done_ - (done_ - older_) / 4 &&
+           (blocks.size() == 1 || done_ - blocks.back() < 3 * longest_pause);
+  }
+
+  loaded_log const& log_;
+  log_script const& script_;
+  std::size_t done_;
+  std::size_t older_;
+  bool has_few_steps_ = false;
+  std::vector<std::size_t> group_numbers_;  // by site
+  std::vector<block_group> groups_;
+  std::vector<std::size_t> freed_ = std::vector<std::size_t>(growth_cells);  // bytes, by calls
+  std::vector<std::size_t> older_freed_ = freed_;                            // of no site
+};
+
+}  // namespace
+
+std::vector<pile> find_piles(loaded_log const& log, std::size_t done) {
+  if (done <= log.script.older_steps) return {};
+  return pile_search{log, done}.run();
+}
+
+}  // namespace millpond::command
