@@ -75,7 +75,7 @@ class MILLPOND_CAPABILITY alignas(cache_line) stream_cache {
     std::size_t calls_under_way = 0;  ///< Slow calls that have let go of the locks for a while.
     std::size_t last_slow_call = 0;
     std::size_t most_live_bytes = 0;
-    address growth_point = 0;     ///< Where the small pages last mapped for it end.
+    std::array<address, zone_count> growth_points{};  ///< Where the pages last mapped for it end.
     address draw_point = 0;       ///< Where what it last drew from the central list ends.
     std::size_t bytes_drawn = 0;  ///< Since it was last flushed.
   };

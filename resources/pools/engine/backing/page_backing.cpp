@@ -117,7 +117,8 @@ class page_backing final : public backing {
     } catch (out_of_memory const&) {
       return nullptr;  // the device has no room for the mappings
     }
-    range& block = ranges.commit(is_behind_stream ? call.own() : heap_->free_list());
+    // The rest of its last page would lead other streams in among a keeping stream's ranges.
+    range& block = ranges.commit(is_behind_stream || call.keeps_frees() ? call.own() : heap_->free_list());
     if (is_behind_stream) call.note_inherited();
     return &block;
   }

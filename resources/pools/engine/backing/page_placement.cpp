@@ -5,26 +5,33 @@
 namespace millpond::detail {
 namespace {
 
-/// Threads whose ranges adjoin share cache lines at each boundary. So with several streams, each
-/// one's fresh small pages go after its last ones, or else into the middle of the largest hole.
+/// Threads whose small ranges adjoin share cache lines at each boundary. And the free ranges of a
+/// stream that keeps its frees merge only if no other's lie between. So with several streams, each
+/// one's fresh pages go after its last ones, or else into the middle of the largest hole.
 void keep_streams_apart(requester const& call, address_space& space, placement_finder const& finder,
                         demand const& wanted, placement& chosen) MILLPOND_HEAP_LOCKED {
-  stream_cache::history& taker = call.cache()->past();
   block_shape const& shape = wanted.shape;
+  address& growth_point = call.cache()->past().growth_points[shape.zone];
   if (call.heap().counts().has_several_streams && wanted.carries == nullptr &&
       space.holes().holds(*chosen.first)) {
     range* hole = nullptr;
     std::size_t search_limit = search_limit_under(pressure::relaxed);
-    space.holes().in_zone(small_zone).visit_largest_first([&](range& each) {
-      if (hole == nullptr || each.begin == taker.growth_point) hole = &each;
-      return each.begin != taker.growth_point && --search_limit != 0;
+    space.holes().in_zone(shape.zone).visit_largest_first([&](range& each) {
+      if (hole == nullptr || each.begin == growth_point) hole = &each;
+      return each.begin != growth_point && --search_limit != 0;
     });
-    address const start = hole->begin + (hole->begin == taker.growth_point ? 0 : hole->size / 2);
+    address const start = hole->begin + (hole->begin == growth_point ? 0 : hole->size / 2);
     std::optional<placement> const apart =
         finder.at(*hole, align_up(start, std::max(shape.alignment, space.grain())), shape.size);
     if (apart && apart->missing <= chosen.missing) chosen = *apart;
   }
-  taker.growth_point = align_up(chosen.begin + shape.size, space.grain());
+  address const end = chosen.begin + shape.size;
+  range const* last = chosen.first;
+  while (last->end() < end) last = last->after;
+  if (!finder.holes.ranges->holds(*last)) return;
+  // A hole that moved pages have left is not where the stream grows.
+  address const mapped_end = finder.holes.part_for(*last, chosen.begin, end).end;
+  if (space.holes().holds(*chosen.first) || last->begin == growth_point) growth_point = mapped_end;
 }
 
 }  // namespace
@@ -48,7 +55,7 @@ std::optional<placement> find_page_placement(requester& call, address_space& spa
   shape.size += offset;
   std::optional<placement> found = search();
   if (!found && space.add_region(shape)) found = search();
-  if (found && shape.zone == small_zone && call.cache() != nullptr) {
+  if (found && call.cache() != nullptr && (shape.zone == small_zone || call.keeps_frees())) {
     keep_streams_apart(call, space, finder, wanted, *found);
   }
   return found;
