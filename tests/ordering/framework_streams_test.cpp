@@ -149,6 +149,16 @@ TEST_F(framework_pool, never_waits_for_the_device_while_there_is_room) {
   EXPECT_GE(pool.usage().reserved, 8 * 96_MiB);
 }
 
+TEST_F(framework_pool, lays_out_each_streams_ranges_so_that_they_merge) {
+  std::vector<std::pair<framework_stream, void*>> blocks;
+  for (int each = 0; each < 32; ++each) {
+    framework_stream const own = on(each % 2 == 0 ? first : second);
+    blocks.emplace_back(own, pool.allocate(own.attached(), 20_MiB));
+  }
+  for (auto const& [own, memory] : blocks) pool.deallocate(own.attached(), memory, 20_MiB);
+  EXPECT_GE(pool.usage().largest_free_block, 16 * 20_MiB);
+}
+
 TEST_F(framework_pool, gives_a_silent_streams_memory_to_another_when_short) {
   pool.set_cap(128_MiB);
   use_temporary(first, 100_MiB);

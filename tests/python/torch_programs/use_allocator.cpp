@@ -12,6 +12,11 @@
 extern "C" bool millpond_torch_install(bool shares_between_streams);
 extern "C" void millpond_torch_snapshot(bool with_history, void (*take)(void const*, std::size_t));
 
+// libtorch_cuda would call this, which no header declares.
+namespace c10::cuda::_internal {                   // NOLINT(readability-identifier-naming)
+void setHasPrimaryContext(bool (*)(DeviceIndex));  // NOLINT(readability-identifier-naming)
+}
+
 namespace {
 
 namespace api = c10::cuda::CUDACachingAllocator;
@@ -110,6 +115,7 @@ bool runs_out_of_memory() {
 
 // NOLINTNEXTLINE(bugprone-exception-escape): a failed check ends the program with its message.
 int main() {
+  c10::cuda::_internal::setHasPrimaryContext([](c10::DeviceIndex) { return true; });
   TORCH_CHECK(millpond_torch_install(false) && api::name() == "millpond");
   api::init(c10::cuda::device_count());
   for (bool const is_recorded : {false, true}) keep_the_stream_rules(is_recorded);

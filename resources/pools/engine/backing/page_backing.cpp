@@ -53,7 +53,9 @@ class page_backing final : public backing {
     space_.collect_retired();
     if (wanted.carries != nullptr && space_.pages_in(*wanted.carries).empty()) return nullptr;
     std::size_t const grain = space_.grain();
-    page_sizes const sizes = sizes_for(wanted, level);
+    page_sizes sizes = sizes_for(wanted, level);
+    // A framework's call takes microseconds anyway, and small pages leave less beside each gap.
+    if (call.keeps_frees()) sizes.largest = sizes.step;
     if (range* const built = build(call, wanted, sizes, level)) return built;
     if (level == pressure::relaxed || wanted.shape.zone == small_zone) return nullptr;
     // What is left may be too little for a whole step, or lie beside the small blocks.
@@ -118,7 +120,8 @@ class page_backing final : public backing {
       return nullptr;  // the device has no room for the mappings
     }
     // The rest of its last page would lead other streams in among a keeping stream's ranges.
-    range& block = ranges.commit(is_behind_stream || call.keeps_frees() ? call.own() : heap_->free_list());
+    range& block =
+        ranges.commit(is_behind_stream || call.keeps_frees() ? call.own() : heap_->free_list());
     if (is_behind_stream) call.note_inherited();
     return &block;
   }
