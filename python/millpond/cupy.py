@@ -1,6 +1,7 @@
 """Makes CuPy allocate from the resource of each device, on its current stream."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 import cupy
 from cupy_backends.cuda import stream as backend_stream
@@ -33,7 +34,7 @@ class _Glue:
 
 _native = _core.CupyAllocator.make(_Glue)
 
-allocator = _native.function()
+allocator = cast(Callable[[int], Any], _native.function())
 """For `cupy.cuda.using_allocator` and `cupy.cuda.set_allocator`."""
 
 

@@ -45,7 +45,7 @@ leak_report leaks_among(std::vector<tracked_allocation> blocks) {
     if (is_new) known->second = is_framework_workspace(each.stack);
     each.exempt = each.exempt || known->second;
   }
-  return leak_report{std::move(blocks)};
+  return leak_report{blocks};
 }
 
 /// Where one check's failures go.

@@ -270,7 +270,7 @@ class allocator final : public native_features {
     if (!is_ready_) return rows;
     blocks_.for_each(
         [&](block const& each) { rows.push_back(snapshot_row::of(row_kind::live_block, each)); });
-    for (DeviceIndex device = 0; device < std::ssize(devices_); ++device) {
+    for (DeviceIndex device = 0; device < c10::cuda::device_count(); ++device) {
       for (auto const idle : on(device).idle_ranges()) {
         rows.push_back({row_kind::idle_range, device, idle.data(), idle.size()});
       }

@@ -4,9 +4,8 @@
 
 #include <millpond/core/attempt.hpp>
 #include <millpond/core/device_wait.hpp>
+#include <millpond/driver/device.hpp>
 #include <millpond/upstream/shared_block.hpp>
-
-#include <c10/cuda/CUDAFunctions.h>
 
 #include <cstdint>
 #include <cstdlib>
@@ -25,7 +24,7 @@ class received_blocks {
  public:
   /// Maps the block on the current device, unless it is mapped already.
   [[nodiscard]] std::shared_ptr<void> open(share_ticket const& ticket) try {
-    int const device = c10::cuda::current_device();
+    int const device = current_device();
     std::scoped_lock const lock{mutex_};
     if (!by_sender_.contains(ticket.server)) watch(ticket.server);
     std::shared_ptr<shared_block>& mapped = by_sender_[ticket.server][ticket.token][device];
