@@ -1,6 +1,7 @@
 """Times making and dropping a device buffer from Python, beside CuPy and RMM."""
 
 import timeit
+from functools import partial
 from importlib.util import find_spec
 
 import cupy
@@ -18,10 +19,12 @@ def buffer_makers():
     if find_spec("rmm"):
         import rmm
 
-        rmm.reinitialize(pool_allocator=True, initial_pool_size=1 << 30)
-        yield "rmm.DeviceBuffer on RMM's pool", rmm.DeviceBuffer
-        millpond.rmm.install()
-        yield "rmm.DeviceBuffer on millpond", rmm.DeviceBuffer
+        on_a_stream = partial(rmm.DeviceBuffer, stream=rmm.pylibrmm.stream.Stream())
+        own_pool = partial(rmm.reinitialize, True, initial_pool_size=1 << 30)
+        for name, install in ("its pool", own_pool), ("millpond", millpond.rmm.install):
+            install()
+            yield f"RMM on {name}, default stream", rmm.DeviceBuffer
+            yield f"RMM on {name}, another stream", on_a_stream
 
 
 def nanoseconds(make, size):

@@ -53,30 +53,24 @@ class installed_resource final : public detail::layer {
 
   void deallocate(stream_ref stream, void* block, std::size_t /*bytes*/,
                   std::size_t /*alignment*/) noexcept override {
-    if (block == nullptr) return;
-    detail::attempt({.report = "freeing a block"}, [&] {
-      origin const from = take(block);
-      // Python drops a buffer on any thread. The legacy stream follows every per-thread stream.
+    with_origin(block, [&](origin const& from) {
+      // Python drops a buffer on any thread, and a per-thread stream is a blocking one.
       bool const changed_threads =
           stream.is_per_thread() && from.thread != 0 && from.thread != detail::thread_serial();
-      from.free(changed_threads ? stream_ref::legacy() : stream, block);
+      // In RMM's and CUDA's pools, a free on the legacy stream is a call on it. So a program may
+      // drop a block that one blocking stream is using, and use its next block on another.
+      if (changed_threads || stream.is_legacy()) {
+        free_behind_blocking_streams(from, stream, block);
+      } else {
+        from.free(stream, block);
+      }
     });
   }
 
-  /// For a block that any stream may still be using. Safe during a capture.
-  void deallocate_behind_all_work(void* block) noexcept {
-    free_behind_all_work(device(), [&](stream_ref stream) { deallocate(stream, block, 0, 0); });
-  }
-
-  /// For a block that any blocking stream may still be using. `stream` waits for them all, so that
-  /// it can reuse the block at once, however far the host runs ahead.
+  /// For a block that any blocking stream may still be using. `stream` can reuse it at once.
   void deallocate_behind_blocking_streams(stream_ref stream, void* block) noexcept {
-    detail::work_queue const queue{stream, device()};
-    if (detail::attempt([&] { queue.follow(queue.on(stream_ref::legacy())); })) {
-      deallocate(stream, block, 0, 0);
-    } else {
-      deallocate_behind_all_work(block);
-    }
+    with_origin(block,
+                [&](origin const& from) { free_behind_blocking_streams(from, stream, block); });
   }
 
   [[nodiscard]] std::string name() const override { return {}; }
@@ -106,14 +100,28 @@ class installed_resource final : public detail::layer {
     return shards_[address_of(block) * 0x9e3779b97f4a7c15 >> (64 - shard_bits)];
   }
 
-  [[nodiscard]] origin take(void* block) {
-    shard& own = shard_of(block);
-    std::scoped_lock const lock{own.mutex};
-    auto found = own.live.extract(block);
-    if (found.empty()) {
-      throw std::invalid_argument{"it was freed already, or did not come from millpond"};
-    }
-    return std::move(found.mapped());
+  /// Forgets the block, and calls `free(origin)` with no lock held.
+  template <class Free>
+  void with_origin(void* block, Free free) noexcept {
+    if (block == nullptr) return;
+    detail::attempt({.report = "freeing a block"}, [&] {
+      shard& own = shard_of(block);
+      std::unique_lock lock{own.mutex};
+      auto const found = own.live.extract(block);
+      lock.unlock();
+      if (found.empty()) {
+        throw std::invalid_argument{"it was freed already, or did not come from millpond"};
+      }
+      free(found.mapped());
+    });
+  }
+
+  void free_behind_blocking_streams(origin const& from, stream_ref stream, void* block) const {
+    bool follows = false;
+    detail::attempt(
+        [&] { follows = detail::work_queue{stream, device()}.follow_blocking_streams(); });
+    if (follows) return from.free(stream, block);
+    free_behind_all_work(device(), [&](stream_ref all) { from.free(all, block); });
   }
 
   std::array<shard, std::size_t{1} << shard_bits> shards_;
@@ -155,12 +163,6 @@ void bind_installed_resource(nb::module_& module) {
             self.deallocate(on, pointer_to(block), 0, 0);
           },
           "ptr"_a, "stream"_a.none())
-      .def(
-          "deallocate_behind_all_work",
-          [](installed_resource& self, std::uintptr_t block) {
-            self.deallocate_behind_all_work(pointer_to(block));
-          },
-          "ptr"_a, waits)
       .def(
           "deallocate_behind_blocking_streams",
           [](installed_resource& self, std::uintptr_t block, stream_like const& stream) {

@@ -30,12 +30,8 @@ class Allocator:
             ) from error
 
     def deallocate(self, ptr: int, size_in_bytes: int) -> None:
-        # Warp lets any of its streams use an array, and orders a free through the
-        # legacy stream, which follows them all. But a use of that would end a capture.
-        if self._device.is_capturing:
-            self._source.deallocate_behind_all_work(ptr)
-        else:
-            self._source.deallocate_behind_blocking_streams(ptr, self._device.stream)
+        # Warp lets any of its streams, which are all blocking, use an array.
+        self._source.deallocate_behind_blocking_streams(ptr, self._device.stream)
 
 
 def install() -> None:

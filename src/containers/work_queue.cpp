@@ -1,4 +1,5 @@
 #include "containers/queue_stream.hpp"
+#include "core/device_set.hpp"
 #include "ordering/identity.hpp"
 #include "ordering/stream_state.hpp"
 
@@ -7,6 +8,7 @@
 
 #include <absl/cleanup/cleanup.h>
 
+#include <array>
 #include <atomic>
 
 namespace millpond::detail {
@@ -31,6 +33,17 @@ void wait_for(device_stream earlier, device_stream later, waiter who) {
   } else {
     gpu.wait_on_stream(later, event);
   }
+}
+
+/// Shared by all threads: to record it again only makes a wait cover more.
+event_handle legacy_stream_event(int device) {
+  static constinit std::array<std::atomic<event_handle>, max_devices> events{};
+  event_handle known = events[device];
+  if (known != nullptr) return known;
+  auto* const made = active_driver().create_event(device);
+  if (events[device].compare_exchange_strong(known, made)) return made;
+  active_driver().destroy_event(device, made);
+  return known;
 }
 
 }  // namespace
@@ -75,6 +88,17 @@ void work_queue::hand_back(work_queue const& owner) const {
   device_stream const second = stream_of(owner);
   if (same_stream(first, second) || (captures(first) && !captures(second))) return;
   wait_for(first, second, waiter::stream);
+}
+
+bool work_queue::follow_blocking_streams() const {
+  driver& gpu = active_driver();
+  device_stream const own = stream_of(*this);
+  device_stream const legacy{own.device, stream_ref::legacy().get()};
+  if (gpu.capture_of(legacy).status != capture_status::none || captures(own)) return false;
+  auto* const event = legacy_stream_event(own.device);
+  gpu.record(event, legacy);
+  if (!same_stream(own, legacy)) gpu.wait_on_stream(own, event);
+  return true;
 }
 
 bool work_queue::is_capturing() const { return captures(stream_of(*this)); }

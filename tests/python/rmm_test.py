@@ -1,4 +1,3 @@
-import csv
 import ctypes
 import dataclasses
 import threading
@@ -118,22 +117,6 @@ def test_a_second_free_leaves_the_next_owner_alone(resource, pool, reports):
     assert "freed already" in message
 
 
-def test_another_threads_default_stream_is_not_mistaken_for_ours(resource, tmp_path):
-    per_thread = streams.PER_THREAD_DEFAULT_STREAM
-    logged = mp.LoggingAdaptor(mp.PoolResource(), tmp_path / "log.csv")
-    with mp.scoped_resource(logged):
-        here, there = [resource.allocate(64, per_thread) for _ in range(2)]
-    resource.deallocate(here, 64, per_thread)
-    thread = threading.Thread(target=resource.deallocate, args=(there, 64, per_thread))
-    thread.start()
-    thread.join()
-    logged.flush()
-    lines = logged.file.read_text().splitlines()
-    rows = csv.DictReader(line for line in lines if not line.startswith("#"))
-    used = [row["Stream"] for row in rows if row["Action"] in ("allocate", "free")]
-    assert used[0] == used[1] == used[2] != used[3]
-
-
 def test_a_second_call_keeps_what_was_built_on_the_first(resource, pool):
     counted = rmm.mr.StatisticsResourceAdaptor(resource)
     rmm.mr.set_per_device_resource(0, counted)
@@ -178,6 +161,21 @@ def test_exits_quietly_with_blocks_alive(library, python):
     assert done.stderr == ""
 
 
+def test_a_forked_child_frees_quietly(python):
+    done = python("""
+        import os, millpond, rmm
+        millpond.rmm.install()
+        resource = rmm.mr.get_per_device_resource(0)
+        blocks = [resource.allocate(64) for _ in range(30)]
+        if os.fork() == 0:
+            for block in blocks:
+                resource.deallocate(block, 64)
+            os._exit(0)
+        assert os.wait()[1] == 0
+    """)
+    assert "millpond" not in done.stderr
+
+
 @needs_gpu
 def test_buffers_hold_their_bytes_and_resize(resource, pool):
     buffer = rmm.DeviceBuffer.to_device(b"millpond")
@@ -210,29 +208,80 @@ def test_rmms_own_pool_can_stand_on_it(resource, pool):
     assert pool.usage().live == 0
 
 
-@needs_gpu
-@pytest.mark.parametrize("kind", ["non-blocking", "legacy", "per-thread"])
-def test_a_block_with_work_pending_is_not_given_to_another_stream(resource, kind):
-    def new_stream():
-        return streams.Stream(flags=streams.CudaStreamFlags.NON_BLOCKING)
+def new_stream(blocking):
+    flags = streams.CudaStreamFlags
+    return streams.Stream(flags=flags.SYNC_DEFAULT if blocking else flags.NON_BLOCKING)
 
-    def filled(value, stream):
-        buffer = rmm.DeviceBuffer(size=24 * MiB, stream=stream)
-        runtime.memsetAsync(buffer.ptr, value, buffer.size, stream.__cuda_stream__()[1])
+
+def filled(value, stream):
+    """Takes more than half of the pool in `one_block`."""
+    buffer = rmm.DeviceBuffer(size=24 * MiB, stream=stream)
+    _, handle = stream.__cuda_stream__()
+    runtime().memsetAsync(buffer.ptr, value, buffer.size, handle)
+    return buffer
+
+
+def holds(buffer, value):
+    runtime().deviceSynchronize()
+    return set(buffer.tobytes()) == {value}
+
+
+def runtime():
+    return pytest.importorskip("cupy").cuda.runtime
+
+
+@pytest.fixture
+def one_block(resource):
+    """A pool with room for one block, warmed up so that no call waits for the device."""
+    stall(streams.DEFAULT_STREAM)
+    with mp.scoped_resource("pool(max=32MiB)"):
+        assert holds(filled(0, streams.DEFAULT_STREAM), 0)
+        yield
+
+
+@needs_gpu
+@pytest.mark.parametrize("name", ["new", "DEFAULT_STREAM", "PER_THREAD_DEFAULT_STREAM"])
+def test_a_block_with_work_pending_is_not_given_to_another_stream(one_block, name):
+    first = getattr(streams, name, None) or new_stream(blocking=False)
+    second = new_stream(blocking=False)
+    for _ in range(3):
+        stall(first)
+        filled(1, first)
+        assert holds(filled(2, second), 2)
+
+
+@needs_gpu
+def test_blocking_streams_may_use_the_default_streams_blocks_unannounced(resource):
+    def fill(value, stream):
+        buffer = rmm.DeviceBuffer(size=256)
+        runtime().memsetAsync(buffer.ptr, value, 256, stream.__cuda_stream__()[1])
         return buffer
 
-    runtime = pytest.importorskip("cupy").cuda.runtime
-    first, second = new_stream(), new_stream()
-    if kind == "legacy":
-        first = streams.DEFAULT_STREAM
-    elif kind == "per-thread":
-        first = streams.PER_THREAD_DEFAULT_STREAM
+    first, second = new_stream(blocking=True), new_stream(blocking=True)
     stall(first)
-    with mp.scoped_resource("pool(max=32MiB)"):  # room for one block
-        for _ in range(3):
+    with mp.scoped_resource("pool"):
+        for _ in range(500):  # a stream's first frees are all fenced
+            fill(0, first)
+        for _ in range(5):
             stall(first)
-            filled(1, first)
-            buffer = filled(2, second)
-            runtime.deviceSynchronize()
-            assert buffer.tobytes(second) == b"\2" * buffer.size
+            address = fill(1, first).ptr
+            buffer = fill(2, second)
+            assert buffer.ptr == address and holds(buffer, 2)
             del buffer
+
+
+@needs_gpu
+def test_a_buffer_may_be_dropped_on_a_thread_with_another_default_stream(one_block):
+    def fill():
+        stall(per_thread)
+        made.append(filled(1, per_thread))
+        is_made.set()
+        may_end.wait()
+
+    per_thread = streams.PER_THREAD_DEFAULT_STREAM
+    made, is_made, may_end = [], threading.Event(), threading.Event()
+    threading.Thread(target=fill, daemon=True).start()
+    assert is_made.wait(30)
+    made.clear()
+    assert holds(filled(2, per_thread), 2)
+    may_end.set()

@@ -47,6 +47,9 @@ class work_queue {
   /// Ends a `follow(owner)`: the owner's later work waits for the work so far here. A capture is
   /// not spread to the owner's stream.
   void hand_back(work_queue const& owner) const;
+  /// Makes later work here and on the blocking streams wait for the work so far on all of those, as
+  /// any call on the legacy stream does. Returns false, and does nothing, if one is capturing.
+  [[nodiscard]] bool follow_blocking_streams() const;
 
   [[nodiscard]] bool is_capturing() const;
   void synchronize() const;
