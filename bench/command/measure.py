@@ -2,7 +2,7 @@
 """Measures the millpond command on logs, and prints Markdown tables.
 
 reading     rows a second, beside pandas.read_csv if it is installed
-scale       time and host memory for 2 and 20 million rows, and the report's size and opening time
+scale       time and host memory for 20 million rows and for snapshots of 1 GB, and their reports
 round-trip  whether each bundled log, written by `logging` and replayed through it, is the same
 footprint   peak reserved bytes on the GPU beside the simulated device's (needs a GPU)
 """
@@ -18,7 +18,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+from long_snapshot import SHAPES, write_long_snapshot
 
 ROOT = Path(__file__).resolve().parents[2]
 LOGS = sorted((ROOT / "bench" / "logs").glob("*.csv.gz"))
@@ -35,7 +38,7 @@ def row(*cells):
 
 
 def run(*words):
-    """Returns the wall seconds and the peak resident bytes of a command."""
+    """Returns the wall seconds, the CPU seconds and the peak resident bytes of a command."""
     start = time.perf_counter()
     child = subprocess.Popen(
         list(map(str, words)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
@@ -44,7 +47,8 @@ def run(*words):
     _, status, usage = os.wait4(child.pid, 0)
     if status != 0:
         raise SystemExit(errors.decode())
-    return time.perf_counter() - start, usage.ru_maxrss * 1024
+    seconds = time.perf_counter() - start
+    return seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
 
 
 def least_seconds(work):
@@ -56,8 +60,8 @@ def least_seconds(work):
     return min(once() for _ in range(3))
 
 
-def write_long_log(path, rows):
-    """Repeats the GPT-2 log, each time a minute later and at addresses of its own."""
+def whole_training_run():
+    """The lines of the GPT-2 log, and frees for what it leaves."""
     header, *lines = (
         gzip.decompress((LOGS[0].parent / "gpt2_train.csv.gz").read_bytes())
         .decode()
@@ -73,6 +77,18 @@ def write_long_log(path, rows):
         for pointer, size in live.items()
         if size
     ]
+    return header, lines
+
+
+def write_snapshot(path, shared):
+    rows = (line.split(",") for line in whole_training_run()[1])
+    calls = [(each[2], int(each[3], 16), int(each[4])) for each in rows]
+    return write_long_snapshot(path, calls, 10**9, shared)
+
+
+def write_long_log(path, rows):
+    """Repeats the GPT-2 log, each time a minute later and at addresses of its own."""
+    header, lines = whole_training_run()
     with open(path, "w") as file:
         file.write(header + "\n")
         for turn, written in enumerate(range(0, rows, len(lines))):
@@ -135,25 +151,39 @@ def reading(command, folder):
         row(title, f"{rows / ours / 1e6:.1f}", theirs)
 
 
+def long_inputs(command, folder):
+    """Made by another process, since a child's peak memory starts from its parent's."""
+    path = folder / "input"
+    with ProcessPoolExecutor(1) as other:
+        yield "20 million rows", other.submit(write_long_log, path, 20_000_000).result()
+        for shared in SHAPES:
+            other.submit(write_snapshot, path, shared).result()
+            yield f"a snapshot that shares {shared}", path
+            if shared == "stacks":
+                run(command, "convert", path, "-o", folder / "ours.csv")
+                yield "the same as a millpond log", folder / "ours.csv"
+
+
 def scale(command, folder):
     page = folder / "report.html"
     browser = shutil.which("chromium")
     table(
         "Long logs, on the simulated device",
-        "rows",
+        "input",
         "work",
         "seconds",
+        "CPU seconds",
         "memory or size",
     )
-    for rows in 2_000_000, 20_000_000:
-        log = write_long_log(folder / "long.csv", rows)
+    for name, log in long_inputs(command, folder):
+        title = f"{name}, {log.stat().st_size / 1e9:.2f} GB"
         for words in (
             ["analyze"],
             ["replay", "--device=simulated"],
             ["report", "--device=simulated", "-o", page],
         ):
-            seconds, resident = run(command, *words, log)
-            row(f"{rows:,}", words[0], f"{seconds:.2f}", f"{resident / 2**20:.0f} MiB")
+            seconds, busy, resident = run(command, *words, log)
+            row(title, words[0], f"{seconds:.1f}", f"{busy:.1f}", f"{resident / 2**20:.0f} MiB")
         if browser:
             seconds = least_seconds(
                 lambda: run(
@@ -169,12 +199,8 @@ def scale(command, folder):
                     page.as_uri(),
                 )
             )
-            row(
-                f"{rows:,}",
-                "start Chromium and draw the report",
-                f"{seconds:.2f}",
-                f"{page.stat().st_size / 1e6:.1f} MB",
-            )
+            size = f"{page.stat().st_size / 1e6:.1f} MB"
+            row(title, "start Chromium and draw the report", f"{seconds:.1f}", "", size)
 
 
 def calls_in(path):

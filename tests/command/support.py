@@ -20,6 +20,7 @@ class Log:
 
     def __init__(self):
         self.rows = []
+        self.frame_count = 0
         self.next_address = 0x7F0000000000
 
     def add(self, action, pointer, size, **columns):
@@ -45,6 +46,15 @@ class Log:
     def fail(self, size, **columns):
         self.add("allocate failure", 0, size, **columns)
 
+    def stack(self, *frames):
+        """The columns for a call stack, given innermost first as (function, file, line)."""
+        self.frame_count += len(frames)
+        listed = (
+            f"{self.frame_count - depth}={function}^{file}^{line}^^0"
+            for depth, (function, file, line) in enumerate(frames)
+        )
+        return {"CallStack": self.frame_count, "Frames": "|".join(listed)}
+
     def save(self, path):
         names = dict.fromkeys(
             [*RMM_COLUMNS, *(name for row in self.rows for name in row)]
@@ -54,6 +64,37 @@ class Log:
             writer.writeheader()
             writer.writerows(self.rows)
         return path
+
+
+def steady_log(rounds=40, leak=0):
+    """Keeps 256 MiB, and works with 64 MiB more in each round."""
+    log = Log()
+    log.allocate(256 * MIB, Label="weights")
+    for _ in range(rounds):
+        work = log.add("allocate", 0x1000, 64 * MIB, Label="work")
+        if leak:
+            log.allocate(leak, Label="history")
+        log.free(work)
+    return log
+
+
+def training_log(shift=0, packages="/env/lib/python3.11/site-packages", cache=3 * MIB):
+    """With call stacks. It peaks at 30 MiB and the cache, and ends with 8 MiB."""
+    log = Log()
+    linear = "forward", f"{packages}/torch/nn/linear.py", 125 + shift
+    norm = "forward", f"{packages}/torch/nn/norm.py", 60
+    main = "<module>", "/src/train.py", 50 + shift
+
+    def allocate(size, line, *library):
+        step = "step", "/src/train.py", line + shift
+        return log.allocate(size, **log.stack(*library, step, main))
+
+    allocate(8 * MIB, 10)
+    held = [allocate(size * MIB, 12, linear) for size in (4, 6, 10)]
+    held += [allocate(2 * MIB, 12, norm), allocate(cache, 14)]
+    for block in held:
+        log.free(block)
+    return log
 
 
 def rows_of(path):

@@ -7,7 +7,7 @@ import subprocess
 import unittest
 from urllib.parse import unquote
 
-from support import MIB, REAL_LOGS, SAMPLES, CommandTest, Log
+from support import MIB, REAL_LOGS, SAMPLES, CommandTest, Log, training_log
 
 BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
 
@@ -69,11 +69,36 @@ class Report(CommandTest):
         log.allocate(64 * MIB, Label=label)
         for _ in range(50):
             log.free(log.allocate(256))
+        log.allocate(MIB, **log.stack((label, "<img src=x>", 1)))
         seen = self.use(self.file(log, "<img>.csv"))
+        self.assertIn([f"<img src=x>:1 {label}", MIB], seen["peak_bars"])
         self.assertEqual(seen["images"], 0)
         self.assertIn(label, seen["text"])
         self.assertIn(label, seen["map_tip"])
         self.assertIn("64 MiB at 0x7f0000000000line 2, never freed", seen["logged_tip"])
+
+    def test_flame_graphs_show_the_peak_the_leaks_and_any_instant(self):
+        seen = self.use(self.file(training_log()))
+        self.assertEqual(
+            {name: size / MIB for name, size in seen["peak_bars"]},
+            {
+                "all": 33,
+                "train.py:50 <module>": 33,
+                "train.py:12 step": 22,
+                "train.py:10 step": 8,
+                "train.py:14 step": 3,
+                "torch/nn/linear.py:125 forward": 20,
+                "torch/nn/norm.py:60 forward": 2,
+            },
+        )
+        tip, width = seen["last_bar"]
+        self.assertEqual(tip, "torch/nn/norm.py:60 forward2 MiB, 6.1%")
+        self.assertGreater(width, 50)
+        self.assertEqual(seen["leak_bars"][-1], ["train.py:10 step", 8 * MIB])
+        note, bars = seen["picked"]
+        self.assertIn("18 MiB after call 2", note)
+        self.assertIn(["torch/nn/linear.py:125 forward", 10 * MIB], bars)
+        self.assertIn("train.py:10 steptrain.py:50 <module>", seen["logged_tip"])
 
     def test_a_failure_is_explained(self):
         self.assertIn(

@@ -1,20 +1,9 @@
 """millpond analyze and millpond tune."""
 
+import subprocess
 import unittest
 
-from support import GIB, MIB, REAL_LOGS, CommandTest, Log
-
-
-def steady_log(rounds=40, leak=0):
-    """Keeps 256 MiB, and works with 64 MiB more in each round."""
-    log = Log()
-    log.allocate(256 * MIB, Label="weights")
-    for _ in range(rounds):
-        work = log.add("allocate", 0x1000, 64 * MIB, Label="work")
-        if leak:
-            log.allocate(leak, Label="history")
-        log.free(work)
-    return log
+from support import COMMAND, GIB, MIB, REAL_LOGS, CommandTest, Log, steady_log
 
 
 class Analyze(CommandTest):
@@ -104,69 +93,41 @@ class Tune(CommandTest):
         )
         self.assertEqual({result["least_bytes"] for result in found["results"]}, {None})
 
-    def cause(self, log, request, *words, **facts):
-        log.fail(request, **facts)
-        found = self.json("tune", self.file(log), "-r", "pool", *words)["diagnosis"]
-        self.assertEqual(
-            (found["line"], found["ends_the_log"]), (len(log.rows) + 1, True)
-        )
-        return found["cause"]
+    def test_no_stack_gets_more_than_the_logs_own_device_had(self):
+        log = steady_log()
+        log.fail(700 * MIB, Reserved=512 * MIB, DeviceFree=470 * MIB, DeviceTotal=GIB)
+        found = self.json("tune", self.file(log))
+        self.assertEqual(found["device_memory_bytes"], GIB)
+        advised = found["recommended"]
+        self.assertTrue(advised["retries"][0]["succeeds"])
+        self.assertLessEqual(advised["peak_reserved_bytes"], 982 * MIB)
 
-    def test_the_cause_of_running_out(self):
-        for cause, leak, request, reserved, free, cap in [
-            ("fragmentation", 0, 512, 1000, 24, ""),
-            ("fragmentation", 0, 128, 512, 512, 512 * MIB),
-            ("limit", 0, 512, 320, 704, 512 * MIB),
-            ("outside", 0, 512, 320, 10, ""),
-            ("need", 0, 800, 320, 704, ""),
-            ("need", 0, 800, 320, 704, 512 * MIB),
-            ("leak", 18, 64, 1000, 24, ""),
-            ("need", 18, 900, 1000, 24, ""),
-        ]:
-            with self.subTest(cause=cause, request=request):
-                facts = {
-                    "Reserved": reserved * MIB,
-                    "DeviceFree": free * MIB,
-                    "DeviceTotal": GIB,
-                    "Cap": cap,
-                }
-                self.assertEqual(
-                    self.cause(steady_log(leak=leak * MIB), request * MIB, **facts),
-                    cause,
-                )
+    def test_no_setting_is_advised_that_would_fail_again(self):
+        for request, free in (800, 704), (512, 10):
+            log = steady_log()
+            log.fail(request * MIB, Reserved=320 * MIB, DeviceFree=free * MIB, DeviceTotal=GIB)
+            self.assertIsNone(self.json("tune", self.file(log))["recommended"])
+            text = self.run_command("tune", self.file(log)).stdout
+            self.assertIn("No setting is advised", text)
+            self.assertNotIn("MILLPOND_RESOURCE", text)
+        larger = self.json("tune", self.file(log), "--device-memory=2GiB")
+        self.assertTrue(larger["recommended"]["retries"][0]["succeeds"])
 
-    def test_the_cause_from_rmms_columns_alone(self):
-        self.assertEqual(self.cause(steady_log(leak=18 * MIB), 64 * MIB), "leak")
-        self.assertEqual(
-            self.cause(steady_log(), GIB, "--device-memory", "1GiB"), "need"
-        )
-        self.assertEqual(self.cause(steady_log(), GIB), "unknown")
-        holes = Log()
-        for block in [holes.allocate(MIB) for _ in range(64)][::2]:
-            holes.free(block)
-        self.assertEqual(self.cause(holes, 8 * MIB), "fragmentation")
+    def test_the_hosts_limit_on_addresses_is_named(self):
+        log = Log()
+        log.allocate(16 * GIB)
 
-    def test_the_cause_in_a_log_that_millpond_wrote(self):
-        log = self.file(steady_log())
-        for cause, stack, memory in [
-            ("limit", "limiting(300MiB) | pool", "1GiB"),
-            ("limit", "pool(max=300MiB)", "1GiB"),
-            ("need", "pool", "300MiB"),
-        ]:
-            with self.subTest(stack):
-                self.run_command(
-                    "replay",
-                    log,
-                    "-r",
-                    f"logging(failed.csv) | {stack}",
-                    "--device-memory",
-                    memory,
-                    status=1,
-                )
-                self.assertEqual(
-                    self.json("tune", "failed.csv", "-r", "pool")["diagnosis"]["cause"],
-                    cause,
-                )
+        def run(*words):
+            limited = ["prlimit", f"--as={4 * GIB}", COMMAND, *words]
+            return subprocess.run(limited, capture_output=True, text=True, check=False)
+
+        if run("--version").returncode != 0:
+            self.skipTest("a sanitizer needs more addresses")
+        for subcommand in "tune", "replay":
+            done = run(subcommand, self.file(log))
+            self.assertEqual(done.returncode, 1)
+            self.assertIn("4.00 GiB of addresses (ulimit -v)", done.stdout + done.stderr)
+            self.assertNotIn("No stack finishes", done.stdout)
 
     def test_a_stack_that_spills_is_tuned_within_the_device(self):
         log = Log()

@@ -16,6 +16,7 @@ class Usage(CommandTest):
         for name in (
             "replay",
             "analyze",
+            "diff",
             "tune",
             "report",
             "convert",
@@ -31,6 +32,11 @@ class Usage(CommandTest):
         self.assert_refused([], "replay")
         self.assert_refused(["play"], "play")
         self.assert_refused(["replay"], "LOG")
+        self.assert_refused(["replay", LOG, LOG], LOG.name)
+        self.assert_refused(["diff", LOG], "BEFORE")
+        self.assert_refused(["diff", "-", "-"], "only one log")
+        self.assert_refused(["analyze", LOG, "--max-peak", "much"], "--max-peak", "16GiB")
+        self.assert_refused(["convert", LOG, "--format", "svg"], "pprof")
         self.assert_refused(["replay", LOG, "--repeat", "-1"], "--repeat")
         self.assert_refused(
             ["replay", LOG, "-r", "pool", "-r", "pol"], '"pol"', "arena"

@@ -21,7 +21,17 @@
         (pixels.length / 4);
   };
 
+  const bars = () => [...document.querySelectorAll("#flame .frame")].map(
+      bar => [bar.getAttribute("name"), bar.__data__.data.value]);
+  const hoverOverLastBar = () => {
+    const bar = [...document.querySelectorAll("#flame rect")].at(-1);
+    bar.dispatchEvent(new MouseEvent("mousemove", {bubbles: true}));
+    return [text("#tooltip"), bar.getBoundingClientRect().width];
+  };
+
   const seen = {
+    peak_bars: bars(),
+    last_bar: hoverOverLastBar(),
     images: document.images.length,
     text: document.body.innerText,
     painted: [painted("timeline"), painted("map")],
@@ -38,5 +48,9 @@
   seen.by_call = ticks("map");
   choose("layout", document.getElementById("layout").length - 1);
   seen.logged_tip = mouse("map", "mousemove", 0.5, 0.85);
+  choose("moment", document.getElementById("moment").length - 2);
+  seen.leak_bars = bars();
+  for (const type of ["mousemove", "mousedown", "mouseup"]) mouse("timeline", type, 0.3, 0.5);
+  seen.picked = [text("#flame-note"), bars()];
   document.title = encodeURIComponent(JSON.stringify(seen));
 })();

@@ -2,6 +2,7 @@
 
 import pickle
 
+RMM_HEADER = "Thread,Time,Action,Pointer,Size,Stream"
 FILES = {"train": "/home/user/train.py", "library": "/env/site-packages/torch/nn.py"}
 
 
@@ -28,15 +29,12 @@ def device_free(case, event):
 
 def write_rmm(case, path):
     rows = (six_columns(*each) for each in enumerate(case.run.events))
-    path.write_text("Thread,Time,Action,Pointer,Size,Stream\n" + "\n".join(rows) + "\n")
+    path.write_text("\n".join([RMM_HEADER, *rows]) + "\n")
 
 
 def write_ours(case, path, names):
     """`names` is "stacks", "labels" or None."""
-    rows = [
-        "Thread,Time,Action,Pointer,Size,Stream,"
-        "Label,Reserved,Cap,DeviceFree,DeviceTotal,CallStack,Frames,Version"
-    ]
+    rows = [f"{RMM_HEADER},Label,Reserved,Cap,DeviceFree,DeviceTotal,CallStack,Frames"]
     stacks = {}
     for index, event in enumerate(case.run.events):
         label, facts, stack = "", ",,,", ","
@@ -52,7 +50,7 @@ def write_ours(case, path, names):
             stack = f"{number},{'|'.join(listed) if is_new else ''}"
         if event.action == "fail":
             facts = f"{event.reserved},{case.cap or ''},{device_free(case, event)},{case.total}"
-        rows.append(f"{six_columns(index, event)},{label},{facts},{stack},1")
+        rows.append(f"{six_columns(index, event)},{label},{facts},{stack}")
     path.write_text("\n".join(rows) + "\n")
 
 

@@ -88,7 +88,8 @@ class Program:
             return
         if self.random.random() < 0.4:
             self.warm_up()
-        for self.step in range(self.steps):
+        for step in range(self.steps):
+            self.step = step
             if self.fault == "first pass":
                 self.strike()
             self.take_step()

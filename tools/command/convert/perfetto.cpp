@@ -15,7 +15,7 @@ namespace {
 // The fields and values of Perfetto's perfetto_trace.proto, by message.
 constexpr unsigned trace_packet = 1;
 namespace packet {
-constexpr unsigned clock_snapshot = 6, timestamp = 8, sequence_id = 10, track_event = 11,
+constexpr unsigned clock_snapshot = 6, timestamp = 8, sequence_id = 10, track_event = 11, interned_data = 12, sequence_flags = 13, state_cleared = 1,
                    profile = 37, track_descriptor = 60;
 }
 namespace snapshot {
@@ -29,10 +29,13 @@ namespace event {
 constexpr unsigned type = 9, track_uuid = 11, name = 23, counter_value = 30, instant = 3,
                    counter = 4;
 }
+namespace interned {
+constexpr unsigned function_names = 5, frames = 6, callstacks = 7, mapping_paths = 17, mappings = 19,
+                   iid = 1, text = 2, frame_name_id = 2, frame_mapping_id = 3, frame_address = 4,
+                   callstack_frame_ids = 2, mapping_path_ids = 7;
+}
 namespace profile {
-constexpr unsigned strings = 1, frames = 2, callstacks = 3, mappings = 4, process_dumps = 5,
-                   index = 7, iid = 1, string_text = 2, frame_name_id = 2, frame_mapping_id = 3,
-                   frame_address = 4, callstack_frame_ids = 2, mapping_path_ids = 7;
+constexpr unsigned process_dumps = 5, index = 7;
 }
 namespace dump {
 constexpr unsigned pid = 1, samples = 2, timestamp = 9, heap_name = 11, callstack_id = 1,
@@ -51,6 +54,7 @@ class trace_writer {
       : log_{log}, script_{log.script}, file_{file} {}
 
   void write() {
+    list_stacks();
     describe_tracks();
     std::set<std::size_t> dumps{steps_to_peak(script_), script_.steps.size()};
     if (!script_.failures.empty()) dumps.insert(script_.failures.back().step + 1);
@@ -74,8 +78,7 @@ class trace_writer {
   }
 
  private:
-  void send(unsigned field, message const& content) {
-    message whole;
+  void send(unsigned field, message const& content, message whole = {}) {
     whole.add(packet::timestamp, now_).add(packet::sequence_id, 1).add(field, content);
     file_.write(message{}.add(trace_packet, whole).bytes());
   }
@@ -123,41 +126,43 @@ class trace_writer {
     }
   }
 
-  /// Each dump lists its own names and stacks, and counts from the start of the log.
-  void dump_heap(std::size_t done) {
+  /// A stack's id is its path's number plus one, and so is a frame's.
+  void list_stacks() {
     constexpr std::uint64_t mapping = 1;
-    constexpr std::uint64_t mapping_name = 1;
-    constexpr std::uint64_t first_frame = 2;
     message out;
-    auto const add_text = [&](std::uint64_t id, std::string const& text) {
-      out.add(profile::strings, message{}.add(profile::iid, id).add(profile::string_text, text));
-    };
-    add_text(mapping_name, "gpu");
-    out.add(profile::mappings,
-            message{}.add(profile::iid, mapping).add(profile::mapping_path_ids, mapping_name));
+    out.add(interned::mapping_paths, message{}.add(interned::iid, mapping).add(interned::text, "gpu"));
+    out.add(interned::mappings,
+            message{}.add(interned::iid, mapping).add(interned::mapping_path_ids, mapping));
+    std::vector<bool> is_listed(paths_.frame_count());
+    for (std::size_t path = 0; path < paths_.count(); ++path) {
+      message stack;
+      stack.add(interned::iid, path + 1);
+      for (std::uint32_t const frame : paths_.frames(path) | std::views::reverse) {
+        std::uint64_t const id = frame + 1;
+        stack.add(interned::callstack_frame_ids, id);
+        if (is_listed[frame]) continue;
+        is_listed[frame] = true;
+        out.add(interned::function_names,
+                message{}.add(interned::iid, id).add(interned::text, printable(paths_.name(frame))));
+        out.add(interned::frames, message{}
+                                      .add(interned::iid, id)
+                                      .add(interned::frame_name_id, id)
+                                      .add(interned::frame_mapping_id, mapping)
+                                      .add(interned::frame_address, id));
+      }
+      out.add(interned::callstacks, stack);
+    }
+    send(packet::interned_data, out, message{}.add(packet::sequence_flags, packet::state_cleared));
+  }
+
+  /// It counts from the start of the log.
+  void dump_heap(std::size_t done) {
     message heap;
     heap.add(dump::pid, process_id).add(dump::timestamp, now_).add(dump::heap_name, "gpu");
-
-    std::vector<bool> is_listed(paths_.frame_count());
     std::vector<block_paths::totals> const totals = paths_.after(done);
     for (std::size_t path = 0; path < totals.size(); ++path) {
       auto const& [allocated, live] = totals[path];
       if (allocated.count == 0) continue;
-      message stack;
-      stack.add(profile::iid, path + 1);
-      for (std::uint32_t const frame : paths_.frames(path) | std::views::reverse) {
-        std::uint64_t const id = first_frame + frame;
-        stack.add(profile::callstack_frame_ids, id);
-        if (is_listed[frame]) continue;
-        is_listed[frame] = true;
-        add_text(id, printable(paths_.name(frame)));
-        out.add(profile::frames, message{}
-                                     .add(profile::iid, id)
-                                     .add(profile::frame_name_id, id)
-                                     .add(profile::frame_mapping_id, mapping)
-                                     .add(profile::frame_address, id));
-      }
-      out.add(profile::callstacks, stack);
       heap.add(dump::samples, message{}
                                   .add(dump::callstack_id, path + 1)
                                   .add(dump::allocated, allocated.bytes)
@@ -165,7 +170,7 @@ class trace_writer {
                                   .add(dump::allocations, allocated.count)
                                   .add(dump::frees, allocated.count - live.count));
     }
-    send(packet::profile, out.add(profile::process_dumps, heap).add(profile::index, dump_count_++));
+    send(packet::profile, message{}.add(profile::process_dumps, heap).add(profile::index, dump_count_++));
   }
 
   loaded_log const& log_;

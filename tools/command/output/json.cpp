@@ -202,20 +202,24 @@ json json_of(analysis_findings const& findings) {
   return document;
 }
 
-/// A column for each field. Labels and streams are numbered, and only so many are named.
-json blocks_of(log_script const& script, std::vector<mapped_block> const& blocks) {
+/// A column for each field. Sites, labels and streams are numbered, and only so many are named.
+json blocks_of(loaded_log const& log, std::vector<mapped_block> const& blocks) {
   constexpr std::size_t most_names = 2000;
-  constexpr std::size_t longest_label = 120;
-  json names = json::array({{{"label", "(not listed)"}, {"stream", "(not listed)"}}});
-  std::map<std::pair<std::uint32_t, std::uint32_t>, std::size_t> places;
+  constexpr std::size_t longest = 120;
+  constexpr char const* unlisted = "(not listed)";
+  log_script const& script = log.script;
+  json names = json::array({{{"site", unlisted}, {"label", unlisted}, {"stream", unlisted}}});
+  std::map<std::array<std::uint32_t, 3>, std::size_t> places;
   auto const name_of = [&](mapped_block const& block) {
-    std::pair<std::uint32_t, std::uint32_t> const key{script.context_of(block.born).label,
-                                                      script.steps[block.born].stream};
+    std::uint32_t const site = log.site_of(block.born);
+    std::uint32_t const label = script.context_of(block.born).label;
+    std::uint32_t const stream = script.steps[block.born].stream;
     auto const [place, is_new] =
-        places.try_emplace(key, names.size() < most_names ? names.size() : 0);
+        places.try_emplace({site, label, stream}, names.size() < most_names ? names.size() : 0);
     if (is_new && place->second != 0) {
-      names.push_back({{"label", printable(script.labels[key.first], longest_label)},
-                       {"stream", stream_name(script, key.second)}});
+      names.push_back({{"site", printable(log.sites[site].name, longest)},
+                       {"label", printable(script.labels[label], longest)},
+                       {"stream", stream_name(script, stream)}});
     }
     return place->second;
   };
@@ -326,7 +330,7 @@ std::string as_json(report_findings const& findings) {
       {"call", list_of(drawn.samples, [](auto done) { return done - 1; })},
       {"seconds", list_of(drawn.samples, [&](auto done) { return seconds_at(script, done - 1); })},
       {"live", drawn.live}};
-  document["blocks"] = blocks_of(script, drawn.blocks);
+  document["blocks"] = blocks_of(findings.analyzed.log, drawn.blocks);
   document["blocks"]["node"] = findings.traced.block_nodes;
   document["flames"] = json_of(script, findings.traced);
   document["has_call_stacks"] = script.call_stacks.frame_count() != 0;

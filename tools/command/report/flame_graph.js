@@ -76,4 +76,7 @@ function drawFlameGraph(container, root, hover) {
                     .setColorMapper(node => shades[node.data.kind])
                     .tooltip(noTooltip);
   d3.select(container).datum(root).call(chart);
+  // The library would widen each bar from nothing, whatever the duration.
+  for (const bar of container.querySelectorAll(".frame"))
+    bar.querySelector("rect").setAttribute("width", bar.getAttribute("width"));
 }

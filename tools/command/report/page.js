@@ -49,7 +49,7 @@ function showSummary() {
   if (log.diagnosis)
     notice(
         'failure',
-        `The program ran out of memory on line ${log.diagnosis.line}. ${
+        `The program ran out of memory on line ${log.diagnosis.line}. Cause: ${log.diagnosis.cause}. ${
             log.diagnosis.explanation}`);
   else if (log.pile_words)
     notice('failure', log.pile_words);
@@ -143,7 +143,7 @@ function showTooltip(event, lines) {
   tooltip.style.top = `${Math.min(event.clientY + 12, innerHeight - tooltip.offsetHeight - 4)}px`;
 }
 
-// Colours blocks by label, or by stream, or if there is only one of each by size.
+// Colours blocks by site, or by stream, or if there is only one of each by size.
 function chooseColouring() {
   const {names, name, bytes: sizes} = log.blocks;
   const field = log.labels.length > 0 ? 'label' : log.streams > 1 ? 'stream' : undefined;
