@@ -63,7 +63,9 @@ def make_stacks(memo, shared):
     choose = random.Random(1)
     paths = [[choose.randrange(50)] + choose.sample(range(50, FRAMES), DEPTH - 1)]
     while len(paths) < STACKS:
-        kept = choose.choice(paths)[: choose.randrange(DEPTH - 1)] or [choose.randrange(50)]
+        kept = choose.choice(paths)[: choose.randrange(DEPTH - 1)] or [
+            choose.randrange(50)
+        ]
         paths.append(kept + choose.sample(range(50, FRAMES), DEPTH - len(kept)))
     stacks = [listing(frames[number] for number in reversed(path)) for path in paths]
     return [memo.share(each, True) for each in stacks] if shared == "stacks" else stacks
@@ -72,7 +74,10 @@ def make_stacks(memo, shared):
 def write_long_snapshot(path, calls, size, shared):
     """Repeats `calls`, each (action, address, bytes), to fill about `size` bytes."""
     memo = Memo()
-    keys = [memo.text(key) for key in ("action", "addr", "size", "stream", "time_us", "frames")]
+    keys = [
+        memo.text(key)
+        for key in ("action", "addr", "size", "stream", "time_us", "frames")
+    ]
     actions = {
         "allocate": [memo.text("alloc")],
         "free": [memo.text("free_requested"), memo.text("free_completed")],
@@ -82,13 +87,21 @@ def write_long_snapshot(path, calls, size, shared):
     for index, (action, address, length) in enumerate(calls):
         time = pickle.LONG1 + b"\x08" + struct.pack("<I", index) + TURN
         for name in actions[action]:
-            values = name, integer(address), integer(length), pickle.BININT1 + b"\0", time
+            values = (
+                name,
+                integer(address),
+                integer(length),
+                pickle.BININT1 + b"\0",
+                time,
+            )
             pairs = zip(keys, [*values, stacks[index % STACKS]])
             entries.append(dictionary(*(key + value for key, value in pairs)))
     turn = pickle.MARK + b"".join(entries) + pickle.APPENDS
 
     with open(path, "wb") as file:
-        file.write(pickle.PROTO + b"\4" + pickle.EMPTY_DICT + pickle.MARK + text("shared"))
+        file.write(
+            pickle.PROTO + b"\4" + pickle.EMPTY_DICT + pickle.MARK + text("shared")
+        )
         file.write(pickle.MARK + b"".join(memo.definitions) + pickle.TUPLE)
         file.write(text("device_traces") + pickle.EMPTY_LIST * 2)
         for number in range(-(-size // len(turn))):

@@ -183,22 +183,27 @@ def scale(command, folder):
             ["report", "--device=simulated", "-o", page],
         ):
             seconds, busy, resident = run(command, *words, log)
-            row(title, words[0], f"{seconds:.1f}", f"{busy:.1f}", f"{resident / 2**20:.0f} MiB")
-        if browser:
-            seconds = least_seconds(
-                lambda: run(
-                    browser,
-                    "--headless",
-                    "--no-sandbox",
-                    "--disable-gpu",
-                    "--disable-background-networking",
-                    "--host-resolver-rules=MAP * ~NOTFOUND",
-                    f"--user-data-dir={folder}/profile",
-                    "--window-size=1300,1000",
-                    f"--screenshot={folder}/page.png",
-                    page.as_uri(),
-                )
+            row(
+                title,
+                words[0],
+                f"{seconds:.1f}",
+                f"{busy:.1f}",
+                f"{resident / 2**20:.0f} MiB",
             )
+        if browser:
+            words = [
+                browser,
+                "--headless",
+                "--no-sandbox",
+                "--disable-gpu",
+                "--disable-background-networking",
+                "--host-resolver-rules=MAP * ~NOTFOUND",
+                f"--user-data-dir={folder}/profile",
+                "--window-size=1300,1000",
+                f"--screenshot={folder}/page.png",
+                page.as_uri(),
+            ]
+            seconds = min(run(*words)[0] for _ in range(3))
             size = f"{page.stat().st_size / 1e6:.1f} MB"
             row(title, "start Chromium and draw the report", f"{seconds:.1f}", "", size)
 

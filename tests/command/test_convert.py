@@ -64,7 +64,9 @@ class Convert(CommandTest):
         done = subprocess.run(words, capture_output=True, text=True, check=True)
         self.assertEqual(done.stderr, "")
         self.assertIn("Type: peak_space", done.stdout)
-        self.assertRegex(done.stdout, r"20MB .* torch/nn/linear.py:forward .*linear.py:125")
+        self.assertRegex(
+            done.stdout, r"20MB .* torch/nn/linear.py:forward .*linear.py:125"
+        )
         self.assertRegex(done.stdout, r" 0 .* 22MB .* train.py:step /src/train.py:12")
 
     @unittest.skipUnless(shutil.which("trace_processor_shell"), "needs Perfetto")
@@ -76,9 +78,15 @@ class Convert(CommandTest):
             lines = subprocess.check_output(words, text=True).strip().splitlines()
             return list(csv.reader(lines))[1:]
 
-        self.assertEqual(ask("select name from stats where value and severity != 'info'"), [])
-        self.assertEqual(ask("select name from slice"), [["peak"], ["out of memory: 64.00 MiB"]])
-        self.assertEqual(ask("select cast(max(value) as int) >> 20 as mib from counter"), [["33"]])
+        self.assertEqual(
+            ask("select name from stats where value and severity != 'info'"), []
+        )
+        self.assertEqual(
+            ask("select name from slice"), [["peak"], ["out of memory: 64.00 MiB"]]
+        )
+        self.assertEqual(
+            ask("select cast(max(value) as int) >> 20 as mib from counter"), [["33"]]
+        )
         self.assertEqual(
             ask(
                 "select f.name, sum(size) >> 20 as mib from heap_profile_allocation"

@@ -11,7 +11,11 @@ class Sites(CommandTest):
         found = self.json("analyze", log)
         self.assertEqual(
             [(each["site"], each["bytes"] / MIB) for each in found["peak"]["groups"]],
-            [("train.py:12 step", 22), ("train.py:10 step", 8), ("train.py:14 step", 3)],
+            [
+                ("train.py:12 step", 22),
+                ("train.py:10 step", 8),
+                ("train.py:14 step", 3),
+            ],
         )
         self.assertEqual(found["leaks"]["groups"][0]["site"], "train.py:10 step")
         self.assertRegex(
@@ -35,7 +39,11 @@ class Sites(CommandTest):
             (
                 [
                     ("void thrust::fill<int>(int*)", "/cuda/include/thrust/fill.h", 9),
-                    ("void app::solve<float>(grid<2> const&) const", "/src/solve.cu", 31),
+                    (
+                        "void app::solve<float>(grid<2> const&) const",
+                        "/src/solve.cu",
+                        31,
+                    ),
                     ("main", "/src/main.cpp", 5),
                 ],
                 "solve.cu:31 app::solve",
@@ -60,13 +68,19 @@ class Sites(CommandTest):
                 "torch::autograd::generated::MmBackward0::apply",
                 "at::native::mm",
             ),
-            ([allocator, ("<module>", "/home/me/bin/serve", 4)], "serve:4 <module>", None),
+            (
+                [allocator, ("<module>", "/home/me/bin/serve", 4)],
+                "serve:4 <module>",
+                None,
+            ),
         ]:
             log = Log()
             log.allocate(1, **log.stack(*frames))
             [group] = self.json("analyze", self.file(log))["peak"]["groups"]
             self.assertEqual(group["site"], site)
-            self.assertEqual([each["site"] for each in group["libraries"]], [library] * bool(library))
+            self.assertEqual(
+                [each["site"] for each in group["libraries"]], [library] * bool(library)
+            )
 
     def test_with_no_stacks_blocks_are_grouped_by_label_and_else_by_size(self):
         log = Log()
@@ -91,11 +105,16 @@ class Sites(CommandTest):
             for rank, cache in enumerate([3, 4, 50, 2])
         ]
         found = self.json("analyze", *logs, "--max-peak=40MiB", status=1)
-        self.assertEqual([each["peak_live_bytes"] / MIB for each in found["logs"]], [33, 34, 80, 32])
+        self.assertEqual(
+            [each["peak_live_bytes"] / MIB for each in found["logs"]], [33, 34, 80, 32]
+        )
         [site] = found["largest"]["sites"]
-        self.assertEqual((site["after_site"], site["change_bytes"]), ("train.py:14 step", 47 * MIB))
+        self.assertEqual(
+            (site["after_site"], site["change_bytes"]), ("train.py:14 step", 47 * MIB)
+        )
         self.assertIn(
-            "in rank2.csv: +47.00 MiB over rank0.csv", self.run_command("analyze", *logs).stdout
+            "in rank2.csv: +47.00 MiB over rank0.csv",
+            self.run_command("analyze", *logs).stdout,
         )
 
 
@@ -103,8 +122,12 @@ class Diff(CommandTest):
     def changes(self, before, after):
         found = self.json("diff", self.file(before, "a.csv"), self.file(after, "b.csv"))
         sites = found["sites"]
-        self.assertEqual(sum(each["change_bytes"] for each in sites), found["change_bytes"])
-        return [(e["before_site"], e["after_site"], e["change_bytes"] / MIB) for e in sites]
+        self.assertEqual(
+            sum(each["change_bytes"] for each in sites), found["change_bytes"]
+        )
+        return [
+            (e["before_site"], e["after_site"], e["change_bytes"] / MIB) for e in sites
+        ]
 
     def test_lines_may_shift_and_packages_may_move(self):
         for shift in 0, 2, 7:

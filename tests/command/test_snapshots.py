@@ -86,7 +86,9 @@ class Snapshots(CommandTest):
             entry("alloc", 300),
         ]
         found = self.json("analyze", self.snapshot(trace))
-        self.assertEqual((found["peak_live_bytes"], found["unmatched_frees"]), (1000, 0))
+        self.assertEqual(
+            (found["peak_live_bytes"], found["unmatched_frees"]), (1000, 0)
+        )
         self.assertIsNone(found["peak"]["groups"][0]["site"])
 
     def test_segments_alone_show_what_is_held_and_by_whom(self):
@@ -107,7 +109,9 @@ class Snapshots(CommandTest):
             ):
                 found = self.json("analyze", self.file(pickle.dumps(whole)))
                 [group] = found["peak"]["groups"]
-                self.assertEqual((group["site"], group["bytes"]), ("train.py:7 load", 1000))
+                self.assertEqual(
+                    (group["site"], group["bytes"]), ("train.py:7 load", 1000)
+                )
 
     def test_whole_stacks_are_kept_and_converted(self):
         frames = [frame("torch::unwind::unwind()", 0, "??")]
@@ -116,8 +120,12 @@ class Snapshots(CommandTest):
         self.run_command("convert", log, "-o", "run.csv")
         for path in log, "run.csv":
             [group] = self.json("analyze", path)["peak"]["groups"]
-            self.assertEqual([each["line"] for each in group["call_stack"]], [*range(301)])
-            self.assertEqual((group["site"], group["libraries"]), ("train.py:1 call0", []))
+            self.assertEqual(
+                [each["line"] for each in group["call_stack"]], [*range(301)]
+            )
+            self.assertEqual(
+                (group["site"], group["libraries"]), ("train.py:1 call0", [])
+            )
 
     def test_a_trace_may_span_days(self):
         late = entry("free_requested", 1, time_us=5 + 3 * 86_400_000_000)

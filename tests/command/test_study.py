@@ -105,7 +105,12 @@ class Tune(CommandTest):
     def test_no_setting_is_advised_that_would_fail_again(self):
         for request, free in (800, 704), (512, 10):
             log = steady_log()
-            log.fail(request * MIB, Reserved=320 * MIB, DeviceFree=free * MIB, DeviceTotal=GIB)
+            log.fail(
+                request * MIB,
+                Reserved=320 * MIB,
+                DeviceFree=free * MIB,
+                DeviceTotal=GIB,
+            )
             self.assertIsNone(self.json("tune", self.file(log))["recommended"])
             text = self.run_command("tune", self.file(log)).stdout
             self.assertIn("No setting is advised", text)
@@ -126,7 +131,9 @@ class Tune(CommandTest):
         for subcommand in "tune", "replay":
             done = run(subcommand, self.file(log))
             self.assertEqual(done.returncode, 1)
-            self.assertIn("4.00 GiB of addresses (ulimit -v)", done.stdout + done.stderr)
+            self.assertIn(
+                "4.00 GiB of addresses (ulimit -v)", done.stdout + done.stderr
+            )
             self.assertNotIn("No stack finishes", done.stdout)
 
     def test_a_stack_that_spills_is_tuned_within_the_device(self):

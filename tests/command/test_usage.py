@@ -35,7 +35,9 @@ class Usage(CommandTest):
         self.assert_refused(["replay", LOG, LOG], LOG.name)
         self.assert_refused(["diff", LOG], "BEFORE")
         self.assert_refused(["diff", "-", "-"], "only one log")
-        self.assert_refused(["analyze", LOG, "--max-peak", "much"], "--max-peak", "16GiB")
+        self.assert_refused(
+            ["analyze", LOG, "--max-peak", "much"], "--max-peak", "16GiB"
+        )
         self.assert_refused(["convert", LOG, "--format", "svg"], "pprof")
         self.assert_refused(["replay", LOG, "--repeat", "-1"], "--repeat")
         self.assert_refused(

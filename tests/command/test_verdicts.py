@@ -15,7 +15,10 @@ def flight_record(evicts):
     for turn in range(94):
         time = {"Time": f"{turn // 6:02}:{turn % 6}0:01.000000"}
         if turn >= 90:
-            log.free(log.allocate(64 * MIB, Dropped=900 if turn == 90 else "", **time), **time)
+            log.free(
+                log.allocate(64 * MIB, Dropped=900 if turn == 90 else "", **time),
+                **time,
+            )
             if evicts:
                 log.free(kept.pop(0), **time)
         kept.append(log.allocate(8 * MIB, Label="kept", **time))

@@ -15,8 +15,9 @@ namespace {
 // The fields and values of Perfetto's perfetto_trace.proto, by message.
 constexpr unsigned trace_packet = 1;
 namespace packet {
-constexpr unsigned clock_snapshot = 6, timestamp = 8, sequence_id = 10, track_event = 11, interned_data = 12, sequence_flags = 13, state_cleared = 1,
-                   profile = 37, track_descriptor = 60;
+constexpr unsigned clock_snapshot = 6, timestamp = 8, sequence_id = 10, track_event = 11,
+                   interned_data = 12, sequence_flags = 13, state_cleared = 1, profile = 37,
+                   track_descriptor = 60;
 }
 namespace snapshot {
 constexpr unsigned clocks = 1, clock_id = 1, timestamp = 2, monotonic_coarse = 4, boot_time = 6;
@@ -30,9 +31,9 @@ constexpr unsigned type = 9, track_uuid = 11, name = 23, counter_value = 30, ins
                    counter = 4;
 }
 namespace interned {
-constexpr unsigned function_names = 5, frames = 6, callstacks = 7, mapping_paths = 17, mappings = 19,
-                   iid = 1, text = 2, frame_name_id = 2, frame_mapping_id = 3, frame_address = 4,
-                   callstack_frame_ids = 2, mapping_path_ids = 7;
+constexpr unsigned function_names = 5, frames = 6, callstacks = 7, mapping_paths = 17,
+                   mappings = 19, iid = 1, text = 2, frame_name_id = 2, frame_mapping_id = 3,
+                   frame_address = 4, callstack_frame_ids = 2, mapping_path_ids = 7;
 }
 namespace profile {
 constexpr unsigned process_dumps = 5, index = 7;
@@ -130,7 +131,8 @@ class trace_writer {
   void list_stacks() {
     constexpr std::uint64_t mapping = 1;
     message out;
-    out.add(interned::mapping_paths, message{}.add(interned::iid, mapping).add(interned::text, "gpu"));
+    out.add(interned::mapping_paths,
+            message{}.add(interned::iid, mapping).add(interned::text, "gpu"));
     out.add(interned::mappings,
             message{}.add(interned::iid, mapping).add(interned::mapping_path_ids, mapping));
     std::vector<bool> is_listed(paths_.frame_count());
@@ -142,8 +144,9 @@ class trace_writer {
         stack.add(interned::callstack_frame_ids, id);
         if (is_listed[frame]) continue;
         is_listed[frame] = true;
-        out.add(interned::function_names,
-                message{}.add(interned::iid, id).add(interned::text, printable(paths_.name(frame))));
+        out.add(
+            interned::function_names,
+            message{}.add(interned::iid, id).add(interned::text, printable(paths_.name(frame))));
         out.add(interned::frames, message{}
                                       .add(interned::iid, id)
                                       .add(interned::frame_name_id, id)
@@ -170,7 +173,8 @@ class trace_writer {
                                   .add(dump::allocations, allocated.count)
                                   .add(dump::frees, allocated.count - live.count));
     }
-    send(packet::profile, message{}.add(profile::process_dumps, heap).add(profile::index, dump_count_++));
+    send(packet::profile,
+         message{}.add(profile::process_dumps, heap).add(profile::index, dump_count_++));
   }
 
   loaded_log const& log_;

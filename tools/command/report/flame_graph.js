@@ -55,10 +55,10 @@ class CallTree {
 
 // Calls hover(event, node) as the pointer moves, with no node where there is no bar.
 function drawFlameGraph(container, root, hover) {
-  const shades = ['#f5b971', '#a9cbe8', '#b5dfd0', '#d5dbe2'];
+  const shades = ["#f5b971", "#a9cbe8", "#b5dfd0", "#d5dbe2"];
   container.replaceChildren();
   container.onmousemove = event => {
-    const bar = event.target.closest('.frame');
+    const bar = event.target.closest(".frame");
     hover(event, bar && d3.select(bar).datum().data);
   };
   container.onmouseleave = event => hover(event);

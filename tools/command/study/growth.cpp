@@ -122,7 +122,7 @@ std::optional<growth> growth_finder::find(bool is_steady, int step_cells) const 
   int const last = growth_cells - 1 - young;
   auto const parts_of = [&](growth const& rise) {
     if (is_steady) return steady_parts;
-    return rise.length() < 2 * young ? 2 : 3;
+    return rise.length() < 3 * young ? 2 : 3;
   };
   std::vector<growth> rises;
   for (int first = last - (is_steady ? std::max(steady_parts, young * 5 / 3) : 2 + young / 2);

@@ -217,12 +217,13 @@ class pile_search {
     auto const stack_of = [&](std::size_t step) { return script_.context_of(step).call_stack; };
     for (block_group const& group : groups_) {
       for (std::uint32_t const step : born_between(group, 0, older_)) {
-        if (log_.site_of(step) == site_table::unnamed) {
-          if (bytes_of(step) / 4 <= bytes_of(example) && bytes_of(example) / 4 <= bytes_of(step))
-            found.doubtful_bytes += bytes_of(step);
-        } else if (log_.site_of(step) == log_.site_of(example) &&
-                   stack_of(step) == stack_of(example)) {
+        std::uint32_t const site = log_.site_of(step);
+        if (site != site_table::unnamed && site != log_.site_of(example)) continue;
+        if (site != site_table::unnamed && stack_of(step) == stack_of(example)) {
           found.total.add(bytes_of(step));
+        } else if (bytes_of(step) / 4 <= bytes_of(example) &&
+                   bytes_of(example) / 4 <= bytes_of(step)) {
+          found.doubtful_bytes += bytes_of(step);
         }
       }
     }

@@ -19,7 +19,7 @@ enum class pile_evidence : std::uint8_t {
 /// Blocks of one site that were still growing in number, and in bytes, at some moment.
 struct pile {
   tally total;                   ///< An estimate.
-  std::size_t doubtful_bytes{};  ///< Of blocks like them, older than the record and of no site.
+  std::size_t doubtful_bytes{};  ///< Of blocks like them, older than the record.
   std::size_t example_step{};
   std::size_t first_step{};      ///< About where the record first shows it grow.
   std::size_t recorded_bytes{};  ///< Its growth from there on.
