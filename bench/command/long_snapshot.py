@@ -104,7 +104,7 @@ def write_long_snapshot(path, calls, size, shared):
         )
         file.write(pickle.MARK + b"".join(memo.definitions) + pickle.TUPLE)
         file.write(text("device_traces") + pickle.EMPTY_LIST * 2)
-        for number in range(-(-size // len(turn))):
-            file.write(turn.replace(TURN, struct.pack("<I", number)))
+        numbers = (struct.pack("<I", each) for each in range(-(-size // len(turn))))
+        file.writelines(turn.replace(TURN, number) for number in numbers)
         file.write(pickle.APPEND + pickle.SETITEMS + pickle.STOP)
     return path

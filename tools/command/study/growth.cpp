@@ -160,7 +160,7 @@ std::optional<growth> growth_finder::find(bool is_steady, int step_cells) const 
     }
     // What a cache evicts, it replaces: its survivors are all young, but it has not grown.
     rise.bytes = std::min(rise.bytes, floor.between(rise.first_cell - young, last));
-    int const of_late = lately - rise.longest_pause;
+    int const of_late = lately - rise.longest_pause - young;
     if (floor.between(of_late, last) < rise.bytes / 8 ||
         floor.between(of_late, last, &level::blocks) <= rise.blocks / 8) {
       continue;
