@@ -48,9 +48,12 @@ class rising_curve {
            levels_[static_cast<std::size_t>(std::max(first, 0))].*of;
   }
 
+  [[nodiscard]] std::int64_t bytes_at(std::size_t cell) const { return levels_[cell].bytes; }
+
   /// Measures it in equal parts, of which none counts for more than `spread` times the least, or
   /// for much more than the median.
-  void measure_evenly(growth& rise, int parts, int spread) const {
+  void measure_evenly(growth& rise, int spread) const {
+    int const parts = rise.parts;
     auto const border = [&](int part) { return rise.first_cell + rise.length() * part / parts; };
     auto const total = [&](measure of) {
       std::vector<std::int64_t> gains;
@@ -81,6 +84,78 @@ class rising_curve {
 
  private:
   curve levels_;
+};
+
+/// What a rise of the surviving blocks must pass to be a pile. A test may also lower its figures.
+class rise_check {
+ public:
+  /// Blocks of the last `young` cells are left out.
+  rise_check(curve const& kept, curve const& floor, int young)
+      : kept_{kept}, floor_{floor}, young_{young} {}
+
+  /// One for each cell at which a rise may begin, largest first.
+  [[nodiscard]] std::vector<growth> candidates(bool is_steady) const {
+    int const last = growth_cells - 1 - young_;
+    int const shortest = is_steady ? std::max(steady_parts, young_ * 5 / 3) : 2 + young_ / 2;
+    std::vector<growth> rises;
+    for (int first = last - shortest; first >= 0; --first) {
+      int const middle = std::midpoint(first, last);
+      bool const is_repeat = kept_.between(first, middle, &level::blocks) ==
+                             kept_.between(middle, last, &level::blocks);
+      int const fewest_parts = is_repeat || last - first < 2 * young_ ? 2 : 3;
+      growth rise{
+          .first_cell = first, .last_cell = last, .parts = is_steady ? steady_parts : fewest_parts};
+      kept_.measure_evenly(rise, 2);
+      if (rise.bytes != 0 && rise.blocks != 0 && !kept_.is_pause(rise, first, first + 1))
+        rises.push_back(rise);
+    }
+    std::ranges::stable_sort(rises, std::greater{}, &growth::bytes);
+    return rises;
+  }
+
+  /// False if it has levelled off, as a cache does when it is full.
+  [[nodiscard]] bool goes_on(growth& rise) const {
+    rise.longest_pause = kept_.longest_pause(rise, rise.first_cell, last_quarter(rise));
+    int const last_pause = kept_.longest_pause(rise, last_quarter(rise), rise.last_cell) - 2;
+    rise.is_doubtful = last_pause > rise.longest_pause + rise.longest_pause / 2;
+    return last_pause <= 3 * rise.longest_pause + rise.length() / 16;
+  }
+
+  /// False if as many were kept as long before, and then freed: a step's activations, or an epoch's
+  /// results. The last of those may be far the largest, but it has no more blocks.
+  [[nodiscard]] bool outlasts_cycles(growth& rise, curve const& lasting) const {
+    auto const has_fallen = [&](int first, std::int64_t size_ratio) {
+      std::span const cells{lasting.begin() + first, lasting.end()};
+      return largest_fall(cells, &level::blocks) > rise.blocks / 5 &&
+             largest_fall(cells, &level::bytes) > rise.bytes / size_ratio;
+    };
+    if (has_fallen(rise.first_cell, 8)) {
+      kept_.measure_evenly(rise, 1);  // only what rose right through the fall is a pile
+    } else if (has_fallen(0, rise.length() < growth_cells / 4 ? 64 : 8)) {
+      return false;
+    }
+    auto const middle = static_cast<std::size_t>(std::midpoint(rise.first_cell, rise.last_cell));
+    rise.is_doubtful |= lasting[middle].bytes - kept_.bytes_at(middle) > rise.bytes / 5;
+    return true;
+  }
+
+  /// False for a cache that evicts: its survivors are all young, but it has not grown.
+  [[nodiscard]] bool raises_the_floor(growth& rise) const {
+    int const last = rise.last_cell;
+    rise.bytes = std::min(rise.bytes, floor_.between(rise.first_cell - young_, last));
+    int const lately = last_quarter(rise) - rise.longest_pause - young_;
+    return floor_.between(lately, last) >= rise.bytes / 8 &&
+           floor_.between(lately, last, &level::blocks) > rise.blocks / 8;
+  }
+
+ private:
+  [[nodiscard]] static int last_quarter(growth const& rise) noexcept {
+    return rise.last_cell - rise.length() / 4;
+  }
+
+  rising_curve kept_;
+  rising_curve floor_;
+  int young_;
 };
 
 }  // namespace
@@ -116,58 +191,16 @@ int growth_finder::usual_lifetime() const {
 
 std::optional<growth> growth_finder::find(bool is_steady, int step_cells) const {
   curve const kept = running_sum(survivors_);
-  rising_curve const gain{kept};
-  rising_curve const floor{floor_of(outliving(0))};
   int const young = std::max(usual_lifetime(), step_cells) * 5 / 4 + 1;
-  int const last = growth_cells - 1 - young;
-  auto const parts_of = [&](growth const& rise) {
-    if (is_steady) return steady_parts;
-    return rise.length() < 3 * young ? 2 : 3;
-  };
-  std::vector<growth> rises;
-  for (int first = last - (is_steady ? std::max(steady_parts, young * 5 / 3) : 2 + young / 2);
-       first >= 0; --first) {
-    growth rise{.first_cell = first, .last_cell = last};
-    gain.measure_evenly(rise, parts_of(rise), 2);
-    if (rise.bytes != 0 && rise.blocks != 0 && !gain.is_pause(rise, first, first + 1))
-      rises.push_back(rise);
-  }
-
+  rise_check const check{kept, floor_of(outliving(0)), young};
   std::optional<growth> best;
-  std::ranges::stable_sort(rises, std::greater{}, &growth::bytes);
-  for (growth rise : rises) {
+  for (growth rise : check.candidates(is_steady)) {
     if (best && rise.bytes <= best->bytes) break;
-    // It may have levelled off, as a cache does when it is full.
-    int const lately = last - rise.length() / 4;
-    rise.longest_pause = gain.longest_pause(rise, rise.first_cell, lately);
-    int const last_pause = gain.longest_pause(rise, lately, last) - 2;
-    if (last_pause > 3 * rise.longest_pause + rise.length() / 16) continue;
-    rise.is_doubtful = last_pause > rise.longest_pause + rise.longest_pause / 2;
-
-    // As many may have been kept as long before, and then freed: a step's activations, or an
-    // epoch's results. The last of those may be far the largest, but it has no more blocks.
-    curve const held = outliving(std::max(rise.length() / 5, young));
-    auto const is_cyclic = [&](int first, std::int64_t size_ratio) {
-      std::span const cells{held.begin() + first, held.end()};
-      return largest_fall(cells, &level::blocks) > rise.blocks / 5 &&
-             largest_fall(cells, &level::bytes) > rise.bytes / size_ratio;
-    };
-    if (is_cyclic(rise.first_cell, 8)) {
-      gain.measure_evenly(rise, parts_of(rise),
-                          1);  // only what rose right through the fall is a pile
-    } else if (is_cyclic(0, rise.length() < growth_cells / 4 ? 64 : 8)) {
-      continue;
+    if (check.goes_on(rise) &&
+        check.outlasts_cycles(rise, outliving(std::max(rise.length() / 5, young))) &&
+        check.raises_the_floor(rise) && rise.bytes > (best ? best->bytes : 0)) {
+      best = rise;
     }
-    // What a cache evicts, it replaces: its survivors are all young, but it has not grown.
-    rise.bytes = std::min(rise.bytes, floor.between(rise.first_cell - young, last));
-    int const of_late = lately - rise.longest_pause - young;
-    if (floor.between(of_late, last) < rise.bytes / 8 ||
-        floor.between(of_late, last, &level::blocks) <= rise.blocks / 8) {
-      continue;
-    }
-    auto const lasting = static_cast<std::size_t>(rise.first_cell + rise.length() / 2);
-    rise.is_doubtful |= held[lasting].bytes - kept[lasting].bytes > rise.bytes / 5;
-    if (rise.bytes > (best ? best->bytes : 0)) best = rise;
   }
   if (best) {
     best->bytes += best->bytes / best->length() * young;

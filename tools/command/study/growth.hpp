@@ -17,6 +17,7 @@ struct growth {
   std::int64_t blocks = 0;
   int first_cell = 0;
   int last_cell = 0;      ///< Later blocks are too young to tell from the work under way.
+  int parts = 0;          ///< Of equal length, in each of which it rose.
   int longest_pause = 0;  ///< In cells: about one round of the program's loop.
   /// It paused for longer than that near the end, or many blocks as old were freed in the end.
   bool is_doubtful = false;

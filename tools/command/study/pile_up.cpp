@@ -71,10 +71,10 @@ class pile_search {
   }
 
   std::vector<pile> run() {
-    search(false);
+    search_by_calls();
     // A flight recorder's older blocks have their own times, which show a slow leak.
     if (older_ != 0 && microseconds(older_) - microseconds(0) > microseconds(done_ - 1) / 2)
-      search(true);
+      search_by_time();
     if (older_ != 0) search_short_record();
 
     std::vector<pile> piles;
@@ -108,49 +108,70 @@ class pile_search {
             std::ranges::lower_bound(group.live, std::max(begin, end))};
   }
 
-  void search(bool by_time) {
-    record_cells const cells{script_, done_, by_time};
-    std::vector<growth_finder> finders(groups_.size() + 1);  // the last is for all the freed blocks
+  /// Gives one finder for each group, and a last one for all the blocks that were freed.
+  [[nodiscard]] std::vector<growth_finder> follow_blocks(record_cells const& cells) const {
+    std::vector<growth_finder> finders(groups_.size() + 1);
+    each_free([&](std::size_t born, std::size_t died) {
+      for (std::size_t const number : {group_of(born), groups_.size()})
+        finders[number].add_block(cells.of(born), cells.of(died), bytes_of(died));
+    });
+    for (std::size_t number = 0; number < groups_.size(); ++number) {
+      for (std::uint32_t const born : groups_[number].live)
+        finders[number].add_block(cells.of(born), growth_cells, bytes_of(born));
+    }
+    return finders;
+  }
+
+  template <class Visit>
+  void each_free(Visit visit) const {
     std::vector<std::uint32_t> born(script_.slots);
-    std::size_t older_bytes = 0;  // that were freed
     for (std::uint32_t index = 0; index < done_; ++index) {
       step const next = script_.steps[index];
       if (next.kind == step_kind::allocate) born[next.slot] = index;
-      if (next.kind != step_kind::free) continue;
-      std::size_t const group = group_of(born[next.slot]);
-      int const first = cells.of(born[next.slot]);
-      finders[group].add_block(first, cells.of(index), next.bytes);
-      finders.back().add_block(first, cells.of(index), next.bytes);
-      if (born[next.slot] < older_) older_bytes += next.bytes;
-      if (!by_time) {
-        freed_[static_cast<std::size_t>(cells.of(index))] += next.bytes;
-        if (born[next.slot] < older_ && log_.site_of(born[next.slot]) == site_table::unnamed)
-          older_freed_[static_cast<std::size_t>(cells.of(index))] += next.bytes;
-      } else if (first < cells.of(older_) - 2) {
-        groups_[group].older_bytes_freed += next.bytes;
-      }
+      if (next.kind == step_kind::free) visit(born[next.slot], index);
     }
+  }
+
+  void search_by_calls() {
+    record_cells const cells{script_, done_, false};
+    std::size_t older_bytes = 0;
+    each_free([&](std::size_t born, std::size_t died) {
+      auto const cell = static_cast<std::size_t>(cells.of(died));
+      freed_[cell] += bytes_of(died);
+      if (born >= older_) return;
+      older_bytes += bytes_of(died);
+      if (log_.site_of(born) == site_table::unnamed) older_freed_[cell] += bytes_of(died);
+    });
+    std::vector<growth_finder> const finders = follow_blocks(cells);
     int const step_cells = finders.back().usual_lifetime();
-    if (!by_time) {
-      has_few_steps_ =
-          step_cells > growth_cells / 4 || older_bytes > sum(freed_, 0, growth_cells) / 8;
-    }
+    has_few_steps_ =
+        step_cells > growth_cells / 4 || older_bytes > sum(freed_, 0, growth_cells) / 8;
+
     for (std::size_t number = 0; number < groups_.size(); ++number) {
       block_group& group = groups_[number];
-      for (std::uint32_t const step : group.live)
-        finders[number].add_block(cells.of(step), growth_cells, bytes_of(step));
       std::optional<growth> const steady = finders[number].find(true, step_cells);
-      if (by_time) {
-        if (steady && is_better_by_time(group, *steady))
-          group.piles = {make_pile(group, *steady, cells)};
-        continue;
-      }
       if (steady) group.piles.push_back(make_pile(group, *steady, cells));
       std::optional<growth> const uneven = finders[number].find(false, step_cells);
       if (!uneven || (steady && uneven->bytes < 2 * steady->bytes)) continue;
       pile more = make_pile(group, *uneven, cells);
       if (std::exchange(more.evidence, pile_evidence::few_rounds) != pile_evidence::no_frees)
         group.piles.push_back(more);
+    }
+  }
+
+  void search_by_time() {
+    record_cells const cells{script_, done_, true};
+    each_free([&](std::size_t born, std::size_t died) {
+      if (cells.of(born) < cells.of(older_) - 2)
+        groups_[group_of(born)].older_bytes_freed += bytes_of(died);
+    });
+    std::vector<growth_finder> const finders = follow_blocks(cells);
+    for (std::size_t number = 0; number < groups_.size(); ++number) {
+      block_group& group = groups_[number];
+      std::optional<growth> const steady =
+          finders[number].find(true, finders.back().usual_lifetime());
+      if (steady && is_better_by_time(group, *steady))
+        group.piles = {make_pile(group, *steady, cells)};
     }
   }
 
@@ -241,7 +262,7 @@ class pile_search {
       for (std::uint32_t const step : blocks) found.total.add(bytes_of(step));
       found.recorded_bytes = found.total.bytes;
       add_older_blocks(found);
-      if (found.total.bytes + found.doubtful_bytes >= 2 * found.recorded_bytes)
+      if (found.total.bytes + found.doubtful_bytes >= found.recorded_bytes / 4 * 5 + 1)
         group.piles.push_back(found);
     }
   }
