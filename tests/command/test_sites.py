@@ -23,6 +23,19 @@ class Sites(CommandTest):
             r"train.py:12 step\n +torch/nn/linear.py:125 forward \(20.00 MiB\)\n +torch/nn/norm",
         )
 
+    def test_labels_tell_apart_the_callers_of_one_line(self):
+        log = Log()
+        stack = log.stack(("make", "a.py", 1))
+        for size, label in (3, "weights"), (2, ""), (1, "history"):
+            log.allocate(size, Label=label, **stack)
+        self.assertEqual(
+            [
+                each["site"]
+                for each in self.json("analyze", self.file(log))["peak"]["groups"]
+            ],
+            ["a.py:1 make [weights]", "a.py:1 make", "a.py:1 make [history]"],
+        )
+
     def test_a_failure_has_its_site_and_what_was_live_then(self):
         log = Log()
         held = log.allocate(MIB, **log.stack(("load", "a.py", 1)))

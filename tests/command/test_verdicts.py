@@ -8,21 +8,16 @@ FULL = {"Reserved": 1000 * MIB, "DeviceFree": 24 * MIB, "DeviceTotal": GIB}
 
 
 def flight_record(evicts):
-    """Keeps 8 MiB each ten minutes for 15 hours. Only the last rounds are whole."""
+    """Keeps 8 MiB in each of 94 rounds. Only the last four rounds are whole."""
     log = Log()
-    log.allocate(200 * MIB, Time="00:00:00.000000")
-    kept = []
-    for turn in range(94):
-        time = {"Time": f"{turn // 6:02}:{turn % 6}0:01.000000"}
-        if turn >= 90:
-            log.free(
-                log.allocate(64 * MIB, Dropped=900 if turn == 90 else "", **time),
-                **time,
-            )
-            if evicts:
-                log.free(kept.pop(0), **time)
-        kept.append(log.allocate(8 * MIB, Label="kept", **time))
-    log.fail(80 * MIB, **FULL, **time)
+    log.allocate(200 * MIB)
+    kept = [log.allocate(8 * MIB, Label="kept", Dropped=2) for _ in range(90)]
+    for turn in range(4):
+        log.free(log.allocate(64 * MIB, Dropped="" if turn else 1))
+        if evicts:
+            log.free(kept.pop(0))
+        kept.append(log.allocate(8 * MIB, Label="kept"))
+    log.fail(80 * MIB, **FULL)
     return log
 
 

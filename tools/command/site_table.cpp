@@ -23,7 +23,14 @@ site_table::site_table(detail::log_script const& script) {
     placement& placed = by_context_.emplace_back();
     if (context.call_stack != detail::call_stack_table::none) {
       auto const [own, library] = finder.find(context.call_stack);
-      placed = {number_of(detail::describe(script.call_stacks.frame(own)), own), library};
+      std::string name = detail::describe(script.call_stacks.frame(own));
+      // Labels tell apart the callers of one helper, unless they are so many that they number
+      // steps.
+      constexpr std::size_t most_labels = 200;
+      std::string const& label = script.labels[context.label];
+      if (!label.empty() && label != name && script.labels.size() <= most_labels)
+        name.append(" [").append(label).append("]");
+      placed = {number_of(name, own), library};
     } else if (context.label != 0) {
       placed.site = number_of(script.labels[context.label], std::nullopt);
     }

@@ -17,7 +17,7 @@ class site_table {
   static constexpr std::uint32_t unnamed = 0;
 
   struct site {
-    std::string name;                    ///< "train.py:14 step", or the label.
+    std::string name;                    ///< "train.py:14 step [label]", or the label alone.
     std::optional<std::uint32_t> frame;  ///< In the log's `call_stacks`.
   };
   struct placement {

@@ -95,6 +95,8 @@ std::string advice(tuning_findings const& findings) {
   std::string text;
   if (failure && failure->cause == failure_cause::leak)
     text = "While the leak stays, a setting only puts the failure off. ";
+  if (findings.log.script.dropped_calls != 0)
+    absl::StrAppend(&text, "The record starts late, so earlier work may have needed more. ");
   if (failure && found.lacks_device_memory)
     absl::StrAppend(&text, "The log does not tell whether its own device has this much. ");
   return absl::StrCat(text, "With room to spare, this finishes at ",

@@ -103,7 +103,8 @@ struct log_script {
 
   /// This many steps, at the start, allocate blocks that were live before the record began.
   std::size_t older_steps = 0;
-  std::size_t dropped_calls = 0;  ///< At least. Not zero if the record starts late.
+  std::size_t dropped_calls = 0;           ///< At least. Not zero if the record starts late.
+  std::deque<std::size_t> dropped_before;  ///< How many of those came before each older step.
 
   std::size_t rows = 0;
   std::size_t allocations = 0;  ///< Those of zero bytes too, though they have no step.

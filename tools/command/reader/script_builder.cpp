@@ -9,6 +9,7 @@ namespace millpond::detail {
 namespace {
 
 constexpr std::int64_t longest_log = (std::int64_t{1} << 42) - 1;  // microseconds: 50 days
+constexpr std::uint64_t most_dropped = std::uint64_t{1} << 50U;
 
 template <class Items>
 std::uint32_t next_index(Items const& items) noexcept {
@@ -42,7 +43,8 @@ void script_builder::add_with_call_stack(log_row const& row, std::size_t line,
   advance_time(row);
   if (row.dropped_calls != 0) [[unlikely]] {
     script_.older_steps = script_.steps.size();
-    script_.dropped_calls += row.dropped_calls;
+    script_.dropped_before.resize(script_.older_steps, script_.dropped_calls);
+    script_.dropped_calls += std::min(row.dropped_calls, most_dropped - script_.dropped_calls);
   }
   if (script_.rows++ == 0) script_.device = row.device;
   if (!row.stack.empty()) script_.stack = row.stack;

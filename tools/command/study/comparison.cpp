@@ -76,7 +76,7 @@ peak_profile profile_peak(loaded_log const& log) {
     if (library) site.library = scope_of(script.call_stacks.frame(*library));
     if (auto const own = log.sites[number].frame) {
       stack_frame const& frame = script.call_stacks.frame(*own);
-      site.scope = scope_of(frame);
+      site.scope = scope_of(frame) + site.name.substr(detail::describe(frame).size());
       site.line = frame.line > 0 ? static_cast<std::size_t>(frame.line) : frame.offset;
     }
   }

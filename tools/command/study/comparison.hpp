@@ -14,7 +14,7 @@ namespace millpond::command {
 /// A site, with what is needed to know it again in another version of the program.
 struct site_profile {
   std::string name;
-  std::string scope;  ///< The file and the function, wherever installed; or else the name.
+  std::string scope;  ///< The name without its line, the same wherever it is installed.
   std::size_t line = 0;
   std::string library;  ///< The scope of the library line of its first block.
   std::size_t first_size = 0;

@@ -15,13 +15,13 @@ namespace {
 /// The sites that hold most are followed one by one, and the rest as one more group.
 constexpr std::size_t most_sites = 63;
 
-/// Cuts a record into cells, by its calls or by its times.
+/// Cuts a record into cells, by its calls. The whole run also has those that were dropped.
 class record_cells {
  public:
-  record_cells(log_script const& script, std::size_t done, bool by_time)
+  record_cells(log_script const& script, std::size_t done, bool is_whole_run)
       : script_{script},
-        by_time_{by_time},
-        begin_{by_time ? position(0) : script.older_steps},
+        is_whole_run_{is_whole_run},
+        begin_{is_whole_run ? position(0) : script.older_steps},
         length_{position(done - 1) + 1 - begin_} {}
 
   [[nodiscard]] int of(std::size_t step) const {
@@ -35,11 +35,13 @@ class record_cells {
 
  private:
   [[nodiscard]] std::size_t position(std::size_t step) const {
-    return by_time_ ? script_.origins[step].microseconds : step;
+    if (!is_whole_run_) return step;
+    return step +
+           (step < script_.older_steps ? script_.dropped_before[step] : script_.dropped_calls);
   }
 
   log_script const& script_;
-  bool by_time_;
+  bool is_whole_run_;
   std::size_t begin_;
   std::size_t length_;
 };
@@ -71,10 +73,9 @@ class pile_search {
   }
 
   std::vector<pile> run() {
-    search_by_calls();
-    // A flight recorder's older blocks have their own times, which show a slow leak.
-    if (older_ != 0 && microseconds(older_) - microseconds(0) > microseconds(done_ - 1) / 2)
-      search_by_time();
+    search_record();
+    // A flight recorder tells when each older block came, which shows a slow leak.
+    if (older_ > 1 && script_.dropped_before.back() > (done_ - older_) / 2) search_whole_run();
     if (older_ != 0) search_short_record();
 
     std::vector<pile> piles;
@@ -88,9 +89,6 @@ class pile_search {
  private:
   [[nodiscard]] std::size_t group_of(std::size_t step) const {
     return group_numbers_[log_.site_of(step)];
-  }
-  [[nodiscard]] std::size_t microseconds(std::size_t step) const {
-    return script_.origins[step].microseconds;
   }
   [[nodiscard]] std::size_t bytes_of(std::size_t step) const { return script_.steps[step].bytes; }
   /// Of all sites.
@@ -132,7 +130,7 @@ class pile_search {
     }
   }
 
-  void search_by_calls() {
+  void search_record() {
     record_cells const cells{script_, done_, false};
     std::size_t older_bytes = 0;
     each_free([&](std::size_t born, std::size_t died) {
@@ -159,7 +157,7 @@ class pile_search {
     }
   }
 
-  void search_by_time() {
+  void search_whole_run() {
     record_cells const cells{script_, done_, true};
     each_free([&](std::size_t born, std::size_t died) {
       if (cells.of(born) < cells.of(older_) - 2)
@@ -170,15 +168,15 @@ class pile_search {
       block_group& group = groups_[number];
       std::optional<growth> const steady =
           finders[number].find(true, finders.back().usual_lifetime());
-      if (steady && is_better_by_time(group, *steady))
+      if (steady && is_better_in_whole_run(group, *steady))
         group.piles = {make_pile(group, *steady, cells)};
     }
   }
 
   /// The older blocks show no frees, so a cache that evicts as fast as it fills looks like a pile.
-  [[nodiscard]] bool is_better_by_time(block_group const& group, growth const& rise) const {
-    double const recent = static_cast<double>(microseconds(done_ - 1) - microseconds(older_) + 1) /
-                          static_cast<double>(microseconds(done_ - 1) + 1);
+  [[nodiscard]] bool is_better_in_whole_run(block_group const& group, growth const& rise) const {
+    double const recent =
+        static_cast<double>(done_ - older_) / static_cast<double>(done_ + script_.dropped_calls);
     return static_cast<double>(group.older_bytes_freed) <=
                recent * static_cast<double>(rise.bytes) / 4 &&
            (group.piles.empty() ||
@@ -283,7 +281,7 @@ class pile_search {
   bool has_few_steps_ = false;
   std::vector<std::size_t> group_numbers_;  // by site
   std::vector<block_group> groups_;
-  std::vector<std::size_t> freed_ = std::vector<std::size_t>(growth_cells);  // bytes, by calls
+  std::vector<std::size_t> freed_ = std::vector<std::size_t>(growth_cells);  // bytes
   std::vector<std::size_t> older_freed_ = freed_;                            // of no site
 };
 
