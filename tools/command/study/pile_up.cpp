@@ -15,13 +15,13 @@ namespace {
 /// The sites that hold most are followed one by one, and the rest as one more group.
 constexpr std::size_t most_sites = 63;
 
-/// Cuts a record into cells, by its calls or by its times.
+/// Cuts a record into cells, by its calls. The whole run also has those that were dropped.
 class record_cells {
  public:
-  record_cells(log_script const& script, std::size_t done, bool by_time)
+  record_cells(log_script const& script, std::size_t done, bool is_whole_run)
       : script_{script},
-        by_time_{by_time},
-        begin_{by_time ? position(0) : script.older_steps},
+        is_whole_run_{is_whole_run},
+        begin_{is_whole_run ? position(0) : script.older_steps},
         length_{position(done - 1) + 1 - begin_} {}
 
   [[nodiscard]] int of(std::size_t step) const {
@@ -35,11 +35,13 @@ class record_cells {
 
  private:
   [[nodiscard]] std::size_t position(std::size_t step) const {
-    return by_time_ ? script_.origins[step].microseconds : step;
+    if (!is_whole_run_) return step;
+    return step +
+           (step < script_.older_steps ? script_.dropped_before[step] : script_.dropped_calls);
   }
 
   log_script const& script_;
-  bool by_time_;
+  bool is_whole_run_;
   std::size_t begin_;
   std::size_t length_;
 };
@@ -71,10 +73,9 @@ class pile_search {
   }
 
   std::vector<pile> run() {
-    search(false);
-    // A flight recorder's older blocks have their own times, which show a slow leak.
-    if (older_ != 0 && microseconds(older_) - microseconds(0) > microseconds(done_ - 1) / 2)
-      search(true);
+    search_record();
+    // A flight recorder tells when each older block came, which shows a slow leak.
+    if (older_ > 1 && script_.dropped_before.back() > (done_ - older_) / 2) search_whole_run();
     if (older_ != 0) search_short_record();
 
     std::vector<pile> piles;
@@ -88,9 +89,6 @@ class pile_search {
  private:
   [[nodiscard]] std::size_t group_of(std::size_t step) const {
     return group_numbers_[log_.site_of(step)];
-  }
-  [[nodiscard]] std::size_t microseconds(std::size_t step) const {
-    return script_.origins[step].microseconds;
   }
   [[nodiscard]] std::size_t bytes_of(std::size_t step) const { return script_.steps[step].bytes; }
   /// Of all sites.
@@ -108,43 +106,48 @@ class pile_search {
             std::ranges::lower_bound(group.live, std::max(begin, end))};
   }
 
-  void search(bool by_time) {
-    record_cells const cells{script_, done_, by_time};
-    std::vector<growth_finder> finders(groups_.size() + 1);  // the last is for all the freed blocks
+  /// Gives one finder for each group, and a last one for all the blocks that were freed.
+  [[nodiscard]] std::vector<growth_finder> follow_blocks(record_cells const& cells) const {
+    std::vector<growth_finder> finders(groups_.size() + 1);
+    each_free([&](std::size_t born, std::size_t died) {
+      for (std::size_t const number : {group_of(born), groups_.size()})
+        finders[number].add_block(cells.of(born), cells.of(died), bytes_of(died));
+    });
+    for (std::size_t number = 0; number < groups_.size(); ++number) {
+      for (std::uint32_t const born : groups_[number].live)
+        finders[number].add_block(cells.of(born), growth_cells, bytes_of(born));
+    }
+    return finders;
+  }
+
+  template <class Visit>
+  void each_free(Visit visit) const {
     std::vector<std::uint32_t> born(script_.slots);
-    std::size_t older_bytes = 0;  // that were freed
     for (std::uint32_t index = 0; index < done_; ++index) {
       step const next = script_.steps[index];
       if (next.kind == step_kind::allocate) born[next.slot] = index;
-      if (next.kind != step_kind::free) continue;
-      std::size_t const group = group_of(born[next.slot]);
-      int const first = cells.of(born[next.slot]);
-      finders[group].add_block(first, cells.of(index), next.bytes);
-      finders.back().add_block(first, cells.of(index), next.bytes);
-      if (born[next.slot] < older_) older_bytes += next.bytes;
-      if (!by_time) {
-        freed_[static_cast<std::size_t>(cells.of(index))] += next.bytes;
-        if (born[next.slot] < older_ && log_.site_of(born[next.slot]) == site_table::unnamed)
-          older_freed_[static_cast<std::size_t>(cells.of(index))] += next.bytes;
-      } else if (first < cells.of(older_) - 2) {
-        groups_[group].older_bytes_freed += next.bytes;
-      }
+      if (next.kind == step_kind::free) visit(born[next.slot], index);
     }
+  }
+
+  void search_record() {
+    record_cells const cells{script_, done_, false};
+    std::size_t older_bytes = 0;
+    each_free([&](std::size_t born, std::size_t died) {
+      auto const cell = static_cast<std::size_t>(cells.of(died));
+      freed_[cell] += bytes_of(died);
+      if (born >= older_) return;
+      older_bytes += bytes_of(died);
+      if (log_.site_of(born) == site_table::unnamed) older_freed_[cell] += bytes_of(died);
+    });
+    std::vector<growth_finder> const finders = follow_blocks(cells);
     int const step_cells = finders.back().usual_lifetime();
-    if (!by_time) {
-      has_few_steps_ =
-          step_cells > growth_cells / 4 || older_bytes > sum(freed_, 0, growth_cells) / 8;
-    }
+    has_few_steps_ =
+        step_cells > growth_cells / 4 || older_bytes > sum(freed_, 0, growth_cells) / 8;
+
     for (std::size_t number = 0; number < groups_.size(); ++number) {
       block_group& group = groups_[number];
-      for (std::uint32_t const step : group.live)
-        finders[number].add_block(cells.of(step), growth_cells, bytes_of(step));
       std::optional<growth> const steady = finders[number].find(true, step_cells);
-      if (by_time) {
-        if (steady && is_better_by_time(group, *steady))
-          group.piles = {make_pile(group, *steady, cells)};
-        continue;
-      }
       if (steady) group.piles.push_back(make_pile(group, *steady, cells));
       std::optional<growth> const uneven = finders[number].find(false, step_cells);
       if (!uneven || (steady && uneven->bytes < 2 * steady->bytes)) continue;
@@ -154,10 +157,26 @@ class pile_search {
     }
   }
 
+  void search_whole_run() {
+    record_cells const cells{script_, done_, true};
+    each_free([&](std::size_t born, std::size_t died) {
+      if (cells.of(born) < cells.of(older_) - 2)
+        groups_[group_of(born)].older_bytes_freed += bytes_of(died);
+    });
+    std::vector<growth_finder> const finders = follow_blocks(cells);
+    for (std::size_t number = 0; number < groups_.size(); ++number) {
+      block_group& group = groups_[number];
+      std::optional<growth> const steady =
+          finders[number].find(true, finders.back().usual_lifetime());
+      if (steady && is_better_in_whole_run(group, *steady))
+        group.piles = {make_pile(group, *steady, cells)};
+    }
+  }
+
   /// The older blocks show no frees, so a cache that evicts as fast as it fills looks like a pile.
-  [[nodiscard]] bool is_better_by_time(block_group const& group, growth const& rise) const {
-    double const recent = static_cast<double>(microseconds(done_ - 1) - microseconds(older_) + 1) /
-                          static_cast<double>(microseconds(done_ - 1) + 1);
+  [[nodiscard]] bool is_better_in_whole_run(block_group const& group, growth const& rise) const {
+    double const recent =
+        static_cast<double>(done_ - older_) / static_cast<double>(done_ + script_.dropped_calls);
     return static_cast<double>(group.older_bytes_freed) <=
                recent * static_cast<double>(rise.bytes) / 4 &&
            (group.piles.empty() ||
@@ -217,12 +236,13 @@ class pile_search {
     auto const stack_of = [&](std::size_t step) { return script_.context_of(step).call_stack; };
     for (block_group const& group : groups_) {
       for (std::uint32_t const step : born_between(group, 0, older_)) {
-        if (log_.site_of(step) == site_table::unnamed) {
-          if (bytes_of(step) / 4 <= bytes_of(example) && bytes_of(example) / 4 <= bytes_of(step))
-            found.doubtful_bytes += bytes_of(step);
-        } else if (log_.site_of(step) == log_.site_of(example) &&
-                   stack_of(step) == stack_of(example)) {
+        std::uint32_t const site = log_.site_of(step);
+        if (site != site_table::unnamed && site != log_.site_of(example)) continue;
+        if (site != site_table::unnamed && stack_of(step) == stack_of(example)) {
           found.total.add(bytes_of(step));
+        } else if (bytes_of(step) / 4 <= bytes_of(example) &&
+                   bytes_of(example) / 4 <= bytes_of(step)) {
+          found.doubtful_bytes += bytes_of(step);
         }
       }
     }
@@ -240,7 +260,7 @@ class pile_search {
       for (std::uint32_t const step : blocks) found.total.add(bytes_of(step));
       found.recorded_bytes = found.total.bytes;
       add_older_blocks(found);
-      if (found.total.bytes + found.doubtful_bytes >= 2 * found.recorded_bytes)
+      if (found.total.bytes + found.doubtful_bytes >= found.recorded_bytes / 4 * 5 + 1)
         group.piles.push_back(found);
     }
   }
@@ -261,7 +281,7 @@ class pile_search {
   bool has_few_steps_ = false;
   std::vector<std::size_t> group_numbers_;  // by site
   std::vector<block_group> groups_;
-  std::vector<std::size_t> freed_ = std::vector<std::size_t>(growth_cells);  // bytes, by calls
+  std::vector<std::size_t> freed_ = std::vector<std::size_t>(growth_cells);  // bytes
   std::vector<std::size_t> older_freed_ = freed_;                            // of no site
 };
 
