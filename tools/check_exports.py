@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 HEADERS = Path(__file__).resolve().parent.parent / "include"
-FOR_THE_COMMAND = {"csv_text", "parse_description", "stack_plan"}
+FOR_THE_COMMAND = {"csv_text", "description_for_device", "parse_description", "stack_plan"}
 
 # clang-format starts a declaration at namespace scope in the first column.
 DECLARATION = re.compile(
@@ -24,6 +24,11 @@ OURS = re.compile(r"_Z(?:T[ISV])?NK?8millpond(6detail)?(\d*)(.*)")
 def public_names() -> set[str]:
     text = "\n".join(header.read_text() for header in HEADERS.rglob("*.hpp"))
     return {"".join(groups) for groups in DECLARATION.findall(text)}
+
+
+def c_functions() -> set[str]:
+    text = (HEADERS / "millpond/millpond.h").read_text()
+    return set(re.findall(r"^(?!static)\w[^(\n]* (\w+)\(", text, re.MULTILINE))
 
 
 def exports(library: str) -> dict[str, str]:
@@ -51,10 +56,11 @@ def main(shipped: str, internal: str) -> int:
     names = public_names() | FOR_THE_COMMAND
     everything = exports(internal)
     meant = {symbol for symbol in everything if is_meant(symbol, names)}
+    meant |= c_functions()
     exported = set(exports(shipped))
     extra = exported - meant
     # A program compiles its own copy of a function template.
-    missing = {symbol for symbol in meant - exported if everything[symbol] != "W"}
+    missing = {symbol for symbol in meant - exported if everything.get(symbol) != "W"}
     complain("Exported, but no public header declares it", extra)
     complain("A public header declares it, but it is not exported", missing)
     print(f"{len(exported)} symbols are exported")

@@ -8,7 +8,7 @@ set -euo pipefail
 cd "${1:-$(dirname "$0")/..}"
 
 layers=(core placement driver ordering diagnostics log upstream pools adaptors config containers
-  interop testing)
+  interop testing c)
 status=0
 
 # forbid RULE PATTERN PATH...: fails the check if a line of code there matches.
@@ -29,7 +29,7 @@ allowed=
 for layer in "${layers[@]}"; do
   allowed+=${allowed:+|}$layer
   forbid "$layer may include only ${allowed//|/, }" \
-    "$include(\"|<millpond/|<(?=($every_layer)/))(?!($allowed)/)" \
+    "$include(\"|<millpond/(?!millpond\.h>)|<(?=($every_layer)/))(?!($allowed)/)" \
     {include/millpond,src,resources}/"$layer/"
 done
 
@@ -42,7 +42,7 @@ forbid 'An include may not climb out of its layer' "${include}[\"<][^\">]*\.\./"
   include src resources python
 
 for entry in {include/millpond,src,resources}/*; do
-  if [[ $entry != include/millpond/millpond.hpp && ! ${entry##*/} =~ ^($every_layer)$ ]]; then
+  if [[ $entry != include/millpond/millpond.h?(pp) && ! ${entry##*/} =~ ^($every_layer)$ ]]; then
     echo "$entry is not one of the layers: ${layers[*]}" >&2
     status=1
   fi

@@ -21,7 +21,7 @@ cmake --build --preset release --target millpond millpond_internal
 tools/check_exports.py build/release/lib/libmillpond{,_internal}.so
 
 echo '-- clang-format'
-files '*.[ch]pp' '*.cu' '*.cuh' | xargs -0 clang-format --dry-run --Werror
+files '*.[ch]' '*.[ch]pp' '*.cu' '*.cuh' | xargs -0 clang-format --dry-run --Werror
 
 echo '-- shellcheck'
 files '*.sh' .ci/run | xargs -0 shellcheck --external-sources

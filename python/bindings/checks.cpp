@@ -22,6 +22,7 @@ void bind_reports(nb::module_& module) {
       .value("BAD_FREE", report_kind::bad_free)
       .value("LEAK", report_kind::leak)
       .value("CORRUPTION", report_kind::corruption)
+      .value("UNUSED_SETTING", report_kind::unused_setting)
       .value("FAILED_WRITE", report_kind::failed_write)
       .value("FAILED_CALL", report_kind::failed_call);
   module.def("handle_reports",

@@ -49,6 +49,11 @@ class aligning_layer final : public aligned_layer {
     return upstream().grow(stream, block, bytes, new_bytes, alignment);
   }
 
+  std::size_t size_of(void* block) noexcept override {
+    auto const padded = padded_.find(block);
+    return padded ? padded->bytes : upstream().size_of(block);
+  }
+
   void record_use(void* block, stream_ref stream) override {
     auto const padded = padded_.find(block);
     upstream().record_use(padded ? padded->note.start : block, stream);

@@ -41,6 +41,14 @@ class two_way_layer final : public fallback_layer {
                                 : first_->grow(stream, block, bytes, new_bytes, alignment);
   }
 
+  [[nodiscard]] bool knows_sizes() const override {
+    return first_->knows_sizes() && second_->knows_sizes();
+  }
+  std::size_t size_of(void* block) noexcept override {
+    auto const spilled = spilled_.find(block);
+    return spilled ? spilled->bytes : first_->size_of(block);
+  }
+
   void record_use(void* block, stream_ref stream) override {
     (spilled_.find(block) ? second_ : first_)->record_use(block, stream);
   }

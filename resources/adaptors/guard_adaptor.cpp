@@ -83,6 +83,12 @@ class guard final : public guard_layer {
     });
   }
 
+  std::size_t size_of(void* block) noexcept override {
+    std::scoped_lock const lock{mutex_};
+    auto const found = blocks_.find(address_of(block));
+    return found != blocks_.end() && !found->second.free ? found->second.allocation.bytes : 0;
+  }
+
   void record_use(void* block, stream_ref stream) override {
     bool const is_in_graph = captures(stream);
     std::unique_lock lock{mutex_};

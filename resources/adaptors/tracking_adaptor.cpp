@@ -16,14 +16,25 @@
 #include <algorithm>
 #include <atomic>
 #include <functional>
+#include <stdexcept>
 
 namespace millpond::detail {
 namespace {
+
+constinit std::atomic<int> leak_status{0};
+
+void check_exit_status(std::size_t status, bool is_quiet) {
+  if (status > 255) throw std::invalid_argument{"an exit status is from 0 to 255"};
+  if (status != 0 && is_quiet) {
+    throw std::invalid_argument{"a quiet tracker reports no leak, so it can set no exit status"};
+  }
+}
 
 class tracker final : public tracking_layer {
  public:
   tracker(layer_share upstream, tracking_options options)
       : tracking_layer{std::move(upstream)}, options_{options}, silent_{options.quiet} {
+    check_exit_status(static_cast<std::size_t>(options.exit_status), options.quiet);
     instance_registry<tracker>::join(*this);
   }
 
@@ -73,6 +84,8 @@ class tracker final : public tracking_layer {
     std::vector<std::string> flags;
     if (options_.stacks) flags.emplace_back("stacks");
     if (options_.quiet) flags.emplace_back("quiet");
+    if (options_.exit_status != 0)
+      flags.push_back(absl::StrCat("exit_status=", options_.exit_status));
     return with_options("tracking", flags);
   }
 
@@ -97,6 +110,7 @@ class tracker final : public tracking_layer {
     if (silent_.exchange(true)) return {};
     leak_report const leaks{outstanding()};
     if (leaks.empty()) return {};
+    if (options_.exit_status != 0) leak_status = options_.exit_status;
     std::string const where = device() == any_device ? "" : absl::StrCat(" on device ", device());
     return {absl::StrCat("\"", describe(), "\"", where, " leaked ", leaks.describe())};
   }
@@ -112,11 +126,20 @@ named_layer const named{[] {
       .name = "tracking",
       .summary = "Keeps each outstanding allocation, and reports leaks at exit.",
       .options = {{"stacks", option_kind::flag, "Keep the call stack of each allocation."},
-                  {"quiet", option_kind::flag, "Do not report what is left at the end."}},
-      .make = [](layer_request const& request) {
-        return make_tracking_layer(
-            request.below, {.stacks = request.flag("stacks"), .quiet = request.flag("quiet")});
-      }};
+                  {"quiet", option_kind::flag, "Do not report what is left at the end."},
+                  {"exit_status", option_kind::count, "What the process exits with if it leaked."}},
+      .check =
+          [](layer_options const& given) {
+            check_exit_status(given.count("exit_status").value_or(0), given.flag("quiet"));
+          },
+      .make =
+          [](layer_request const& request) {
+            return make_tracking_layer(
+                request.below,
+                {.stacks = request.flag("stacks"),
+                 .quiet = request.flag("quiet"),
+                 .exit_status = static_cast<int>(request.count("exit_status").value_or(0))});
+          }};
 }};
 
 }  // namespace
@@ -131,6 +154,8 @@ void silence_trackers(layer& stack) {
 }
 
 bool any_tracker_lives() { return !instance_registry<tracker>::empty(); }
+
+int exit_status_for_leaks() noexcept { return leak_status; }
 
 void report_leaks_of_trackers() { instance_registry<tracker>::report_all(report_kind::leak); }
 

@@ -6,6 +6,7 @@
 
 #include <millpond/config/make_resource.hpp>
 
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
@@ -31,7 +32,8 @@ std::string layer_choices(stack_form form) {
 /// A recursive descent parser. The registry gives each layer's options.
 class parser {
  public:
-  parser(std::string_view text, std::string_view origin) : cursor_{text, origin} {}
+  parser(std::string_view text, std::string_view origin)
+      : cursor_{within_limit(text, origin), origin} {}
 
   stack_plan read_all(stack_form form) {
     stack_plan plan = read_stack(form, 0);
@@ -39,7 +41,70 @@ class parser {
     return plan;
   }
 
+  /// The text of each device's stack.
+  std::vector<std::string_view> read_by_device(int device_count) {
+    std::vector<std::string_view> stacks(static_cast<std::size_t>(device_count));
+    std::string_view for_the_rest;
+    while (!cursor_.at_end()) {
+      std::size_t const start = cursor_.position();
+      std::vector<std::size_t> const devices = read_devices(stacks);
+      if (devices.empty() && !for_the_rest.empty()) {
+        cursor_.fail_at(start, "only one stack may name no device, and this is the second");
+      }
+      std::size_t const begin = cursor_.position();
+      layer_count_ = 0;
+      read_stack(stack_form::whole, 0);
+      std::string_view const stack = cursor_.read_since(begin);
+      if (devices.empty()) for_the_rest = stack;
+      for (std::size_t const device : devices) stacks[device] = stack;
+      if (!cursor_.take(';') && !cursor_.at_end()) {
+        cursor_.fail_expecting("\"|\", \";\" or the end");
+      }
+    }
+    std::ranges::replace(stacks, std::string_view{}, for_the_rest.empty() ? "pool" : for_the_rest);
+    return stacks;
+  }
+
  private:
+  static std::string_view within_limit(std::string_view text, std::string_view origin) {
+    if (text.size() <= max_description_bytes) return text;
+    throw std::invalid_argument{formatted("bad %s: it has %d bytes, and the limit is %d", origin,
+                                          text.size(), max_description_bytes)};
+  }
+
+  /// Reads "0, 2-3:" if a digit comes next. `stacks` holds those that devices have already.
+  std::vector<std::size_t> read_devices(std::vector<std::string_view> const& stacks) {
+    std::vector<std::size_t> devices;
+    if (!cursor_.at_one_of(digits)) return devices;
+    do {
+      std::size_t const start = cursor_.position();
+      std::size_t const first = read_device(stacks.size());
+      std::size_t const last = cursor_.take('-') ? read_device(stacks.size()) : first;
+      if (last < first) cursor_.fail_at(start, "a range of devices goes from low to high");
+      for (std::size_t device = first; device <= last; ++device) {
+        if (!stacks[device].empty() || std::ranges::count(devices, device) != 0) {
+          cursor_.fail_at(start, formatted("device %d is named twice", device));
+        }
+        devices.push_back(device);
+      }
+    } while (cursor_.take(','));
+    if (!cursor_.take(':')) cursor_.fail_expecting("\":\" between the devices and their stack");
+    return devices;
+  }
+
+  std::size_t read_device(std::size_t device_count) {
+    std::size_t const start = cursor_.position();
+    std::string_view const number = cursor_.take_run_of(digits);
+    if (number.empty()) cursor_.fail_expecting("the number of a device");
+    std::size_t device = 0;
+    if (!absl::SimpleAtoi(std::string{number}, &device) || device >= device_count) {
+      cursor_.fail_at(start, formatted("there is no such device: this process sees %d, numbered "
+                                       "from 0",
+                                       device_count));
+    }
+    return device;
+  }
+
   stack_plan read_stack(stack_form form, std::size_t depth) {
     if (depth > max_description_depth) {
       cursor_.fail_at(cursor_.position(),
@@ -130,6 +195,8 @@ class parser {
     cursor_.fail_at(start, formatted("\"%s\" %s; %s", name, problem, layer_choices(form)));
   }
 
+  static constexpr std::string_view digits = "0123456789";
+
   text_cursor cursor_;
   std::size_t layer_count_ = 0;
 };
@@ -143,11 +210,12 @@ std::optional<std::string_view> stack_plan::implied_upstream() const {
 }
 
 stack_plan parse_description(std::string_view text, stack_form form, std::string_view origin) {
-  if (text.size() > max_description_bytes) {
-    throw std::invalid_argument{formatted("bad %s: it has %d bytes, and the limit is %d", origin,
-                                          text.size(), max_description_bytes)};
-  }
   return parser{text, origin}.read_all(form);
+}
+
+std::string_view description_for_device(std::string_view text, int device, int device_count,
+                                        std::string_view origin) {
+  return parser{text, origin}.read_by_device(device_count).at(static_cast<std::size_t>(device));
 }
 
 }  // namespace millpond::detail

@@ -43,6 +43,12 @@ enum class stack_form : std::uint8_t {
 [[nodiscard]] stack_plan parse_description(std::string_view text, stack_form form,
                                            std::string_view origin = "stack description");
 
+/// The part of `text` that describes a device's whole stack, where `text` may give each its own:
+/// "0: pool; 2-3, 5: arena(4GiB); cuda". It is "pool" for a device that is left out. All of the
+/// text is checked, as by `parse_description`.
+[[nodiscard]] std::string_view description_for_device(std::string_view text, int device,
+                                                      int device_count, std::string_view origin);
+
 /// For the current device. `upstream` is empty for a whole stack. Throws `std::invalid_argument`,
 /// before it builds anything, unless the memory would provide `needed`.
 [[nodiscard]] layer_share build_stack(stack_plan const& plan, memory_access needed,

@@ -3,6 +3,7 @@
 #include "core/forks.hpp"
 #include "core/format.hpp"
 #include "core/immortal.hpp"
+#include "core/stack_changes.hpp"
 #include "core/thread_shards.hpp"
 #include "driver/driver.hpp"
 #include "driver/resets.hpp"
@@ -48,6 +49,7 @@ class device_table {
     }
     entry replacement{.stack = with_environment_adaptors(std::move(stack), device)};
     change([&] { std::swap(entry_of(device), replacement); });
+    announce_stack_change();
     return std::move(replacement.stack);
   }
 

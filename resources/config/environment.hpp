@@ -17,4 +17,8 @@ namespace millpond::detail {
 /// The stack that a deferred one stands for, made now if need be; or else `stack`.
 [[nodiscard]] layer_share made_stack(layer_share const& stack);
 
+/// Reports each variable that is set and was never used, if the process took memory from the
+/// library at all: variables are inherited by programs that they were not meant for.
+void report_unused_variables();
+
 }  // namespace millpond::detail

@@ -1,4 +1,5 @@
 #include "adaptors/live_layers.hpp"
+#include "config/environment.hpp"
 #include "config/installed_stacks.hpp"
 #include "core/description/layer_registry.hpp"
 #include "core/forks.hpp"
@@ -6,6 +7,8 @@
 #include <millpond/core/attempt.hpp>
 
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 #include <string>
 
 namespace millpond::detail {
@@ -27,14 +30,24 @@ void silence_trackers_under_pools(layer& stack) {
   for (layer* const upstream : stack.upstreams()) silence_trackers_under_pools(*upstream);
 }
 
+void exit_for_leaks(int status, void* /*unused*/) {
+  if (status != EXIT_SUCCESS) return;
+  std::fflush(nullptr);
+  std::_Exit(exit_status_for_leaks());
+}
+
 /// Unlike a function given to `atexit`, this runs after the destructors of every static object in
 /// the program and in the libraries that use millpond.
-[[gnu::destructor]] void report_leaks_at_exit() {
+[[gnu::destructor]] void report_at_exit() {
+  if (is_forked_child) return;
+  attempt({.report = "checking the environment"}, report_unused_variables);
   attempt({.report = "listing leaks"}, [] {
-    if (is_forked_child || !any_tracker_lives()) return;
+    if (!any_tracker_lives()) return;
     for (layer_share const& stack : installed_stacks()) silence_trackers_under_pools(*stack);
     report_leaks_of_trackers();
   });
+  // One that is added now runs after every library's destructors, which may still flush files.
+  if (exit_status_for_leaks() != 0) on_exit(&exit_for_leaks, nullptr);
 }
 
 }  // namespace

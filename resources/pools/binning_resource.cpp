@@ -95,6 +95,14 @@ class routing_layer final : public binning_layer {
     return chosen.target->grow(stream, block, bytes, new_bytes, alignment);
   }
 
+  [[nodiscard]] bool knows_sizes() const override {
+    return std::ranges::all_of(targets_, &layer::knows_sizes);
+  }
+  std::size_t size_of(void* block) noexcept override {
+    auto const added = in_added_bins_.find(block);
+    return added ? added->bytes : holder_of(block).size_of(block);
+  }
+
   void record_use(void* block, stream_ref stream) override {
     auto const added = in_added_bins_.find(block);
     (added ? *added->note : holder_of(block)).record_use(block, stream);

@@ -105,6 +105,15 @@ class bump_layer final : public scratch_layer, public reset_sensitive_layer {
     }
   }
 
+  [[nodiscard]] bool knows_sizes() const override { return upstream_->knows_sizes(); }
+  std::size_t size_of(void* block) noexcept override {
+    if (std::scoped_lock const lock{lock_}; stack_.contains(address_of(block))) {
+      bump_stack::block const* const found = stack_.find(address_of(block));
+      return found != nullptr && found->state == state::live ? found->bytes : 0;
+    }
+    return upstream_->size_of(block);
+  }
+
   void record_use(void* block, stream_ref stream) override {
     std::unique_lock lock{lock_};
     if (!stack_.contains(address_of(block))) {

@@ -113,9 +113,10 @@ memory_usage allocation_registry::usage() {
   return counted;
 }
 
-bool allocation_registry::has(void* block) {
+std::size_t allocation_registry::size_of(void* block) noexcept {
   std::scoped_lock const lock{mutex_};
-  return live_.contains(address_of(block));
+  auto const found = live_.find(address_of(block));
+  return found != live_.end() ? found->second.mapped().bytes : 0;
 }
 
 bool allocation_registry::adopt(allocation_registry& other, void* block) noexcept {

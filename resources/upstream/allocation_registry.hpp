@@ -30,7 +30,8 @@ class allocation_registry : public std::enable_shared_from_this<allocation_regis
   void trim();
   [[nodiscard]] memory_usage usage();
 
-  [[nodiscard]] bool has(void* block);
+  /// Zero unless a live block starts there.
+  [[nodiscard]] std::size_t size_of(void* block) noexcept;
   /// Takes over a live block of another registry with the same kind of source, if it has that
   /// block.
   bool adopt(allocation_registry& other, void* block) noexcept;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "upstream/allocation_registry.hpp"
+#include "upstream/any_upstream.hpp"
 #include "upstream/equal_resources.hpp"
 
 #include <millpond/core/layer.hpp>
@@ -19,7 +20,9 @@ class direct_layer : public Base {
   direct_layer(std::string name, std::unique_ptr<block_source> source, BaseArgs... base_args)
       : Base{base_args...},
         name_{std::move(name)},
-        registry_{std::make_shared<allocation_registry>(std::move(source), this->device())} {}
+        registry_{std::make_shared<allocation_registry>(std::move(source), this->device())} {
+    any_upstream_was_made = true;
+  }
   ~direct_layer() override { registry_->abandon(name_); }
 
   void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) override {
@@ -29,6 +32,8 @@ class direct_layer : public Base {
                   std::size_t /*alignment*/) noexcept override {
     registry_->deallocate(*this, stream, block, bytes);
   }
+  [[nodiscard]] bool knows_sizes() const override { return true; }
+  std::size_t size_of(void* block) noexcept override { return registry_->size_of(block); }
   void record_use(void* block, stream_ref stream) override {
     registry_->record_use(*this, block, stream);
   }

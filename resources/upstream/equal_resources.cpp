@@ -33,7 +33,7 @@ void equal_resources::leave(allocation_registry& registry) noexcept {
 }
 
 void equal_resources::bring(allocation_registry& registry, void* block) noexcept {
-  if (registry.has(block)) return;
+  if (registry.size_of(block) != 0) return;
   std::scoped_lock const lock{mutex_};
   for (allocation_registry* const other : registries_) {
     if (other != &registry && registry.adopt(*other, block)) return;

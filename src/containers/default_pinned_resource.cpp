@@ -1,6 +1,7 @@
 #include "core/immortal.hpp"
 #include "driver/resets.hpp"
 
+#include <millpond/config/environment.hpp>
 #include <millpond/config/make_resource.hpp>
 #include <millpond/containers/stream_allocator.hpp>
 #include <millpond/driver/device.hpp>
@@ -31,8 +32,10 @@ any_host_device_resource default_pinned_resource() {
   std::lock_guard const held{pools.lock};
   auto kept = pools.by_device.find(device);
   if (kept == pools.by_device.end() || kept->second.made.is_over()) {
-    pinned_pool fresh{make_resource<memory_access::host_device>("pool | pinned", device),
-                      detail::generation_stamp{device}};
+    auto const pool = make_resource<memory_access::host_device>("pool | pinned", device);
+    pinned_pool fresh{
+        any_host_device_resource{detail::with_environment_tracking(pool.share(), device)},
+        detail::generation_stamp{device}};
     if (kept != pools.by_device.end()) lost = kept->second.pool;
     kept = pools.by_device.insert_or_assign(device, std::move(fresh)).first;
   }

@@ -1,3 +1,5 @@
+#include "core/reporting.hpp"
+
 #include <millpond/core/errors.hpp>
 #include <millpond/core/layer.hpp>
 #include <millpond/core/resource.hpp>
@@ -16,6 +18,11 @@ namespace millpond::detail {
 void* layer::grow(stream_ref /*stream*/, void* /*block*/, std::size_t /*bytes*/,
                   std::size_t /*new_bytes*/, std::size_t /*alignment*/) {
   return nullptr;
+}
+
+bool layer::deallocate_unsized(stream_ref stream, void* block) noexcept {
+  std::size_t const bytes = size_of(block);
+  return bytes != 0 && try_deallocate(*this, stream, block, bytes, default_alignment);
 }
 
 void layer::record_use(void* /*block*/, stream_ref /*stream*/) {

@@ -27,8 +27,9 @@ std::string abridged(std::string const& function) {
 }
 
 bool is_in_library_header(stack_frame const& frame) {
-  return contains_any(frame.file, {"/include/c++/", "/thrust/", "/cub/", "/cuda/std/",
-                                   "/include/rmm/", "/include/gtest/"});
+  return contains_any(frame.file,
+                      {"/include/c++/", "/thrust/", "/cub/", "/cuda/std/", "/include/rmm/",
+                       "/include/gtest/", "/include/catch2/", "/doctest.h"});
 }
 
 /// Whether a frame belongs to what runs a program, a thread or a test.
@@ -36,7 +37,9 @@ bool is_runner(stack_frame const& frame) {
   return starts_with_any(
       frame.function,
       {"void testing::internal::Handle", "testing::Test", "testing::internal::TestEventRepeater",
-       "std::thread::_State_impl<", "start_thread", "__libc_start_"});
+       "Catch::TestInvoker", "Catch::(anonymous namespace)::TestInvoker", "Catch::TestCase",
+       "Catch::RunContext::", "doctest::Context::run", "std::thread::_State_impl<", "start_thread",
+       "__libc_start_"});
 }
 
 /// Those that are not our own, up to what runs the program.

@@ -1,9 +1,12 @@
 # Each file in docs/examples is a program, built as a user would build it, that must exit with 0.
 #   NAME.cpp       runs on the simulated device and on the GPU
+#   NAME.c         is C99, and runs on both too
 #   NAME.cu        runs on the GPU alone
 #   NAME_test.*    is a GoogleTest program, linked with millpond::testing
 #   rmm_NAME.*     is built only where RMM is installed, and runs on the GPU alone
 # tests/python runs the .py files, and tests/install builds kmeans/.
+
+enable_language(C)
 
 add_executable(with_gpu with_gpu.cpp)
 millpond_configure(with_gpu)
@@ -20,6 +23,8 @@ function(millpond_add_example source)
   millpond_configure(${program})
   target_link_libraries(${program} PRIVATE millpond::millpond Threads::Threads)
   target_compile_options(${program} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>)
+  set_target_properties(${program} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+  target_compile_options(${program} PRIVATE $<$<COMPILE_LANGUAGE:C>:-Wall -Wextra -Wpedantic -g1>)
   if(name MATCHES "^rmm_")
     target_link_libraries(${program} PRIVATE peer::rmm)
   endif()
@@ -28,14 +33,14 @@ function(millpond_add_example source)
     target_compile_options(${program} PRIVATE -g1)  # for the lines in its reports
   endif()
 
-  if(source MATCHES "\\.cpp$" AND NOT name MATCHES "^rmm_")
+  if(source MATCHES "\\.c(pp)?$" AND NOT name MATCHES "^rmm_")
     millpond_add_simulated_test(${program} ${program})
   endif()
   millpond_add_gpu_test(${program} with_gpu $<TARGET_FILE:${program}>)
 endfunction()
 
 set(folder ${PROJECT_SOURCE_DIR}/docs/examples)
-file(GLOB examples CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.cu)
+file(GLOB examples CONFIGURE_DEPENDS ${folder}/*.c ${folder}/*.cpp ${folder}/*.cu)
 foreach(source IN LISTS examples)
   millpond_add_example(${source})
 endforeach()

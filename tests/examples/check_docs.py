@@ -19,7 +19,14 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 TESTED = [ROOT / "docs/examples", ROOT / "tests/install/project"]
-SUFFIXES = {"cpp": {".cpp", ".cu", ".hpp"}, "python": {".py"}, "cmake": {".txt"}}
+SUFFIXES = {
+    "c": {".c", ".cu"},
+    "cpp": {".cpp", ".cu", ".hpp"},
+    "fortran": {".f90"},
+    "rust": {".rs"},
+    "python": {".py"},
+    "cmake": {".txt"},
+}
 STAND_INS = {
     "program": "example_first_program",
     "my_tests": "example_leak_check_test",

@@ -13,6 +13,8 @@ namespace millpond {
 struct tracking_options {
   bool stacks = false;  ///< Keep the call stack of each allocation.
   bool quiet = false;   ///< Do not report what is left at the end.
+  /// From 1 to 255: what the process exits with, in place of 0, once a leak has been reported.
+  int exit_status = 0;
 };
 
 namespace detail {

@@ -35,6 +35,10 @@ class adaptor_layer : public layer {
                   std::size_t alignment) noexcept override {
     upstream_->deallocate(stream, block, bytes, alignment);
   }
+  [[nodiscard]] bool knows_sizes() const override { return upstream_->knows_sizes(); }
+  [[nodiscard]] std::size_t size_of(void* block) noexcept override {
+    return upstream_->size_of(block);
+  }
   void record_use(void* block, stream_ref stream) override { upstream_->record_use(block, stream); }
   [[nodiscard]] std::vector<layer*> upstreams() const override { return {upstream_.get()}; }
 

@@ -57,6 +57,14 @@ class layer {
   /// address, which may be new. Null changes nothing and tells the caller to allocate and copy.
   [[nodiscard]] virtual void* grow(stream_ref stream, void* block, std::size_t bytes,
                                    std::size_t new_bytes, std::size_t alignment);
+  /// Whether `size_of` knows every block, and a free ignores its alignment: no call can reach a
+  /// user's resource. False unless overridden.
+  [[nodiscard]] virtual bool knows_sizes() const { return false; }
+  /// The bytes that were requested for the live block that starts there, or zero if none does.
+  [[nodiscard]] virtual std::size_t size_of(void* /*block*/) noexcept { return 0; }
+  /// Frees a block of the size that `size_of` gives. If there is none, it reports nothing and
+  /// returns false.
+  [[nodiscard]] virtual bool deallocate_unsized(stream_ref stream, void* block) noexcept;
   /// Throws `std::logic_error` unless overridden.
   virtual void record_use(void* block, stream_ref stream);
   /// Unless overridden, trims the upstreams.

@@ -7,11 +7,12 @@ namespace millpond {
 
 /// What a report is about.
 enum class report_kind {
-  bad_free,      ///< A free that matches no live block and size. It was ignored.
-  leak,          ///< Memory still allocated where none should be.
-  corruption,    ///< A write outside a block, or after its free.
-  failed_write,  ///< A log could not be written.
-  failed_call,   ///< CUDA or a callback failed where nothing may throw.
+  bad_free,        ///< A free that matches no live block and size. It was ignored.
+  leak,            ///< Memory still allocated where none should be.
+  corruption,      ///< A write outside a block, or after its free.
+  failed_write,    ///< A log could not be written.
+  failed_call,     ///< CUDA or a callback failed where nothing may throw.
+  unused_setting,  ///< An environment variable had no effect. Sent at exit.
 };
 
 /// A fault found where nothing may throw. `message` lasts for the handler's call.

@@ -44,6 +44,9 @@ class pool_engine : public layer, public reset_sensitive_layer {
                   std::size_t alignment) noexcept override;
   void* grow(stream_ref stream, void* block, std::size_t bytes, std::size_t new_bytes,
              std::size_t alignment) override;
+  [[nodiscard]] bool knows_sizes() const override { return true; }
+  [[nodiscard]] std::size_t size_of(void* block) noexcept override;
+  [[nodiscard]] bool deallocate_unsized(stream_ref stream, void* block) noexcept override;
   void record_use(void* block, stream_ref stream) override;
   void trim() override;
   memory_usage usage() override;
@@ -87,7 +90,10 @@ class pool_engine : public layer, public reset_sensitive_layer {
   [[noreturn]] void throw_out_of_memory(std::size_t bytes);
 
   /// Removes a live block from whichever cache lists it, for a call on stream `id`.
-  [[nodiscard]] taken_block take_live_block(void* block, std::size_t bytes, stream_id id) noexcept;
+  /// With no `bytes`, any size matches.
+  [[nodiscard]] taken_block take_live_block(void* block, std::optional<std::size_t> bytes,
+                                            stream_id id) noexcept;
+  void free_taken(taken_block const& freed, stream_ref stream, stream_id id) noexcept;
   void deallocate_slowly(stream_ref stream, stream_id id, void* block, std::size_t bytes) noexcept;
   /// For a block that has dependencies, or whose stream has no cache.
   void defer_free(range& block, stream_ref stream, stream_id id) noexcept;

@@ -71,6 +71,30 @@ void pool_engine::deallocate(stream_ref stream, void* block, std::size_t bytes,
   }
 }
 
+bool pool_engine::deallocate_unsized(stream_ref stream, void* block) noexcept {
+  stream_id id = 0;
+  auto const to_cache = [&](stream_cache& cache) {
+    cache.assume_locked();
+
+    return cache.try_free(address_of(block), std::nullopt);
+  };
+  if (try_in_own_cache(heap_.caches(), identify_, stream, address_of(block), id, to_cache))
+      [[likely]] {
+    return true;
+  }
+  taken_block const freed = take_live_block(block, std::nullopt, id);
+  if (freed.block != nullptr) free_taken(freed, stream, id);
+  return freed.block != nullptr;
+}
+
+std::size_t pool_engine::size_of(void* block) noexcept {
+  std::size_t bytes = 0;
+  heap_.caches().visit_live_block(
+      address_of(block), heap_.caches().streamless(),
+      [&](stream_cache& /*cache*/, range const& found) { bytes = found.requested; });
+  return bytes;
+}
+
 void* pool_engine::allocate_slowly(stream_ref stream, stream_id id, std::size_t bytes,
                                    std::size_t alignment) {
   block_shape const shape = shape_of(bytes, alignment);
@@ -117,7 +141,7 @@ range* pool_engine::allocate_in_capture(examined_stream const& stream, block_sha
   return block;
 }
 
-pool_engine::taken_block pool_engine::take_live_block(void* block, std::size_t bytes,
+pool_engine::taken_block pool_engine::take_live_block(void* block, std::optional<std::size_t> bytes,
                                                       stream_id id) noexcept {
   taken_block taken;
   heap_.caches().visit_live_block(address_of(block), heap_.caches().guess(id),
@@ -126,7 +150,7 @@ pool_engine::taken_block pool_engine::take_live_block(void* block, std::size_t b
 
                                     taken.live_bytes = found.requested;
                                     taken.is_from_another_cache = cache.id() != id;
-                                    if (found.requested != bytes) return;
+                                    if (bytes && found.requested != *bytes) return;
                                     cache.remove_live(found);
                                     taken.block = &found;
                                   });
@@ -137,7 +161,10 @@ void pool_engine::deallocate_slowly(stream_ref stream, stream_id id, void* block
                                     std::size_t bytes) noexcept {
   taken_block const freed = take_live_block(block, bytes, id);
   if (freed.block == nullptr) return report_bad_free(*this, block, bytes, freed.live_bytes);
+  free_taken(freed, stream, id);
+}
 
+void pool_engine::free_taken(taken_block const& freed, stream_ref stream, stream_id id) noexcept {
   auto const to_own_cache = [&] {
     stream_cache& likely = heap_.caches().guess(id);
     if (cache_lock const lock{likely}; likely.id() == id) {

@@ -139,17 +139,18 @@ class MILLPOND_CAPABILITY alignas(cache_line) stream_cache {
     return &block;
   }
 
-  /// Returns false, and does nothing, unless the block is live here with that size and no
-  /// dependencies.
-  [[nodiscard]] bool try_free(address begin, std::size_t requested) noexcept
+  /// Returns false, and does nothing, unless the block is live here with no dependencies, and with
+  /// that size if one is given.
+  [[nodiscard, gnu::always_inline]] bool try_free(address begin,
+                                                  std::optional<std::size_t> requested) noexcept
       MILLPOND_REQUIRES(this) {
     range*& found = live_.find(begin);
-    if (found == nullptr || found->requested != requested || found->has_dependencies ||
-        found->is_in_quick_list) [[unlikely]] {
+    if (found == nullptr || (requested && found->requested != *requested) ||
+        found->has_dependencies || found->is_in_quick_list) [[unlikely]] {
       return false;
     }
     range& block = *found;
-    live_bytes_ -= requested;
+    live_bytes_ -= block.requested;
     bool const may_need_fence = note_unfenced(block);
     if (!quick_.keep(block)) idle_.add(live_.remove(found));
     if (may_need_fence) [[unlikely]] {

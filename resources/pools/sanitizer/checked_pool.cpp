@@ -97,6 +97,13 @@ class block_marker final : public layer, public reset_sensitive_layer, public Ki
     engine_->deallocate(stream, block, marked->padded_bytes, alignment);
   }
 
+  [[nodiscard]] bool knows_sizes() const override { return engine_->knows_sizes(); }
+  std::size_t size_of(void* block) noexcept override {
+    std::scoped_lock const lock{mutex_};
+    auto const found = blocks_.find(block);
+    return found != blocks_.end() ? found->second.bytes : 0;
+  }
+
   void record_use(void* block, stream_ref stream) override { engine_->record_use(block, stream); }
   void trim() override { engine_->trim(); }
 

@@ -56,11 +56,22 @@ std::string text_cursor::take_name() {
   return name;
 }
 
+std::string_view text_cursor::take_run_of(std::string_view symbols) noexcept {
+  std::size_t const begin = position_;
+  while (at_one_of(symbols)) ++position_;
+  skip_spaces();
+  return read_since(begin);
+}
+
+std::string_view text_cursor::read_since(std::size_t begin) const {
+  return without_trailing_spaces(text_.substr(begin, position_ - begin));
+}
+
 std::string text_cursor::take_value() {
   if (at_one_of("\"'")) return take_quoted();
   std::size_t const begin = position_;
   position_ = std::min(text_.find_first_of("(),|", begin), text_.size());
-  return std::string{without_trailing_spaces(text_.substr(begin, position_ - begin))};
+  return std::string{read_since(begin)};
 }
 
 std::string text_cursor::take_quoted() {

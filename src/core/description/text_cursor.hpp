@@ -22,10 +22,14 @@ class text_cursor {
   bool take(char symbol) noexcept;
   /// In lower case, with `_` for `-`. Empty if no name comes next.
   [[nodiscard]] std::string take_name();
+  /// As many of `symbols` as come next.
+  [[nodiscard]] std::string_view take_run_of(std::string_view symbols) noexcept;
   /// Quoted text, or else everything up to the next bracket, bar or comma.
   [[nodiscard]] std::string take_value();
   /// Whether the next comma stands between two digits, as in 1,000.
   [[nodiscard]] bool at_comma_in_number() const noexcept;
+  /// The text from `begin` up to here, without the spaces at its end.
+  [[nodiscard]] std::string_view read_since(std::size_t begin) const;
 
   /// These throw `std::invalid_argument`.
   [[noreturn]] void fail_at(std::size_t position, std::string_view problem) const;

@@ -19,8 +19,8 @@ std::string value_of(char const* variable) {
 
 /// Of the current device, on which the default upstream depends.
 std::string stack_in_force() {
-  std::string stack = value_of("MILLPOND_RESOURCE");
-  if (stack.empty()) stack = "pool";
+  std::string stack{detail::description_for_device(value_of("MILLPOND_RESOURCE"), current_device(),
+                                                   device_count(), "MILLPOND_RESOURCE")};
   detail::stack_plan const plan =
       detail::parse_description(stack, detail::stack_form::whole, "MILLPOND_RESOURCE");
   if (auto const implied = plan.implied_upstream()) stack.append(" | ").append(*implied);
