@@ -13,6 +13,9 @@
 #include <millpond/core/attempt.hpp>
 #include <millpond/driver/device.hpp>
 
+#include <absl/cleanup/cleanup.h>
+
+#include <algorithm>
 #include <optional>
 #include <stdexcept>
 #include <vector>
@@ -20,6 +23,13 @@
 namespace millpond {
 namespace detail {
 namespace {
+
+/// Appends the layers of a stack that borrow a user's object.
+void find_borrowed(layer& stack, std::vector<layer*>& found) {
+  if (stack.is_borrowed()) found.push_back(&stack);
+  if (!is_made(stack)) return;
+  for (layer* const upstream : stack.upstreams()) find_borrowed(*upstream, found);
+}
 
 /// Stacks are built and dropped with no lock held: that may take long, and may report.
 class device_table {
@@ -61,6 +71,33 @@ class device_table {
       }
     });
     return stacks;
+  }
+
+  /// Brackets the life of a `scoped_resource`, whose stack may borrow objects.
+  void open_scope(layer& stack) {
+    change([&] { scoped_stacks_.push_back(&stack); });
+  }
+  void close_scope(layer& stack) {
+    change([&] { scoped_stacks_.erase(std::ranges::find(scoped_stacks_, &stack)); });
+  }
+
+  /// Throws if the stack borrows an object that no open scope has lent.
+  void check_owned(layer& stack) {
+    std::vector<layer*> borrowed;
+    find_borrowed(stack, borrowed);
+    if (borrowed.empty()) return;
+    change([&] {
+      std::vector<layer*> lent;
+      for (layer* const scoped : scoped_stacks_) find_borrowed(*scoped, lent);
+      std::erase_if(borrowed, [&](layer const* each) {
+        return std::ranges::find(lent, each->identity(), &layer::identity) != lent.end();
+      });
+    });
+    if (borrowed.empty()) return;
+    throw std::invalid_argument{
+        formatted("a device owns its resource, but \"%s\" only borrows \"%s\": make that with "
+                  "millpond::share<T>(...), or install the stack with a millpond::scoped_resource",
+                  stack.describe(), borrowed.front()->name())};
   }
 
  private:
@@ -109,6 +146,7 @@ class device_table {
 
   thread_shards<reader> readers_;
   std::vector<entry> entries_;
+  std::vector<layer*> scoped_stacks_;
 };
 
 }  // namespace
@@ -128,8 +166,10 @@ any_resource per_device_resource(int device) {
 any_resource current_device_resource() { return any_resource{detail::current_device_share()}; }
 
 any_resource set_per_device_resource(int device, resource_ref replacement) {
-  return any_resource{
-      detail::immortal<detail::device_table>().exchange(device, replacement.share())};
+  auto& table = detail::immortal<detail::device_table>();
+  detail::layer_share stack = replacement.share();
+  table.check_owned(*stack);
+  return any_resource{table.exchange(device, std::move(stack))};
 }
 
 any_resource set_current_device_resource(resource_ref replacement) {
@@ -146,11 +186,20 @@ scoped_resource::scoped_resource(resource_ref replacement)
     : scoped_resource{current_device(), replacement} {}
 
 scoped_resource::scoped_resource(int device, resource_ref replacement)
-    : device_{device}, previous_{set_per_device_resource(device, replacement)} {}
+    : device_{device}, installed_{replacement}, previous_{installed_} {
+  auto& table = detail::immortal<detail::device_table>();
+  table.open_scope(*installed_.share());
+  absl::Cleanup undo = [&] { table.close_scope(*installed_.share()); };
+  previous_ = any_resource{table.exchange(device, installed_.share())};
+  std::move(undo).Cancel();
+}
 
 scoped_resource::~scoped_resource() {
-  detail::attempt({.report = "restoring the resource of a device"},
-                  [&] { set_per_device_resource(device_, previous_); });
+  detail::attempt({.report = "restoring the resource of a device"}, [&] {
+    auto& table = detail::immortal<detail::device_table>();
+    table.close_scope(*installed_.share());
+    static_cast<void>(table.exchange(device_, previous_.share()));
+  });
 }
 
 }  // namespace millpond

@@ -14,12 +14,13 @@ device_buffer::device_buffer(detail::layer_share resource, stream_ref stream, st
       alignment_{alignment} {}
 
 device_buffer::device_buffer(void const* source, std::size_t size, std::size_t alignment,
-                             stream_ref stream, resource_ref resource)
+                             stream_ref stream, resource_ref const& resource)
     : device_buffer{size, alignment, stream, resource} {
   detail::copy_from_anywhere(source_.queue(), region::of(data_, size), source);
 }
 
-device_buffer::device_buffer(device_buffer const& other, stream_ref stream, resource_ref resource)
+device_buffer::device_buffer(device_buffer const& other, stream_ref stream,
+                             resource_ref const& resource)
     : device_buffer{other.size_, other.alignment_, stream, resource} {
   if (size_ == 0) return;
   detail::work_queue const& queue = source_.queue();

@@ -1,6 +1,10 @@
 #pragma once
 
 #include <millpond/core/resource_ref.hpp>
+#include <millpond/driver/device.hpp>
+
+#include <type_traits>
+#include <utility>
 
 /// @file
 /// The resource of each device, which containers use unless they are given another.
@@ -15,9 +19,23 @@ namespace millpond {
 [[nodiscard]] any_resource per_device_resource(int device);
 [[nodiscard]] any_resource current_device_resource();
 
-/// Returns the resource before. One made for another device is an `std::invalid_argument`.
+/// Keeps the stack alive, and returns the one before. One that was made for another device, or that
+/// borrows a user's object, is an `std::invalid_argument`.
 any_resource set_per_device_resource(int device, resource_ref replacement);
 any_resource set_current_device_resource(resource_ref replacement);
+/// A user's own resource is moved in.
+template <detail::user_resource Resource>
+any_resource set_per_device_resource(int device, Resource&& replacement) {
+  static_assert(!std::is_lvalue_reference_v<Resource>,
+                "a device owns its resource: make yours with millpond::share<T>(...), pass it with "
+                "std::move, or lend it to a millpond::scoped_resource");
+  return set_per_device_resource(
+      device, share<std::remove_cvref_t<Resource>>(std::forward<Resource>(replacement)));
+}
+template <detail::user_resource Resource>
+any_resource set_current_device_resource(Resource&& replacement) {
+  return set_per_device_resource(current_device(), std::forward<Resource>(replacement));
+}
 /// Goes back to a new stack of the kind that the device started with. Returns the one before.
 any_resource reset_per_device_resource(int device);
 any_resource reset_current_device_resource();
@@ -25,9 +43,13 @@ any_resource reset_current_device_resource();
 namespace detail {
 /// `current_device_resource()` as a share that a container can keep without taking another.
 [[nodiscard]] layer_share current_device_share();
+/// The same as a default argument.
+[[nodiscard]] inline resource_ref current_device_ref() {
+  return resource_ref{current_device_share()};
+}
 }  // namespace detail
 
-/// Installs a resource, for every thread, until the end of a scope.
+/// Installs a resource, for every thread, until the end of a scope. It may borrow a user's object.
 class scoped_resource {
  public:
   /// For the current device, unless given another.
@@ -39,6 +61,7 @@ class scoped_resource {
 
  private:
   int device_;
+  any_resource installed_;
   any_resource previous_;
 };
 

@@ -34,19 +34,19 @@ class device_array : public view_owner<device_array<T, Rank>, T, Rank> {
 
   /// Value-initialised elements, or copies of `value`.
   explicit device_array(shape_type size, stream_ref stream = stream_ref::none(),
-                        resource_ref resource = current_device_resource())
+                        resource_ref const& resource = detail::current_device_ref())
       : device_array{detail::memory_source{stream, resource.brief_share()}} {
     resize(size);
   }
   explicit device_array(shape_type size, T const& value, stream_ref stream = stream_ref::none(),
-                        resource_ref resource = current_device_resource())
+                        resource_ref const& resource = detail::current_device_ref())
       : device_array{detail::memory_source{stream, resource.brief_share()}} {
     resize(size, value);
   }
 
   /// With no stream, the copy has the view's.
   device_array(const_view_type const& source, stream_ref stream = stream_ref::none(),
-               resource_ref resource = current_device_resource())
+               resource_ref const& resource = detail::current_device_ref())
       : device_array{detail::memory_source{
             stream.is_none() && !source.queue().waits() ? source.stream() : stream,
             resource.brief_share()}} {
@@ -60,7 +60,7 @@ class device_array : public view_owner<device_array<T, Rank>, T, Rank> {
   template <class Allocator = std::allocator<T>>
     requires(Rank == 1)
   device_array(std::vector<T, Allocator> const& source, stream_ref stream = stream_ref::none(),
-               resource_ref resource = current_device_resource())
+               resource_ref const& resource = detail::current_device_ref())
       : device_array{detail::memory_source{stream, resource.brief_share()}} {
     copy_from(source);
   }

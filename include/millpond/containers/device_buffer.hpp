@@ -23,25 +23,26 @@ class device_buffer {
   /// With no resource, the current device's. A default argument would cost two atomic operations.
   explicit device_buffer(std::size_t size, stream_ref stream)
       : device_buffer{size, default_alignment, stream} {}
-  explicit device_buffer(std::size_t size, stream_ref stream, resource_ref resource)
+  explicit device_buffer(std::size_t size, stream_ref stream, resource_ref const& resource)
       : device_buffer{size, default_alignment, stream, resource} {}
   explicit device_buffer(std::size_t size, std::size_t alignment, stream_ref stream)
       : device_buffer{detail::current_device_share(), stream, size, alignment} {}
   explicit device_buffer(std::size_t size, std::size_t alignment, stream_ref stream,
-                         resource_ref resource)
+                         resource_ref const& resource)
       : device_buffer{resource.brief_share(), stream, size, alignment} {}
 
   /// Pageable host memory may be reused on return. Device, pinned and managed memory is read in
   /// order on `stream`.
   device_buffer(void const* source, std::size_t size, stream_ref stream,
-                resource_ref resource = current_device_resource())
+                resource_ref const& resource = detail::current_device_ref())
       : device_buffer{source, size, default_alignment, stream, resource} {}
   explicit device_buffer(void const* source, std::size_t size, std::size_t alignment,
-                         stream_ref stream, resource_ref resource = current_device_resource());
+                         stream_ref stream,
+                         resource_ref const& resource = detail::current_device_ref());
 
   /// Copies the size, alignment and contents, in order on both buffers' streams.
   device_buffer(device_buffer const& other, stream_ref stream,
-                resource_ref resource = current_device_resource());
+                resource_ref const& resource = detail::current_device_ref());
 
   /// For the other containers: an empty buffer.
   device_buffer(detail::memory_source source, std::size_t alignment) noexcept

@@ -20,17 +20,18 @@ class device_scalar {
   using const_pointer = T const*;
 
   /// Uninitialised.
-  explicit device_scalar(stream_ref stream, resource_ref resource = current_device_resource())
+  explicit device_scalar(stream_ref stream,
+                         resource_ref const& resource = detail::current_device_ref())
       : storage_{1, stream, resource} {}
   /// Sets the value in order on `stream`. It may be a temporary.
   explicit device_scalar(T const& value, stream_ref stream,
-                         resource_ref resource = current_device_resource())
+                         resource_ref const& resource = detail::current_device_ref())
       : device_scalar{stream, resource} {
     set_value_async(value);
   }
   /// Copies in order on both scalars' streams.
   device_scalar(device_scalar const& other, stream_ref stream,
-                resource_ref resource = current_device_resource())
+                resource_ref const& resource = detail::current_device_ref())
       : storage_{other.storage_, stream, resource} {}
 
   /// Waits for the stream.

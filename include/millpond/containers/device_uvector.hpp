@@ -46,11 +46,11 @@ class device_uvector : public view_owner<device_uvector<T>, T, 1> {
   /// With no resource, on the current device's.
   explicit device_uvector(size_type size, stream_ref stream)
       : storage_{bytes_for(size), detail::alignment_for<T>, stream} {}
-  explicit device_uvector(size_type size, stream_ref stream, resource_ref resource)
+  explicit device_uvector(size_type size, stream_ref stream, resource_ref const& resource)
       : storage_{bytes_for(size), detail::alignment_for<T>, stream, resource} {}
   /// Copies in order on both vectors' streams.
   explicit device_uvector(device_uvector const& other, stream_ref stream,
-                          resource_ref resource = current_device_resource())
+                          resource_ref const& resource = detail::current_device_ref())
       : storage_{other.storage_, stream, resource} {}
 
   /// A device pointer. `index` is checked only by `assert`.

@@ -24,10 +24,10 @@ class pinned_vector : public std::vector<T, pinned_allocator<T>> {
   pinned_vector() = default;
   /// As a standard vector's, with the stream that it frees on. The host may write it at once.
   pinned_vector(std::size_t size, stream_ref stream,
-                host_device_resource_ref resource = default_pinned_resource())
+                host_device_resource_ref const& resource = default_pinned_resource())
       : base(size, pinned_allocator<T>{stream, resource}) {}
   pinned_vector(std::size_t size, T const& value, stream_ref stream,
-                host_device_resource_ref resource = default_pinned_resource())
+                host_device_resource_ref const& resource = default_pinned_resource())
       : base(size, value, pinned_allocator<T>{stream, resource}) {}
 
   /// Its allocator's.

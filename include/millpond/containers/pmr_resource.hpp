@@ -12,7 +12,7 @@ namespace millpond {
 class pmr_resource final : public std::pmr::memory_resource {
  public:
   /// It makes only synchronous calls on `stack`.
-  explicit pmr_resource(host_resource_ref stack) : stack_{stack} {}
+  explicit pmr_resource(host_resource_ref const& stack) : stack_{stack} {}
 
   /// What it draws on.
   [[nodiscard]] any_host_resource const& stack() const noexcept { return stack_; }

@@ -18,7 +18,7 @@ namespace detail {
 template <memory_access Access>
 [[nodiscard]] auto default_resource() {
   if constexpr (Access == memory_access::device) {
-    return current_device_resource();
+    return current_device_ref();
   } else {
     return default_pinned_resource();
   }
@@ -44,8 +44,8 @@ class stream_allocator {
   /// On the default stream and the default resource, unless given others.
   template <detail::default_stream Default = detail::compiled_default_stream>
   stream_allocator() : stream_allocator{detail::handle_of(Default)} {}
-  explicit stream_allocator(
-      stream_ref stream, basic_resource_ref<Access> resource = detail::default_resource<Access>())
+  explicit stream_allocator(stream_ref stream, basic_resource_ref<Access> const& resource =
+                                                   detail::default_resource<Access>())
       : source_{stream, resource.brief_share()} {}
   /// A copy has the same stream and stack. There is no move, as one that was moved from must work.
   template <class Other>

@@ -78,6 +78,8 @@ class layer {
   [[nodiscard]] virtual std::vector<layer*> upstreams() const { return {}; }
   /// Equal for resources that can free each other's memory.
   [[nodiscard]] virtual void const* identity() const noexcept { return this; }
+  /// Whether it calls a user's object that it does not keep alive.
+  [[nodiscard]] virtual bool is_borrowed() const noexcept { return false; }
 
   /// The stack from here down.
   [[nodiscard]] std::string describe() const;

@@ -49,6 +49,8 @@ void refuse_unless_empty(layer const& stack, std::size_t bytes, std::size_t alig
 
 template <class Resource>
 concept our_resource = requires { typename std::remove_cvref_t<Resource>::is_millpond_resource; };
+template <class Resource>
+concept user_resource = !our_resource<Resource> && resource<Resource>;
 
 }  // namespace detail
 

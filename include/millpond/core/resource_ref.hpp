@@ -13,8 +13,9 @@
 
 namespace millpond {
 
-/// Refers to any resource whose memory provides `Access`. For one of ours it is valid while any
-/// share lives; a user's own object must outlive the reference and whatever is built on it.
+/// Refers to any resource whose memory provides `Access`. It keeps a temporary of ours alive. For a
+/// named one it is valid while any share lives; a user's own object must outlive the reference and
+/// whatever is built on it.
 template <memory_access Access>
 class basic_resource_ref : public resource_calls<basic_resource_ref<Access>> {
  public:
@@ -26,20 +27,38 @@ class basic_resource_ref : public resource_calls<basic_resource_ref<Access>> {
   basic_resource_ref(resource_handle<Offered, Layer> const& handle) noexcept
       : target_{handle.share().get(), nullptr} {}
 
+  /// Takes a share, as does each copy, since the temporary's may be the last.
+  template <memory_access Offered, class Layer>
+    requires(provides(Offered, Access))
+  basic_resource_ref(resource_handle<Offered, Layer> const&& temporary) noexcept
+      : basic_resource_ref{detail::layer_share::brief(*temporary.share())} {}
+
+  /// A reference is never empty, so moving one copies it.
+  basic_resource_ref(basic_resource_ref const& other) noexcept
+      : target_{other.target_}, kept_{other.kept_again()} {}
+  basic_resource_ref& operator=(basic_resource_ref const&) = default;
+  ~basic_resource_ref() = default;
+
   /// From a reference that promises more.
   template <memory_access Offered>
     requires(Offered != Access && provides(Offered, Access))
   basic_resource_ref(basic_resource_ref<Offered> const& other) noexcept
-      : target_{other.target_.object, other.target_.user} {}
+      : target_{other.target_.object, other.target_.user}, kept_{other.kept_again()} {}
 
   /// Borrows a user's own resource.
-  template <class Resource>
-    requires(!detail::our_resource<Resource> && !std::is_const_v<Resource> && resource<Resource> &&
-             provides(access_of<Resource>, Access))
+  template <detail::user_resource Resource>
+    requires(!std::is_const_v<Resource> && provides(access_of<Resource>, Access))
   basic_resource_ref(Resource& user) noexcept : target_{&user, &detail::user_calls_of<Resource>} {}
+
+  /// Refuses a temporary of a user's own type.
+  template <detail::user_resource Resource>
+  basic_resource_ref(Resource const&&) = delete;  // it would dangle: use millpond::share<T>(...)
 
   /// `layer` provides `Access`.
   explicit basic_resource_ref(detail::layer& layer) noexcept : target_{&layer, nullptr} {}
+  /// Keeps the share, whose layer provides `Access`.
+  explicit basic_resource_ref(detail::layer_share kept) noexcept
+      : target_{kept.get(), nullptr}, kept_{std::move(kept)} {}
 
   /// A share of one of our resources, or a new layer that borrows a user's.
   [[nodiscard]] detail::layer_share share() const {
@@ -84,7 +103,15 @@ class basic_resource_ref : public resource_calls<basic_resource_ref<Access>> {
     return function(target_);
   }
 
+  [[nodiscard]] detail::layer_share kept_again() const noexcept {
+    if (kept_) [[unlikely]] {
+      return detail::layer_share::brief(*kept_);
+    }
+    return {};
+  }
+
   target target_;
+  detail::layer_share kept_;  // empty unless it was made from a temporary
 };
 
 /// A reference to a resource whose memory the device, the host, or both can reach.
@@ -103,8 +130,7 @@ class basic_any_resource : public resource_handle<Access> {
     requires(!std::same_as<std::remove_cvref_t<Resource>, basic_any_resource> &&
              std::convertible_to<Resource, basic_resource_ref<Access>>)
   basic_any_resource(Resource&& other)
-      : resource_handle<Access>{basic_resource_ref<Access>{std::forward<Resource>(other)}.share()} {
-  }
+      : resource_handle<Access>{basic_resource_ref<Access>{other}.share()} {}
 };
 
 /// A share of a resource whose memory the device, the host, or both can reach.

@@ -130,6 +130,7 @@ class user_layer final : public layer {
     }
   }
   [[nodiscard]] void const* identity() const noexcept override { return &user_; }
+  [[nodiscard]] bool is_borrowed() const noexcept override { return std::is_reference_v<Held>; }
 
   [[nodiscard]] user_type& user() noexcept { return user_; }
 

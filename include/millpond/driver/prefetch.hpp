@@ -17,8 +17,8 @@ inline constexpr int host_location = -1;
 /// Moves a range to a device or the host, in order on `stream`. Does nothing in a capture, or with
 /// `stream_ref::none()`.
 void prefetch(void const* begin, std::size_t bytes, int location, stream_ref stream);
-/// The same for a span, a `device_uvector` or the like.
-template <class Range>
+/// The same for a span, a `device_uvector` or the like. As in RMM, the call may name the elements.
+template <class Element = void, class Range>
 void prefetch(Range const& range, int location, stream_ref stream) {
   prefetch(range.data(), range.size_bytes(), location, stream);
 }

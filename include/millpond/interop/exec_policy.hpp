@@ -21,7 +21,7 @@ class basic_exec_policy : public detail::policy_on_stream<Par> {
  public:
   /// Keeps the resource and a `millpond::stream` alive.
   explicit basic_exec_policy(stream_ref stream = {},
-                             resource_ref resource = current_device_resource())
+                             resource_ref const& resource = detail::current_device_ref())
       : detail::policy_on_stream<Par>{
             Par{}(thrust_allocator<char>{stream, resource}).on(stream.get())} {}
 };

@@ -32,7 +32,8 @@ class thrust_allocator {
   /// On the default stream and the current device's resource, unless given others.
   template <detail::default_stream Default = detail::compiled_default_stream>
   thrust_allocator() : thrust_allocator{detail::handle_of(Default)} {}
-  explicit thrust_allocator(stream_ref stream, resource_ref resource = current_device_resource())
+  explicit thrust_allocator(stream_ref stream,
+                            resource_ref const& resource = detail::current_device_ref())
       : allocator_{stream, resource} {}
   /// With the same stream and stack.
   template <class Other>

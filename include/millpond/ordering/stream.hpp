@@ -17,8 +17,8 @@ enum class stream_flags : std::uint8_t {
 /// How a `stream` is made.
 struct stream_options {
   stream_flags flags = stream_flags::blocking;  ///< Blocking, as `cudaStreamCreate`'s are.
-  int priority = 0;           ///< Lower runs first; CUDA clamps it to the device's range.
-  std::optional<int> device;  ///< The current one if left out.
+  int priority = 0;             ///< Lower runs first; CUDA clamps it to the device's range.
+  std::optional<int> device{};  ///< The current one if left out.
 };
 
 namespace detail {

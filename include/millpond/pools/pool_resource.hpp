@@ -14,9 +14,9 @@ namespace millpond {
 /// The size of a `pool_resource`, and how it gets back unfenced memory.
 struct pool_options {
   /// Reserved at construction. The pool needs none: it grows on demand.
-  memory_amount initial_size;
+  memory_amount initial_size{};
   /// The most that the pool reserves.
-  std::optional<memory_amount> max_size;
+  std::optional<memory_amount> max_size{};
   /// Whether the pool may wait for the whole device to get back unfenced memory, in `trim` and when
   /// memory is short. Like `cudaFree`, that can deadlock with a kernel that waits for the host.
   bool device_fence = true;

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <memory_resource>
+#include <type_traits>
 #include <vector>
 
 namespace millpond {
@@ -18,6 +19,8 @@ class scratch_scope {
   template <resource Stack>
   scratch_scope(Stack&& stack, stream_ref stream)
       : stack_{basic_resource_ref<access_of<Stack>>{stack}.brief_share()}, stream_{stream} {
+    static_assert(detail::our_resource<Stack> || std::is_lvalue_reference_v<Stack>,
+                  "a temporary of your own type would dangle: use millpond::share<T>(...)");
     blocks_.reserve(inline_blocks);
   }
   scratch_scope(scratch_scope const&) = delete;

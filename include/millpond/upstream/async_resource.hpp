@@ -17,12 +17,12 @@ enum class export_handle : std::uint8_t { none = 0, file_descriptor = 1, fabric 
 /// The driver's pool behind an `async_resource`.
 struct async_options {
   /// Taken from the device at once.
-  memory_amount initial_size;
+  memory_amount initial_size{};
   /// What the pool may keep when a stream is synchronised: everything, if left out.
-  std::optional<memory_amount> release_threshold;
+  std::optional<memory_amount> release_threshold{};
   /// How another process may be given the pool.
   export_handle export_as = export_handle::none;
-  std::optional<int> device;  ///< The current one if left out.
+  std::optional<int> device{};  ///< The current one if left out.
 };
 
 namespace detail {

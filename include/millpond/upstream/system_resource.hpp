@@ -18,8 +18,8 @@ class system_layer : public layer {
 struct system_options {
   /// Device memory to leave for other allocators: the part of a block that would eat into it is
   /// advised to stay on the host. If left out, no advice is given.
-  std::optional<memory_amount> headroom;
-  std::optional<int> device;  ///< The current one if left out.
+  std::optional<memory_amount> headroom{};
+  std::optional<int> device{};  ///< The current one if left out.
 };
 
 /// Pageable host memory that kernels use directly, as on Grace Hopper or with HMM. Throws
