@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 // Everything but interop/ and testing/, which include other libraries.
 
 #include <millpond/adaptors/aligned_adaptor.hpp>
@@ -60,3 +63,5 @@
 #include <millpond/upstream/shared_block.hpp>
 #include <millpond/upstream/system_resource.hpp>
 #include <millpond/upstream/virtual_resource.hpp>
+
+#endif

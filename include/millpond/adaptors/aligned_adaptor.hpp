@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/adaptor_layer.hpp>
 #include <millpond/core/resource_ref.hpp>
 
@@ -40,3 +43,5 @@ template <resource Upstream, class Options = aligned_options>
 aligned_adaptor(Upstream&&, Options) -> aligned_adaptor<access_of<Upstream>>;
 
 }  // namespace millpond
+
+#endif

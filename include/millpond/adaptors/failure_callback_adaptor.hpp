@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/adaptor_layer.hpp>
 #include <millpond/core/resource_ref.hpp>
 
@@ -41,3 +44,5 @@ failure_callback_adaptor(Upstream&&, failure_callback)
     -> failure_callback_adaptor<access_of<Upstream>>;
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/resource_ref.hpp>
 
 namespace millpond {
@@ -30,3 +33,5 @@ fallback_adaptor(First&&, Second&&)
                                                                       : access_of<First>>;
 
 }  // namespace millpond
+
+#endif

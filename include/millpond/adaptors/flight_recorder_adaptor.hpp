@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/adaptor_layer.hpp>
 #include <millpond/core/resource_ref.hpp>
 
@@ -58,3 +61,5 @@ flight_recorder_adaptor(Upstream&&, flight_recorder_options const& = {})
     -> flight_recorder_adaptor<access_of<Upstream>>;
 
 }  // namespace millpond
+
+#endif

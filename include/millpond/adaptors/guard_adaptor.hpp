@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/adaptor_layer.hpp>
 #include <millpond/core/resource_ref.hpp>
 #include <millpond/core/units.hpp>
@@ -60,3 +63,5 @@ template <class Upstream>
 guard_adaptor(Upstream&&, guard_options = {}) -> guard_adaptor<access_of<Upstream>>;
 
 }  // namespace millpond
+
+#endif

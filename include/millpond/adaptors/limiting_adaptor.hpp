@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/adaptor_layer.hpp>
 #include <millpond/core/resource_ref.hpp>
 
@@ -50,3 +53,5 @@ template <resource Upstream>
 limiting_adaptor(Upstream&&, memory_amount) -> limiting_adaptor<access_of<Upstream>>;
 
 }  // namespace millpond
+
+#endif

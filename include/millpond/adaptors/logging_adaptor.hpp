@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/adaptor_layer.hpp>
 #include <millpond/core/resource_ref.hpp>
 
@@ -74,3 +77,5 @@ template <class Upstream, class Target>
 logging_adaptor(Upstream&&, Target&&, logging_options = {}) -> logging_adaptor<access_of<Upstream>>;
 
 }  // namespace millpond
+
+#endif

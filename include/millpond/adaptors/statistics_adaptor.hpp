@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/adaptor_layer.hpp>
 #include <millpond/core/resource_ref.hpp>
 
@@ -95,3 +98,5 @@ template <resource Upstream>
 statistics_adaptor(Upstream&&, no_options = {}) -> statistics_adaptor<access_of<Upstream>>;
 
 }  // namespace millpond
+
+#endif

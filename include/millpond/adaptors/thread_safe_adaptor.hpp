@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/adaptor_layer.hpp>
 #include <millpond/core/resource_ref.hpp>
 
@@ -29,3 +32,5 @@ template <resource Upstream>
 thread_safe_adaptor(Upstream&&, no_options = {}) -> thread_safe_adaptor<access_of<Upstream>>;
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/adaptor_layer.hpp>
 #include <millpond/core/resource_ref.hpp>
 #include <millpond/diagnostics/leak_report.hpp>
@@ -56,3 +59,5 @@ template <class Upstream>
 tracking_adaptor(Upstream&&, tracking_options = {}) -> tracking_adaptor<access_of<Upstream>>;
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/resource_ref.hpp>
 #include <millpond/driver/device.hpp>
 
@@ -66,3 +69,5 @@ class scoped_resource {
 };
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/layer.hpp>
 
 #include <string>
@@ -27,3 +30,5 @@ struct layer_summary {
 [[nodiscard]] std::vector<layer_summary> list_layers();
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/resource_ref.hpp>
 
 #include <cstddef>
@@ -44,3 +47,5 @@ template <memory_access Access = memory_access::device>
 memory_access check_description(std::string_view description);
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/containers/detail/array_storage.hpp>
 #include <millpond/containers/view_owner.hpp>
 
@@ -260,3 +263,5 @@ template <class T>
 using device_array_3d = device_array<T, 3>;
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/config/device_resource.hpp>
 #include <millpond/containers/detail/memory_source.hpp>
 #include <millpond/core/resource_ref.hpp>
@@ -110,3 +113,5 @@ class device_buffer {
 };
 
 }  // namespace millpond
+
+#endif

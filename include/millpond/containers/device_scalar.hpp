@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/containers/device_uvector.hpp>
 
 #include <cstddef>
@@ -65,3 +68,5 @@ class device_scalar {
 };
 
 }  // namespace millpond
+
+#endif

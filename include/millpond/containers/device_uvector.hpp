@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/containers/detail/reverse_pointer.hpp>
 #include <millpond/containers/device_buffer.hpp>
 #include <millpond/containers/view_owner.hpp>
@@ -205,3 +208,5 @@ class device_uvector : public view_owner<device_uvector<T>, T, 1> {
 };
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/containers/detail/element_type_of.hpp>
 #include <millpond/containers/detail/transfer.hpp>
 #include <millpond/containers/device_viewer.hpp>
@@ -263,3 +266,5 @@ template <class T>
 using device_view_3d = device_view<T, 3>;
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/containers/detail/host_device.hpp>
 #include <millpond/containers/extent.hpp>
 
@@ -132,3 +135,5 @@ template <class T, std::size_t Rank = 1>
 using device_viewer = basic_viewer<T, Rank, detail::compiled_checks>;
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/containers/detail/host_device.hpp>
 
 #include <concepts>
@@ -87,3 +90,5 @@ template <std::size_t Rank>
 
 }  // namespace detail
 }  // namespace millpond
+
+#endif

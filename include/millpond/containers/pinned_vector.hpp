@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/containers/stream_allocator.hpp>
 
 #include <cstddef>
@@ -38,3 +41,5 @@ class pinned_vector : public std::vector<T, pinned_allocator<T>> {
 };
 
 }  // namespace millpond
+
+#endif

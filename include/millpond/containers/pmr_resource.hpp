@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/resource_ref.hpp>
 
 #include <cstddef>
@@ -36,3 +39,5 @@ class pmr_resource final : public std::pmr::memory_resource {
 };
 
 }  // namespace millpond
+
+#endif

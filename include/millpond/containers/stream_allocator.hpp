@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/config/device_resource.hpp>
 #include <millpond/containers/detail/memory_source.hpp>
 #include <millpond/core/resource_ref.hpp>
@@ -92,3 +95,5 @@ class stream_allocator {
 };
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/containers/device_view.hpp>
 
 #include <cstddef>
@@ -64,3 +67,5 @@ class view_owner {
 };
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/errors.hpp>
 #include <millpond/core/layer.hpp>
 
@@ -50,3 +53,5 @@ class adaptor_layer : public layer {
 
 }  // namespace detail
 }  // namespace millpond
+
+#endif

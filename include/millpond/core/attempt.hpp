@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 namespace millpond::detail {
 
 /// Reports the exception being handled as a failure of `action`.
@@ -33,3 +36,5 @@ bool attempt(Work&& work) noexcept {
 }
 
 }  // namespace millpond::detail
+
+#endif

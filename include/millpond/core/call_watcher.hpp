@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/layer.hpp>
 
 #include <atomic>
@@ -28,3 +31,5 @@ extern std::atomic<call_watcher*> active_call_watcher;
 layer& usable_here(layer& stack);
 
 }  // namespace millpond::detail
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/stream_ref.hpp>
 
 namespace millpond::detail {
@@ -24,3 +27,5 @@ void wait_for_device(int device);
 }
 
 }  // namespace millpond::detail
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <concepts>
 #include <cstddef>
 #include <new>
@@ -57,3 +60,5 @@ class cuda_error : public std::runtime_error {
 };
 
 }  // namespace millpond
+
+#endif

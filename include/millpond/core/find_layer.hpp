@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/layer.hpp>
 #include <millpond/core/resource.hpp>
 
@@ -38,3 +41,5 @@ template <template <memory_access> class Handle, detail::our_resource Stack>
 }
 
 }  // namespace millpond
+
+#endif

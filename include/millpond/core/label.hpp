@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -73,3 +76,5 @@ class scoped_label {
 };
 
 }  // namespace millpond
+
+#endif

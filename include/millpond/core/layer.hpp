@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/share_count.hpp>
 #include <millpond/core/stream_ref.hpp>
 
@@ -147,3 +150,5 @@ class layer_share {
 
 }  // namespace detail
 }  // namespace millpond
+
+#endif

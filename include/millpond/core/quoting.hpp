@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <string>
 #include <string_view>
 
@@ -9,3 +12,5 @@ namespace millpond::detail {
 [[nodiscard]] std::string quote_if_needed(std::string_view text);
 
 }  // namespace millpond::detail
+
+#endif

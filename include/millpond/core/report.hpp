@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <functional>
 #include <string_view>
 
@@ -31,3 +34,5 @@ report_handler set_report_handler(report_handler handler);
 void send_report(report const& fault) noexcept;
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/call_watcher.hpp>
 #include <millpond/core/layer.hpp>
 #include <millpond/core/stream_ref.hpp>
@@ -131,3 +134,5 @@ template <detail::our_resource Left, detail::our_resource Right>
 }
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/layer.hpp>
 #include <millpond/core/resource.hpp>
 
@@ -44,3 +47,5 @@ class resource_handle : public resource_calls<resource_handle<Access, Layer>> {
 };
 
 }  // namespace millpond
+
+#endif

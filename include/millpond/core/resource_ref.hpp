@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/find_layer.hpp>
 #include <millpond/core/layer.hpp>
 #include <millpond/core/resource.hpp>
@@ -157,3 +160,5 @@ template <resource Resource, class... Args>
 }
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -51,3 +54,5 @@ class share_count {
 };
 
 }  // namespace millpond::detail
+
+#endif

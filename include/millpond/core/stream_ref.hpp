@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <concepts>
 #include <cstdint>
 #include <type_traits>
@@ -136,3 +139,5 @@ class stream_ref {
 };
 
 }  // namespace millpond
+
+#endif

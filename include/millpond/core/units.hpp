@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <cstddef>
 #include <string>
 
@@ -67,3 +70,5 @@ inline memory_amount operator""_percent(unsigned long long percentage) {
 
 }  // namespace literals
 }  // namespace millpond
+
+#endif

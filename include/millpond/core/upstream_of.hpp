@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/resource_ref.hpp>
 
 #include <optional>
@@ -19,3 +22,5 @@ template <detail::our_resource Stack>
 }
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/attempt.hpp>
 #include <millpond/core/device_wait.hpp>
 #include <millpond/core/layer.hpp>
@@ -152,3 +155,5 @@ inline constexpr user_calls user_calls_of{
     }};
 
 }  // namespace millpond::detail
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -85,3 +88,5 @@ struct std::hash<millpond::call_stack> {
   }
 };
 /// \endcond
+
+#endif

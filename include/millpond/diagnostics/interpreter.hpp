@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/diagnostics/call_stack.hpp>
 
 #include <cstdint>
@@ -24,3 +27,5 @@ struct interpreter {
 void set_interpreter(interpreter const& hooks);
 
 }  // namespace millpond::detail
+
+#endif

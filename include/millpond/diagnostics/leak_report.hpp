@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/label.hpp>
 #include <millpond/core/stream_ref.hpp>
 #include <millpond/diagnostics/call_stack.hpp>
@@ -67,3 +70,5 @@ class scoped_leak_exemption {
 };
 
 }  // namespace millpond
+
+#endif

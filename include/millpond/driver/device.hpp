@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -48,3 +51,5 @@ class scoped_device {
 };
 
 }  // namespace millpond
+
+#endif

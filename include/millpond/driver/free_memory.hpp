@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/units.hpp>
 #include <millpond/driver/device.hpp>
 
@@ -15,3 +18,5 @@ namespace millpond {
 }
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 namespace millpond {
 
 /// Whether the kernels of `device` could be given access to the memory of `owner`.
@@ -12,9 +15,12 @@ void enable_peer_access(int device, int owner);
 
 namespace detail {
 
-/// For a framework that calls `cudaDeviceEnablePeerAccess` itself, unseen: opens the memory that this
-/// does not reach to every device that can be a peer of `owner`. It starts CUDA on none of them.
+/// For a framework that calls `cudaDeviceEnablePeerAccess` itself, unseen: opens the memory that
+/// this does not reach to every device that can be a peer of `owner`. It starts CUDA on none of
+/// them.
 void open_pages_to_peers(int owner);
 
 }  // namespace detail
 }  // namespace millpond
+
+#endif

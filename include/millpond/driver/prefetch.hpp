@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/stream_ref.hpp>
 
 #include <cstddef>
@@ -37,3 +40,5 @@ enum class memory_advice : std::uint8_t {
 void advise(void const* begin, std::size_t bytes, memory_advice advice, int location);
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <cstddef>
 
 namespace millpond::detail {
@@ -57,3 +60,5 @@ struct region {
 };
 
 }  // namespace millpond::detail
+
+#endif

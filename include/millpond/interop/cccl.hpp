@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/resource_ref.hpp>
 
 #include <cuda/version>
@@ -51,3 +54,5 @@ template <cuda::mr::resource Resource>
 }
 
 }  // namespace millpond
+
+#endif

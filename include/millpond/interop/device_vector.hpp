@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/interop/thrust_allocator.hpp>
 
 #include <thrust/device_vector.h>
@@ -46,3 +49,5 @@ template <class T>
 using device_vector = thrust::device_vector<T, detail::vector_allocator<T>>;
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/interop/thrust_allocator.hpp>
 
 #include <thrust/system/cuda/execution_policy.h>
@@ -33,3 +36,5 @@ using exec_policy = basic_exec_policy<decltype(thrust::cuda::par)>;
 using exec_policy_nosync = basic_exec_policy<decltype(thrust::cuda::par_nosync)>;
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/containers/device_view.hpp>
 
 #include <cuda/std/mdspan>
@@ -31,3 +34,5 @@ template <class T, std::size_t Rank>
 }
 
 }  // namespace millpond
+
+#endif

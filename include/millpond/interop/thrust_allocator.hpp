@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/containers/stream_allocator.hpp>
 
 #include <thrust/device_ptr.h>
@@ -65,3 +68,5 @@ class thrust_allocator {
 };
 
 }  // namespace millpond
+
+#endif

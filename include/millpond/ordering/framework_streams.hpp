@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/stream_ref.hpp>
 
 #include <map>
@@ -61,3 +64,5 @@ class framework_streams {
 };
 
 }  // namespace millpond::detail
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/stream_ref.hpp>
 
 #include <memory>
@@ -27,3 +30,5 @@ class graph_group {
 };
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/stream_ref.hpp>
 
 #include <cstdint>
@@ -91,3 +94,5 @@ class stream {
 };
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/ordering/stream.hpp>
 
 #include <atomic>
@@ -34,3 +37,5 @@ class stream_pool {
 };
 
 }  // namespace millpond
+
+#endif

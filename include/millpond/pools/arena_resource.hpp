@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/layer.hpp>
 #include <millpond/core/resource_ref.hpp>
 #include <millpond/core/units.hpp>
@@ -48,3 +51,5 @@ arena_resource(Upstream&&, memory_amount, arena_options const& = {})
     -> arena_resource<access_of<Upstream>>;
 
 }  // namespace millpond
+
+#endif

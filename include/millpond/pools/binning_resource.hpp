@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/layer.hpp>
 #include <millpond/core/resource_ref.hpp>
 
@@ -62,3 +65,5 @@ binning_resource(Upstream&&, binning_options const& = {},
     -> binning_resource<access_of<Upstream>>;
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/layer.hpp>
 #include <millpond/core/resource_ref.hpp>
 
@@ -49,3 +52,5 @@ template <resource Upstream, class Options = fixed_size_options>
 fixed_size_resource(Upstream&&, Options) -> fixed_size_resource<access_of<Upstream>>;
 
 }  // namespace millpond
+
+#endif

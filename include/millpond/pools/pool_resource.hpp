@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/layer.hpp>
 #include <millpond/core/resource_ref.hpp>
 #include <millpond/core/units.hpp>
@@ -76,3 +79,5 @@ template <resource Upstream>
 pool_resource(Upstream&&, pool_options const& = {}) -> pool_resource<access_of<Upstream>>;
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/layer.hpp>
 #include <millpond/core/resource_ref.hpp>
 #include <millpond/pools/scratch_scope.hpp>
@@ -47,3 +50,5 @@ scratch_resource(Upstream&&, stream_ref, scratch_options = {})
     -> scratch_resource<access_of<Upstream>>;
 
 }  // namespace millpond
+
+#endif

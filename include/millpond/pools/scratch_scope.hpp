@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/resource_ref.hpp>
 #include <millpond/ordering/stream.hpp>
 
@@ -55,3 +58,5 @@ class scratch_scope {
 };
 
 }  // namespace millpond
+
+#endif

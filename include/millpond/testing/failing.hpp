@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/adaptors/failing_adaptor.hpp>
 
 #include <cstddef>
@@ -17,3 +20,5 @@ using millpond::failing_adaptor;
 std::size_t fail_each_allocation(std::function<void()> const& work);
 
 }  // namespace millpond::testing
+
+#endif

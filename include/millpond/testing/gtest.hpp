@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/testing/failing.hpp>
 #include <millpond/testing/leak_check.hpp>
 
@@ -80,3 +83,5 @@ using leak_checked_test = leak_checked<>;
 
 }  // namespace testing
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/diagnostics/leak_report.hpp>
 
 #include <cstddef>
@@ -72,3 +75,5 @@ class peak_check {
 };
 
 }  // namespace millpond::testing
+
+#endif

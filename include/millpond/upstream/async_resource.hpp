@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/resource_ref.hpp>
 
 #include <cstdint>
@@ -74,3 +77,5 @@ using async_resource = basic_async_resource<memory_access::device>;
 using async_managed_resource = basic_async_resource<memory_access::host_device>;
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/resource_ref.hpp>
 
 #include <cstddef>
@@ -42,3 +45,5 @@ class callback_resource : public resource_handle<Access, detail::callback_layer>
 };
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/resource_ref.hpp>
 
 namespace millpond {
@@ -22,3 +25,5 @@ class host_resource : public resource_handle<memory_access::host, detail::host_l
 };
 
 }  // namespace millpond
+
+#endif

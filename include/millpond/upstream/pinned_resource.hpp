@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/resource_ref.hpp>
 
 #include <optional>
@@ -26,3 +29,5 @@ class pinned_resource : public resource_handle<memory_access::host_device, detai
 };
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/layer.hpp>
 #include <millpond/core/stream_ref.hpp>
 #include <millpond/ordering/stream.hpp>
@@ -44,3 +47,5 @@ class shared_block {
 };
 
 }  // namespace millpond
+
+#endif

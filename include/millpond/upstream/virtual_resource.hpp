@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/resource_ref.hpp>
 
 #include <optional>
@@ -28,3 +31,5 @@ class virtual_resource : public resource_handle<memory_access::device, detail::v
 };
 
 }  // namespace millpond
+
+#endif

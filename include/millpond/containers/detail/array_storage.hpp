@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/containers/detail/elements.hpp>
 #include <millpond/containers/device_buffer.hpp>
 
@@ -71,3 +74,5 @@ class array_storage {
 };
 
 }  // namespace millpond::detail
+
+#endif

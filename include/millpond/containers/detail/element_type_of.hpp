@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/containers/detail/elements.hpp>
 #include <millpond/containers/detail/memory_source.hpp>
 
@@ -117,3 +120,5 @@ template <class T>
 }
 
 }  // namespace millpond::detail
+
+#endif

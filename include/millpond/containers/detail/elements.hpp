@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/containers/detail/work_queue.hpp>
 #include <millpond/containers/extent.hpp>
 #include <millpond/driver/region.hpp>
@@ -71,3 +74,5 @@ void copy_elements(element_type const& type, element_op op, work_queue const& qu
 [[noreturn]] void throw_bad_index(std::size_t index, std::size_t size);
 
 }  // namespace millpond::detail
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/containers/detail/work_queue.hpp>
 #include <millpond/core/layer.hpp>
 #include <millpond/core/units.hpp>
@@ -79,3 +82,5 @@ class memory_source {
 };
 
 }  // namespace millpond::detail
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/containers/detail/host_device.hpp>
 
 #include <cstddef>
@@ -58,3 +61,5 @@ class reverse_pointer {
 };
 
 }  // namespace millpond::detail
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/containers/detail/work_queue.hpp>
 #include <millpond/driver/region.hpp>
 
@@ -28,3 +31,5 @@ void fill(work_queue const& queue, region const& to, void const* pattern, std::s
 void zero(work_queue const& queue, region const& to);
 
 }  // namespace millpond::detail
+
+#endif

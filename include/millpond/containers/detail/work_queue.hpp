@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/layer.hpp>
 #include <millpond/core/stream_ref.hpp>
 
@@ -63,3 +66,5 @@ class work_queue {
 };
 
 }  // namespace millpond::detail
+
+#endif
