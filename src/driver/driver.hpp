@@ -27,6 +27,9 @@ struct device_properties {
   std::string name;
   std::size_t total_memory = 0;
   std::size_t page_granularity = 0;  ///< Zero if the device has no virtual memory.
+  unsigned offered_page_flags = 0;   ///< It may yet refuse some: see `page_flags`.
+  /// It shares the host's memory, and can give more than it calls free: the page cache makes way.
+  bool is_integrated = false;
 };
 
 /// A handle, with the device whose stream it is. The device settles what a default stream means.

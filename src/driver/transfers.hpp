@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 namespace millpond::detail {
 
@@ -26,11 +27,14 @@ class transfers : non_copyable {
   virtual ~transfers() = default;
 
   /// Between any two kinds of memory, as `cudaMemcpyAsync`.
-  virtual void copy(device_stream stream, void* to, void const* from, std::size_t bytes) = 0;
+  void copy(device_stream stream, void* to, void const* from, std::size_t bytes) {
+    copy_region(stream, region::of(to, bytes), region::of(from, bytes));
+  }
   virtual void fill(device_stream stream, void* to, std::byte value, std::size_t bytes) = 0;
 
-  /// As `copy`, between two regions of one extent, which is not empty.
-  virtual void copy_region(device_stream stream, region const& to, region const& from) = 0;
+  /// As `copy`, between two regions of one extent, which is not empty. One between devices needs
+  /// peer access only in a capture.
+  void copy_region(device_stream stream, region const& to, region const& from);
   /// Reads pageable memory before it returns, and above `max_value_bytes` may wait for the stream.
   /// Not in a capture.
   virtual void copy_value(device_stream stream, void* to, void const* from, std::size_t bytes) = 0;
@@ -42,6 +46,23 @@ class transfers : non_copyable {
   virtual void repeat(device_stream stream, void* begin, std::size_t period, std::size_t bytes) = 0;
 
   [[nodiscard]] virtual pointer_kind kind_of(int device, void const* pointer) = 0;
+
+ protected:
+  struct peer_devices {
+    int to;
+    int from;
+  };
+
+  /// The device that a pointer of the kind `device` belongs to. Empty for the other kinds.
+  [[nodiscard]] virtual std::optional<int> owner_of(int device, void const* pointer) = 0;
+  /// With `peers`, by CUDA's peer call, which cannot be captured. The other call refuses mapped
+  /// memory that the stream's device has no access to.
+  virtual void start_copy(device_stream stream, region const& to, region const& from,
+                          std::optional<peer_devices> peers) = 0;
+
+ private:
+  [[nodiscard]] std::optional<peer_devices> peers_for(device_stream stream, void const* to,
+                                                      void const* from);
 };
 
 }  // namespace millpond::detail

@@ -269,8 +269,10 @@ range* pool_engine::enlarge(requester& call, range& block, block_shape const& sh
     heap_.records().put(join_next(block));
     return &block;
   }
-  // While the device has room for a second copy and more, let the caller make one.
-  if (block.size < smallest_block_to_move || backing_->headroom() / 2 >= shape.size ||
+  // While the device surely has room for a second copy and more, let the caller make one.
+  if (block.size < smallest_block_to_move ||
+      (!active_driver().properties(device()).is_integrated &&
+       backing_->headroom() / 2 >= shape.size) ||
       !call.usable_stream()) {
     return nullptr;
   }

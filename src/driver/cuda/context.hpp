@@ -11,8 +11,7 @@ namespace millpond::detail::cuda {
 [[nodiscard]] CUdevice device_handle(int device);
 [[nodiscard]] int attribute(int device, CUdevice_attribute which);
 [[nodiscard]] device_properties read_properties(int device);
-/// What the device's pages are made with.
-[[nodiscard]] CUmemAllocationProp page_properties(int device);
+[[nodiscard]] bool has_decompression_engine(int device);
 /// The context that the runtime uses too. The first call in a device's generation creates it.
 [[nodiscard]] CUcontext primary_context(int device);
 /// As `driver::wait_for_device`.

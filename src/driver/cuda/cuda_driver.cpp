@@ -2,11 +2,14 @@
 
 #include "core/immortal.hpp"
 #include "driver/cuda/context.hpp"
+#include "driver/cuda/pages.hpp"
+#include "driver/page_flags.hpp"
 #include "driver/peer_grants.hpp"
 #include "driver/peer_registry.hpp"
 
 #include <millpond/core/errors.hpp>
 
+#include <array>
 #include <atomic>
 #include <memory>
 #include <vector>
@@ -71,10 +74,7 @@ capture_info query_capture(device_stream stream, CUgraph* graph) {
 class cuda_driver final : public driver {
  public:
   cuda_driver() {
-    for (int device = 0; device < count_; ++device) {
-      properties_.push_back(read_properties(device));
-      page_properties_.push_back(page_properties(device));
-    }
+    for (int device = 0; device < count_; ++device) properties_.push_back(read_properties(device));
   }
 
   int device_count() noexcept override { return count_; }
@@ -264,10 +264,15 @@ class cuda_driver final : public driver {
 
   std::optional<page_handle> create_page(int device, std::size_t bytes) override {
     call_scope const scope{device};
+    device_properties const& facts = properties_[device];
+    auto const works = [&](unsigned flags) {
+      return page_works(device, facts.page_granularity, flags);
+    };
+    CUmemAllocationProp const wanted =
+        page_properties(device, page_flags_[device].choose(facts.offered_page_flags, works));
     CUmemGenericAllocationHandle page = 0;
     auto const& create = MILLPOND_CUDA(cuMemCreate, 10020);
-    if (!create.unless(CUDA_ERROR_OUT_OF_MEMORY, &page, bytes, &page_properties_[device], 0))
-      return {};
+    if (!create.unless(CUDA_ERROR_OUT_OF_MEMORY, &page, bytes, &wanted, 0)) return {};
     return page;
   }
 
@@ -318,7 +323,7 @@ class cuda_driver final : public driver {
   MILLPOND_CUDA_TYPE(cuCtxGetDevice, 2000) context_device_ { "cuCtxGetDevice", 2000 };
   int count_ = cuda::device_count();
   std::vector<device_properties> properties_;
-  std::vector<CUmemAllocationProp> page_properties_;
+  std::array<page_flags, max_devices> page_flags_;
 };
 
 }  // namespace

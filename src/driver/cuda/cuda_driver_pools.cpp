@@ -21,6 +21,19 @@ bool is_supported(int device, driver_pool_options const& options) {
           attribute(device, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) != 0);
 }
 
+/// False if the device has no decompression engine, or refuses such a pool.
+bool create_for_decompression([[maybe_unused]] int device,
+                              [[maybe_unused]] CUmemPoolProps properties,
+                              [[maybe_unused]] driver_pool& pool) {
+#ifdef CU_MEM_POOL_CREATE_USAGE_HW_DECOMPRESS  // from CUDA 12.8
+  properties.usage = CU_MEM_POOL_CREATE_USAGE_HW_DECOMPRESS;
+  return has_decompression_engine(device) &&
+         MILLPOND_CUDA(cuMemPoolCreate, 11020).unchecked(&pool, &properties) == CUDA_SUCCESS;
+#else
+  return false;
+#endif
+}
+
 class cuda_driver_pools final : public driver_pools {
  public:
   driver_pool create(int device, driver_pool_options const& options) override {
@@ -32,7 +45,9 @@ class cuda_driver_pools final : public driver_pools {
     properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, device};
     auto const& set = MILLPOND_CUDA(cuMemPoolSetAttribute, 11020);
     driver_pool pool = nullptr;
-    MILLPOND_CUDA(cuMemPoolCreate, 11020)(&pool, &properties);
+    if (options.is_managed || !create_for_decompression(device, properties, pool)) {
+      MILLPOND_CUDA(cuMemPoolCreate, 11020)(&pool, &properties);
+    }
     cuuint64_t threshold = options.release_threshold;
     CUresult const result = set.unchecked(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &threshold);
     if (result != CUDA_SUCCESS) destroy(device, pool);

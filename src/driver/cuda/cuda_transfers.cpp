@@ -12,37 +12,46 @@ namespace {
 /// The most that CUDA's pitched calls take.
 constexpr std::size_t max_pitch = std::numeric_limits<int>::max();
 
+struct location {
+  pointer_kind kind;
+  int owner;
+};
+
+location locate(int device, void const* pointer) {
+  context_scope const scope{primary_context(device)};
+  unsigned type = 0;
+  unsigned managed = 0;
+  int owner = 0;
+  std::array questions{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                       CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+  std::array<void*, 3> answers{&type, &managed, &owner};
+  auto const& ask = MILLPOND_CUDA(cuPointerGetAttributes, 7000);
+  ask(questions.size(), questions.data(), answers.data(), address_of(pointer));
+  if (type == 0) return {pointer_kind::pageable, owner};
+  bool const host_reaches = type == CU_MEMORYTYPE_HOST || managed != 0;
+  return {host_reaches ? pointer_kind::shared : pointer_kind::device, owner};
+}
+
+/// The argument of either pitched copy.
+template <class Box>
+Box box_of(region const& to, region const& from, CUmemorytype type) {
+  Box box{.srcMemoryType = type, .dstMemoryType = type};
+  box.srcDevice = address_of(from.data);
+  box.srcPitch = from.row_pitch;
+  box.srcHeight = from.slice_pitch / from.row_pitch;
+  box.dstDevice = address_of(to.data);
+  box.dstPitch = to.row_pitch;
+  box.dstHeight = to.slice_pitch / to.row_pitch;
+  box.WidthInBytes = to.width;
+  box.Height = to.rows;
+  box.Depth = to.slices;
+  return box;
+}
+
 class cuda_transfers final : public transfers {
  public:
-  void copy(device_stream stream, void* to, void const* from, std::size_t bytes) override {
-    call_scope const scope{stream.device};
-    MILLPOND_CUDA(cuMemcpyAsync, 4000)(address_of(to), address_of(from), bytes, stream.handle);
-  }
-
   void fill(device_stream stream, void* to, std::byte value, std::size_t bytes) override {
     fill_words(stream, region::of(to, bytes), std::to_integer<std::uint32_t>(value), 1);
-  }
-
-  void copy_region(device_stream stream, region const& to, region const& from) override {
-    if (to.is_packed() && from.is_packed()) return copy(stream, to.data, from.data, to.bytes());
-    if (to.row_pitch > max_pitch || from.row_pitch > max_pitch) {
-      return to.for_each_row([&](std::size_t slice, std::size_t row) {
-        copy(stream, to.row_at(slice, row), from.row_at(slice, row), to.width);
-      });
-    }
-    CUDA_MEMCPY3D box{.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
-                      .dstMemoryType = CU_MEMORYTYPE_UNIFIED};
-    box.srcDevice = address_of(from.data);
-    box.srcPitch = from.row_pitch;
-    box.srcHeight = from.slice_pitch / from.row_pitch;
-    box.dstDevice = address_of(to.data);
-    box.dstPitch = to.row_pitch;
-    box.dstHeight = to.slice_pitch / to.row_pitch;
-    box.WidthInBytes = to.width;
-    box.Height = to.rows;
-    box.Depth = to.slices;
-    call_scope const scope{stream.device};
-    MILLPOND_CUDA(cuMemcpy3DAsync, 3020)(&box, stream.handle);
   }
 
   void copy_value(device_stream stream, void* to, void const* from, std::size_t bytes) override {
@@ -76,15 +85,44 @@ class cuda_transfers final : public transfers {
   }
 
   pointer_kind kind_of(int device, void const* pointer) override {
-    context_scope const scope{primary_context(device)};
-    unsigned type = 0;
-    unsigned managed = 0;
-    std::array questions{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED};
-    std::array<void*, 2> answers{&type, &managed};
-    auto const& ask = MILLPOND_CUDA(cuPointerGetAttributes, 7000);
-    ask(questions.size(), questions.data(), answers.data(), address_of(pointer));
-    if (type == 0) return pointer_kind::pageable;
-    return type == CU_MEMORYTYPE_HOST || managed != 0 ? pointer_kind::shared : pointer_kind::device;
+    return locate(device, pointer).kind;
+  }
+
+ private:
+  std::optional<int> owner_of(int device, void const* pointer) override {
+    auto const [kind, owner] = locate(device, pointer);
+    return kind == pointer_kind::device ? std::optional{owner} : std::nullopt;
+  }
+
+  void start_copy(device_stream stream, region const& to, region const& from,
+                  std::optional<peer_devices> peers) override {
+    CUcontext to_context = peers ? primary_context(peers->to) : nullptr;
+    CUcontext from_context = peers ? primary_context(peers->from) : nullptr;
+    call_scope const scope{stream.device};
+    auto const copy_bytes = [&](void const* target, void const* source, std::size_t bytes) {
+      if (peers) {
+        MILLPOND_CUDA(cuMemcpyPeerAsync, 4000)(address_of(target), to_context, address_of(source),
+                                               from_context, bytes, stream.handle);
+      } else {
+        MILLPOND_CUDA(cuMemcpyAsync, 4000)(address_of(target), address_of(source), bytes,
+                                           stream.handle);
+      }
+    };
+    if (to.is_packed() && from.is_packed()) {
+      copy_bytes(to.data, from.data, to.bytes());
+    } else if (to.row_pitch > max_pitch || from.row_pitch > max_pitch) {
+      to.for_each_row([&](std::size_t slice, std::size_t row) {
+        copy_bytes(to.row_at(slice, row), from.row_at(slice, row), to.width);
+      });
+    } else if (peers) {
+      auto box = box_of<CUDA_MEMCPY3D_PEER>(to, from, CU_MEMORYTYPE_DEVICE);
+      box.dstContext = to_context;
+      box.srcContext = from_context;
+      MILLPOND_CUDA(cuMemcpy3DPeerAsync, 4000)(&box, stream.handle);
+    } else {
+      auto const box = box_of<CUDA_MEMCPY3D>(to, from, CU_MEMORYTYPE_UNIFIED);
+      MILLPOND_CUDA(cuMemcpy3DAsync, 3020)(&box, stream.handle);
+    }
   }
 };
 

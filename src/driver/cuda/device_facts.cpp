@@ -1,21 +1,17 @@
-
 #include "driver/cuda/context.hpp"
+#include "driver/cuda/pages.hpp"
 
 #include <array>
 
 namespace millpond::detail::cuda {
 
-CUmemAllocationProp page_properties(int device) {
-  CUmemAllocationProp properties{};
-  properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
-  properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, device};
-  // Pages can then be shared with another process or a network card, as cudaMalloc's memory can.
-  if (attribute(device, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED) != 0) {
-    properties.requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
-  }
-  properties.allocFlags.gpuDirectRDMACapable =
-      attribute(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED) != 0 ? 1 : 0;
-  return properties;
+bool has_decompression_engine(int device) {
+  // CU_DEVICE_ATTRIBUTE_MEM_DECOMPRESS_ALGORITHM_MASK, which CUDA knows only from 12.8.
+  constexpr auto algorithm_mask = static_cast<CUdevice_attribute>(136);
+  int algorithms = 0;
+  return MILLPOND_CUDA(cuDeviceGetAttribute, 2000)
+                 .unchecked(&algorithms, algorithm_mask, device_handle(device)) == CUDA_SUCCESS &&
+         algorithms != 0;
 }
 
 device_properties read_properties(int device) {
@@ -25,10 +21,10 @@ device_properties read_properties(int device) {
   found.name = name.data();
   MILLPOND_CUDA(cuDeviceTotalMem, 3020)(&found.total_memory, device_handle(device));
   if (attribute(device, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) != 0) {
-    CUmemAllocationProp const page = page_properties(device);
-    auto const& get_granularity = MILLPOND_CUDA(cuMemGetAllocationGranularity, 10020);
-    get_granularity(&found.page_granularity, &page, CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
+    found.page_granularity = page_granularity(device);
+    found.offered_page_flags = offered_page_flags(device);
   }
+  found.is_integrated = attribute(device, CU_DEVICE_ATTRIBUTE_INTEGRATED) != 0;
   return found;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "driver/page_flags.hpp"
 #include "driver/simulated/async_pools.hpp"
 #include "driver/simulated/call_observer.hpp"
 #include "driver/simulated/contents.hpp"
@@ -14,6 +15,13 @@
 #include <vector>
 
 namespace millpond::detail::simulated {
+
+/// How a device differs from an H100, beside its properties.
+struct device_traits {
+  unsigned refused_at_creation = 0;  ///< `page_flag`s, as are the next.
+  unsigned refused_at_access = 0;
+  std::size_t page_cache = 0;  ///< Bytes that can be allocated, but are not called free.
+};
 
 /// All the simulated devices of the process. Reach it through a `session`.
 struct machine {
@@ -42,6 +50,8 @@ struct machine {
 
   std::mutex mutex;
   std::vector<device_properties> properties;
+  std::array<device_traits, max_devices> traits{};
+  std::array<page_flags, max_devices> chosen_flags;
   std::vector<device_set> open_to;  ///< For each device: itself, and its peers that have access.
   device_set unmigrating_devices;   ///< Those without concurrent managed access.
   std::array<std::atomic<context_generation>, max_devices> generations{};

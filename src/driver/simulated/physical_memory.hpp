@@ -30,6 +30,7 @@ class physical_memory {
     int file;
     std::uint64_t offset;
     bool was_mapped = false;
+    unsigned flags = 0;  ///< `page_flag`s.
   };
 
   physical_memory(int devices, std::size_t bytes_each);

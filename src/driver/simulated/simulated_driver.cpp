@@ -35,7 +35,8 @@ class simulated_driver final : public driver {
 
   std::size_t free_memory(int device) override {
     session const call{"free_memory", device};
-    return call->pages.available(device);
+    std::size_t const available = call->pages.available(device);
+    return available - std::min(available, call->traits[device].page_cache);
   }
 
   context_generation generation_of(int device) noexcept override {
@@ -166,8 +167,19 @@ class simulated_driver final : public driver {
     if (bytes == 0 || !is_aligned(bytes, page_granularity)) {
       call->faults.raise(error::invalid_value, "a page's size is no multiple of the granularity");
     }
-    auto const page = call.is_refused() ? std::nullopt : call->pages.create(device, bytes);
-    if (page) ++call->live.pages;
+    if (call.is_refused()) return std::nullopt;
+    device_traits const& traits = call->traits[device];
+    auto const works = [&](unsigned flags) {
+      return call->pages.available(device) >= page_granularity &&
+             (flags & (traits.refused_at_creation | traits.refused_at_access)) == 0;
+    };
+    unsigned const flags =
+        call->chosen_flags[device].choose(call->properties[device].offered_page_flags, works);
+    if ((flags & traits.refused_at_creation) != 0) fail(error::unknown, "a flag was refused");
+    auto const page = call->pages.create(device, bytes);
+    if (!page) return std::nullopt;
+    call->pages.find(*page)->flags = flags;
+    ++call->live.pages;
     return page;
   }
 
@@ -196,6 +208,12 @@ class simulated_driver final : public driver {
     {
       session const call{"grant_access", device, call_kind::acquires};
       if (call.is_refused()) throw_no_room_to_map(bytes);
+      call->addresses.visit(begin, bytes, [&](region& part, address /*from*/, address /*to*/) {
+        physical_memory::page const* const page = call->pages.find(part.physical);
+        if (page != nullptr && (page->flags & call->traits[device].refused_at_access) != 0) {
+          fail(error::unknown, "a flag was refused");
+        }
+      });
       call->addresses.grant_access(begin, bytes, device);
     }
     peer_registry::instance().open_mappings(device, begin, bytes);

@@ -37,7 +37,10 @@ class page_backing final : public backing {
   [[nodiscard]] std::size_t growth_step() const noexcept override { return space_.grain(); }
   [[nodiscard]] std::size_t headroom() const override MILLPOND_HEAP_LOCKED {
     std::size_t const room = heap_->room_under_cap();
-    return std::min(room, active_driver().free_memory(heap_->device()));
+    // An integrated device can give more than it calls free, so only a refusal tells.
+    return std::min(room, active_driver().properties(heap_->device()).is_integrated
+                              ? limit_ - std::min(limit_, heap_->reserved())
+                              : active_driver().free_memory(heap_->device()));
   }
   [[nodiscard]] bool can_move_pages() const noexcept override { return true; }
   [[nodiscard]] bool can_extend(requester& call,
