@@ -9,6 +9,10 @@ namespace millpond {
 namespace {
 
 std::string message_for(shortage const& facts) {
+  if (facts.requested == 0 && !facts.cause.empty()) {
+    std::string const where = facts.stack.empty() ? "" : absl::StrCat(" in \"", facts.stack, "\"");
+    return absl::StrCat("out of memory", where, ": ", facts.cause);
+  }
   std::string message =
       absl::StrCat("out of memory in \"", facts.stack, "\": requested ",
                    format_bytes(facts.requested), " (", facts.requested, " bytes)");

@@ -19,6 +19,18 @@ namespace {
 using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
 
+struct own_resource {
+  void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) const {
+    return upstream.allocate(stream, bytes, alignment);
+  }
+  void deallocate(stream_ref stream, void* block, std::size_t bytes, std::size_t alignment) const {
+    upstream.deallocate(stream, block, bytes, alignment);
+  }
+  [[nodiscard]] static std::string describe() { return "own"; }
+
+  any_resource upstream = make_resource("cuda");
+};
+
 /// Each test starts as a process does, with no resource made.
 class device_resource : public ::testing::Test {
  protected:
@@ -67,6 +79,42 @@ TEST_F(device_resource, the_default_is_made_only_if_used) {
   EXPECT_TRUE(current_device_resource() == before);
   EXPECT_EQ(find_layer<statistics_adaptor>(before)->statistics().bytes.current, 100);
   current_device_resource().deallocate_sync(block, 100);
+}
+
+TEST_F(device_resource, a_reference_can_save_and_restore_it) {
+  resource_ref const saved = current_device_resource();
+  set_current_device_resource(make_resource("cuda"));
+  set_current_device_resource(saved);
+  EXPECT_EQ(in_force(), "pool | virtual");
+}
+
+TEST_F(device_resource, a_users_own_is_moved_in) {
+  set_current_device_resource(own_resource{});
+  ASSERT_TRUE(find_layer<shared_resource<own_resource>>(current_device_resource()));
+  current_device_resource().deallocate_sync(current_device_resource().allocate_sync(100), 100);
+}
+
+TEST_F(device_resource, a_stack_that_borrows_is_refused_outside_a_scope_that_lends) {
+  own_resource own;
+  own_resource other;
+  auto const is_refused = ThrowsMessage<std::invalid_argument>(HasSubstr("only borrows \"own\""));
+  EXPECT_THAT([&] { set_current_device_resource(resource_ref{own}); }, is_refused);
+  EXPECT_THAT([&] { set_current_device_resource(make_resource("tracking", own)); }, is_refused);
+  EXPECT_EQ(in_force(), "pool | virtual");
+  {
+    scoped_resource const lent{own};
+    set_current_device_resource(statistics_adaptor{current_device_resource()});
+    EXPECT_EQ(in_force(), "statistics | own");
+    EXPECT_THAT([&] { set_current_device_resource(resource_ref{other}); }, is_refused);
+  }
+  EXPECT_THAT([&] { set_current_device_resource(resource_ref{own}); }, is_refused);
+}
+
+TEST_F(device_resource, a_shared_reference_installs_an_object_that_outlives_it) {
+  own_resource own;
+  set_current_device_resource(share<resource_ref>(own));
+  EXPECT_EQ(in_force(), "own");
+  reset_current_device_resource();
 }
 
 TEST_F(device_resource, the_adaptors_wrap_each_stack_once) {

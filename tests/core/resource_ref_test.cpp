@@ -42,6 +42,11 @@ struct counting_resource {
   int live = 0;
 };
 
+struct mapped_resource : counting_resource {
+  using counting_resource::counting_resource;
+  static constexpr memory_access access = memory_access::host_device;
+};
+
 static_assert(resource<counting_resource> && resource<resource_ref> && !resource<int>);
 static_assert(!std::convertible_to<counting_resource, resource_ref>, "a temporary would dangle");
 static_assert(!std::convertible_to<cuda_resource, host_resource_ref>);
@@ -70,6 +75,38 @@ TEST(resource_ref, checks_arguments_before_any_layer_sees_them) {
   EXPECT_THROW(static_cast<void>(ref.allocate({}, 8, 0)), std::invalid_argument);
   EXPECT_THROW(static_cast<void>(ref.allocate({}, ~std::size_t{0})), out_of_memory);
   EXPECT_EQ(user.live, 0);
+}
+
+TEST(resource_ref, keeps_a_temporary_alive_through_conversions_and_copies) {
+  std::atomic<int> destructions = 0;
+  std::optional<host_device_resource_ref> first = share<mapped_resource>(&destructions);
+  std::optional<resource_ref> converted = *first;
+  first.reset();
+  std::optional<resource_ref> copied = converted;
+  converted.reset();
+  resource_ref assigned = cuda_resource{};
+  assigned = *copied;
+  copied.reset();
+  ASSERT_EQ(destructions, 0);
+  assigned.deallocate({}, assigned.allocate({}, 100), 100);
+  assigned = cuda_resource{};
+  EXPECT_EQ(destructions, 1);
+}
+
+TEST(resource_ref, takes_no_share_of_a_named_resource) {
+  std::atomic<int> destructions = 0;
+  std::optional named{share<counting_resource>(&destructions)};
+  resource_ref const ref = *named;
+  EXPECT_TRUE(ref == *named);
+  named.reset();
+  EXPECT_EQ(destructions, 1);
+}
+
+TEST(out_of_memory, can_be_made_of_a_message_alone) {
+  out_of_memory error{"the ring is full"};
+  EXPECT_STREQ(error.what(), "out of memory: the ring is full");
+  error.set_stack("tracking | ring");
+  EXPECT_STREQ(error.what(), "out of memory in \"tracking | ring\": the ring is full");
 }
 
 TEST(shared_resource, lives_as_long_as_the_stack_on_it_and_can_be_found_there) {
