@@ -15,7 +15,6 @@ include(tools/cmake/targets.cmake)
 find_package(CUDAToolkit 12.5 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(absl REQUIRED)
-find_package(spdlog REQUIRED)
 
 include(tools/cmake/library.cmake)
 include(tools/cmake/diagnostics.cmake)

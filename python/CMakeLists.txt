@@ -33,8 +33,8 @@ target_link_options(millpond_python PRIVATE LINKER:--as-needed)
 set_target_properties(millpond_python PROPERTIES
   OUTPUT_NAME _core
   LIBRARY_OUTPUT_DIRECTORY ${package}
-  INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR}
   PYTHON_EXECUTABLE ${Python_EXECUTABLE})
+millpond_set_install_rpath(millpond_python ${CMAKE_INSTALL_LIBDIR})
 
 file(MAKE_DIRECTORY ${package})
 file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/millpond millpond/*)
@@ -58,6 +58,6 @@ nanobind_add_stub(millpond_python_stub MODULE millpond._core OUTPUT ${package}/_
 if(SKBUILD)
   # A wheel cannot hold links, so the one file has the name that programs load.
   set_property(TARGET millpond PROPERTY VERSION)
-  install(TARGETS millpond_python DESTINATION .)
+  install(TARGETS millpond_python RUNTIME_DEPENDENCY_SET millpond_dependencies DESTINATION .)
   install(FILES ${package}/_core.pyi ${package}/_layer_classes.py DESTINATION .)
 endif()

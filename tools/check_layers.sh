@@ -58,7 +58,9 @@ forbid 'Nothing may synchronise or fence a whole context' \
   include src resources python tools ':!tools/check_layers*.sh'
 forbid 'Placement takes no lock' "$include<((shared_)?mutex|atomic)>|spin_lock" src/placement
 forbid 'Public headers may not include private ones' "$include(\"|<($every_layer)/)" include
-forbid 'Public headers may not include Abseil or spdlog' "$include<(absl|spdlog|fmt)/" include
+forbid 'Public headers may not include Abseil' "$include<absl/" include
+forbid 'Use hash_of, from core/hash.hpp: the Abseil of Ubuntu 22.04 lacks this' 'absl::HashOf' \
+  src resources python tools ':!tools/check_layers*.sh'
 forbid 'Only interop may include CCCL or Thrust' "$include<(cuda|cub|thrust)/" \
   include src resources ':!include/millpond/interop'
 

@@ -46,6 +46,16 @@ install_wheels() {
   echo "$*" >"$folder/installed"
 }
 
+# install_from_conda_forge FOLDER ARGUMENT...: once for each list of arguments.
+install_from_conda_forge() {
+  local folder=$1
+  shift
+  [[ -f $folder/installed && $(<"$folder/installed") == "$*" ]] && return
+  echo "Installing $* in $folder"
+  micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@"
+  echo "$*" >"$folder/installed"
+}
+
 make_virtual_environment() {
   [[ -x build/venv/bin/pip ]] && return
   install_packages python3 python3-venv ca-certificates
@@ -80,9 +90,8 @@ find_or_install_toolkit() {
 
 # configure PRESET [CMAKE_OPTION...]: installs what is missing and configures build/PRESET.
 configure() {
-  install_packages g++ cmake ninja-build libabsl-dev libspdlog-dev libdw-dev libunwind-dev \
-    zlib1g-dev libcli11-dev nlohmann-json3-dev libgtest-dev libgmock-dev libbenchmark-dev \
-    python3
+  install_packages g++ cmake ninja-build libabsl-dev libdw-dev libunwind-dev zlib1g-dev \
+    libcli11-dev nlohmann-json3-dev libgtest-dev libgmock-dev libbenchmark-dev pkg-config python3
   local toolkit
   find_or_install_toolkit
   cmake --preset "$@" -DCUDAToolkit_ROOT="$toolkit"

@@ -26,16 +26,6 @@ work=$root/build/wheel
 environment=$work/env
 tools=$environment/bin/x86_64-conda-linux-gnu
 
-# install_from_conda_forge FOLDER ARGUMENT...: once for each list of arguments.
-install_from_conda_forge() {
-  local folder=$1
-  shift
-  [[ -f $folder/installed && $(<"$folder/installed") == "$*" ]] && return
-  echo "Installing $* in $folder"
-  micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@"
-  echo "$*" >"$folder/installed"
-}
-
 # A process must have one C++ runtime, the system's, and manylinux_2_28 promises only that of GCC 7.
 # So the wheel links that one, and takes from the compiler's archive only the symbols that it lacks.
 make_cxx_runtime() {
@@ -52,22 +42,11 @@ make_cxx_runtime() {
   echo "INPUT(\"$oldest\" \"$runtime/libnewer.a\")" >"$runtime/libstdc++.so"
 }
 
-# The compiled spdlog of conda-forge needs a newer C++ runtime, so the wheel uses its headers alone.
-make_spdlog_package() {
-  mkdir -p "$work/spdlog"
-  cat >"$work/spdlog/spdlog-config.cmake" <<'CMAKE'
-add_library(spdlog::spdlog INTERFACE IMPORTED)
-target_include_directories(spdlog::spdlog INTERFACE "$ENV{CMAKE_PREFIX_PATH}/include")
-target_compile_definitions(spdlog::spdlog INTERFACE SPDLOG_FMT_EXTERNAL FMT_HEADER_ONLY)
-CMAKE
-}
-
 # add_licenses UNPACKED_WHEEL: those of what is compiled in, and of the libraries that it carries.
 add_licenses() {
   local licenses package record
   licenses=$(echo "$1"/*.dist-info/licenses)
-  for package in bzip2 cli11 elfutils fmt libabseil-static liblzma libunwind nlohmann_json spdlog \
-    zstd; do
+  for package in bzip2 cli11 elfutils libabseil-static liblzma libunwind nlohmann_json zstd; do
     record=$(echo "$environment/conda-meta/$package"-[0-9]*.json)
     cp -r "$(python -c 'import json, sys; print(json.load(sys.stdin)["extracted_package_dir"])' \
       <"$record")/info/licenses" "$licenses/$(basename "$record" .json)"
@@ -76,7 +55,7 @@ add_licenses() {
 }
 
 install_from_conda_forge "$environment" gxx_linux-64=12 sysroot_linux-64=2.28 python=3.12 pip \
-  libabseil-static=20220623 spdlog=1.17 elfutils=0.194 libunwind=1.8 zlib cli11=2 nlohmann_json=3
+  libabseil-static=20220623 elfutils=0.194 libunwind=1.8 zlib cli11=2 nlohmann_json=3
 rm -f "$environment/include/iconv.h" # it would hide glibc's
 install_from_conda_forge "$work/oldest" --no-deps libstdcxx-ng=7.5
 find_or_install_toolkit
@@ -84,15 +63,13 @@ PATH=$environment/bin:$PATH
 pip install --quiet --disable-pip-version-check --root-user-action=ignore \
   abi3audit auditwheel cmake nanobind==3.1.0 ninja patchelf scikit-build-core wheel
 make_cxx_runtime
-make_spdlog_package
 
 rm -rf "$work/steps"
 export CXX=$tools-g++ CMAKE_PREFIX_PATH=$environment CUDAToolkit_ROOT=$toolkit
 export LDFLAGS="-L$work/runtime -Wl,--exclude-libs,ALL,--gc-sections,-rpath-link,$environment/lib"
 export LD_LIBRARY_PATH=$environment/lib
 pip wheel --verbose --no-build-isolation --no-deps --wheel-dir "$work/steps/built" \
-  -Cbuild-dir="$work/build" -Ccmake.define.spdlog_DIR="$work/spdlog" \
-  -Ccmake.define.MILLPOND_PRECOMPILE_HEADERS=ON .
+  -Cbuild-dir="$work/build" -Ccmake.define.MILLPOND_PRECOMPILE_HEADERS=ON .
 
 # These hold state that a process must have only once.
 "$tools-nm" --demangle --defined-only "$work"/build/{bin/millpond,lib/*.so} >"$work/steps/symbols"

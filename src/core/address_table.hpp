@@ -1,8 +1,7 @@
 #pragma once
 
 #include "core/address.hpp"
-
-#include <absl/hash/hash.h>
+#include "core/hash.hpp"
 
 #include <algorithm>
 #include <cstddef>
@@ -67,7 +66,7 @@ class address_table {
     Value value{};
   };
 
-  [[nodiscard]] std::size_t home(address key) const noexcept { return absl::HashOf(key) & mask_; }
+  [[nodiscard]] std::size_t home(address key) const noexcept { return hash_of(key) & mask_; }
   [[nodiscard]] std::size_t next(std::size_t at) const noexcept { return (at + 1) & mask_; }
 
   /// The slot that holds `key`, or else the empty one where it belongs.

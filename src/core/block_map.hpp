@@ -1,12 +1,11 @@
 #pragma once
 
 #include "core/address_table.hpp"
+#include "core/hash.hpp"
 #include "core/relaxed.hpp"
 #include "core/spin_lock.hpp"
 
 #include <millpond/core/share_count.hpp>
-
-#include <absl/hash/hash.h>
 
 #include <array>
 #include <atomic>
@@ -101,7 +100,7 @@ class block_map {
   [[nodiscard]] static std::uint32_t home_of(void* block) noexcept {
     if constexpr (Sharding == shard_by::allocating_thread) return thread_slot();
     // The table uses the hash's low bits.
-    return std::rotl(absl::HashOf(address_of(block)), 8) % shard_count;
+    return std::rotl(hash_of(address_of(block)), 8) % shard_count;
   }
 
   [[gnu::noinline]] void take_from_any(shard& home, void* block, std::size_t bytes,

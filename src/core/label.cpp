@@ -1,9 +1,9 @@
+#include "core/hash.hpp"
 #include "core/immortal.hpp"
 
 #include <millpond/core/label.hpp>
 #include <millpond/core/units.hpp>
 
-#include <absl/hash/hash.h>
 #include <absl/strings/str_cat.h>
 
 #include <array>
@@ -77,7 +77,7 @@ label_entry const& join(label outer, std::string_view name) {
                                              " bytes with those of the scopes around it, not ",
                                              length)};
   }
-  entered_scope& seen = entered_scopes[absl::HashOf(outer.id(), name) % entered_scopes.size()];
+  entered_scope& seen = entered_scopes[detail::hash_of(outer.id(), name) % entered_scopes.size()];
   if (seen.outer != outer || seen.name != name) {
     auto& table = detail::immortal<label_table>();
     std::string const prefix = std::string{outer.text()}.append(separator);

@@ -8,10 +8,10 @@
 #include <millpond/core/report.hpp>
 
 #include <absl/strings/str_cat.h>
-#include <spdlog/logger.h>
-#include <spdlog/sinks/stdout_sinks.h>
 
-#include <memory>
+#include <array>
+#include <cstdio>
+#include <ctime>
 #include <mutex>
 #include <stdexcept>
 
@@ -21,9 +21,20 @@ namespace {
 struct reporter {
   std::mutex mutex;
   report_handler handler;
-  // Not in spdlog's registry, which dies before the reports that are made at exit.
-  spdlog::logger standard_error{"millpond", std::make_shared<spdlog::sinks::stderr_sink_mt>()};
 };
+
+/// One call of stdio, so that threads' reports do not mix.
+void write_to_standard_error(std::string_view message) noexcept {
+  std::timespec now{};
+  std::timespec_get(&now, TIME_UTC);
+  std::tm local{};
+  localtime_r(&now.tv_sec, &local);
+  std::array<char, 32> time{};
+  std::strftime(time.data(), time.size(), "%F %T", &local);
+  std::fprintf(stderr, "[%s.%03ld] [millpond] [error] %.*s\n", time.data(), now.tv_nsec / 1'000'000,
+               static_cast<int>(message.size()), message.data());
+  std::fflush(stderr);
+}
 
 /// If even the message cannot be made, `brief` is sent instead.
 template <class MakeMessage>
@@ -52,7 +63,7 @@ void send_report(report const& fault) noexcept {
     if (handler) {
       handler(fault);
     } else {
-      state.standard_error.error(fault.message);
+      write_to_standard_error(fault.message);
     }
   } catch (...) {  // NOLINT(bugprone-empty-catch): nowhere is left to report to
   }

@@ -1,4 +1,5 @@
 #include "core/address.hpp"
+#include "core/hash.hpp"
 #include "core/immortal.hpp"
 #include "diagnostics/loaded_segment.hpp"
 #include "diagnostics/stored_stack.hpp"
@@ -8,7 +9,6 @@
 #include <millpond/diagnostics/call_stack.hpp>
 #include <millpond/diagnostics/interpreter.hpp>
 
-#include <absl/hash/hash.h>
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
 
@@ -59,7 +59,7 @@ constinit fingerprint_cache recent_stacks;
 
 stored_stack const* interpreted_stack(interpreter const& hooks, std::uint64_t fingerprint,
                                       stored_stack const* outer) {
-  std::uint64_t const key = absl::HashOf(fingerprint, outer);
+  std::uint64_t const key = hash_of(fingerprint, outer);
   if (stored_stack const* const known = recent_stacks.find(key)) return known;
   stored_stack const* const stack = store_stack(hooks.frames(), outer, true);
   recent_stacks.add(key, stack);

@@ -1,6 +1,6 @@
 #include "diagnostics/stored_stack.hpp"
 
-#include <absl/hash/hash.h>
+#include "core/hash.hpp"
 
 #include <algorithm>
 #include <array>
@@ -66,7 +66,7 @@ stored_stack const* intern_stack(std::vector<Item> stored_stack::* field,
                                  bool is_captured) {
   std::string_view const bytes{reinterpret_cast<char const*>(items.data()), items.size_bytes()};
   stored_stack const* const stored = known_stacks.intern(
-      absl::HashOf(bytes, outer),
+      hash_of(bytes, outer),
       [&](stored_stack const& known) {
         return known.outer == outer && std::ranges::equal(known.*field, items);
       },
@@ -94,7 +94,7 @@ stored_stack const* store_stack(std::vector<stack_frame> const& frames, stored_s
   stored.reserve(frames.size());
   for (stack_frame const& frame : frames) {
     stored.push_back(known_frames.intern(
-        absl::HashOf(frame), [&](stack_frame const& known) { return known == frame; },
+        hash_of(frame), [&](stack_frame const& known) { return known == frame; },
         [&] {
           return admit(is_captured, frame.function.size() + frame.file.size())
                      ? std::optional{frame}

@@ -2,7 +2,7 @@
 
 usage='Usage: tests/install/check.sh [WAY...]
 
-Installs millpond outside the checkout in each way, or in all of them, and runs a program with it.
+Installs millpond outside the checkout in each way, or in all of them, and runs C and C++ programs with it.
 
   install   cmake --install, moved elsewhere, then find_package
   archive   CPack'\''s .tar.gz
@@ -12,6 +12,7 @@ Installs millpond outside the checkout in each way, or in all of them, and runs 
   manylinux tools/wheel.sh, then pip install; also on glibc 2.28 with GCC 7'\''s C++ runtime
   git       pip install git+file://...
   clang     Clang, with warnings as errors, against the oldest CUDA that is supported
+  oldest    GCC 11, CMake 3.22 and Abseil 20210324, as in Ubuntu 22.04; it needs micromamba
 
 The first three take what is built in BUILD (build/release). Each of the others builds the library.
 The programs run on the simulated device, unless MILLPOND_DEVICE names another.'
@@ -37,16 +38,38 @@ copy_source() {
   git -C "$here/source" -c user.name=check -c user.email= commit --quiet --message 'Working tree'
 }
 
-# use_from_cpp CMAKE_OPTION...: builds and runs a project that knows only millpond's targets.
-use_from_cpp() {
+# use_from_cmake CMAKE_OPTION...: builds and runs a project that knows only millpond's targets.
+use_from_cmake() {
   cp -r "$project" "$here/user"
   cmake -S "$here/user" -B "$here/user/build" -DCMAKE_BUILD_TYPE=Release "$@"
   cmake --build "$here/user/build" --parallel "$(nproc)"
-  (cd "$here" && user/build/app)
+  (cd "$here" && user/build/app && user/build/c_app && user/build/static_app)
+  if readelf --dynamic "$here/user/build/static_app" | grep libcudart; then
+    echo 'A program that chose the static CUDA runtime got the shared one.' >&2
+    return 1
+  fi
+}
+
+use_with_pkg_config() {
+  local -x PKG_CONFIG_PATH=$1/lib/pkgconfig
+  # shellcheck disable=SC2046 # each flag is a word
+  cc "$project/user.c" -o "$here/c_app" $(pkg-config --cflags --libs millpond) \
+    -Wl,-rpath,"$(pkg-config --variable=libdir millpond)"
+  "$here/c_app"
+}
+
+check_prefix_is_self_contained() {
+  if ldd "$1/bin/millpond" "$1"/lib/libmillpond.so.* | grep -E 'lib(absl|spdlog|fmt)' |
+    grep -vF "=> $1/"; then
+    echo 'The installed files need these from outside the prefix.' >&2
+    return 1
+  fi
 }
 
 use_prefix() {
-  use_from_cpp -DCMAKE_PREFIX_PATH="$1"
+  check_prefix_is_self_contained "$1"
+  use_with_pkg_config "$1"
+  use_from_cmake -DCMAKE_PREFIX_PATH="$1"
   "$1/bin/millpond" replay "$here/run.csv" --resource pool
 }
 
@@ -75,7 +98,7 @@ by_archive() {
 by_deb() {
   install_packages dpkg-dev file
   cpack --config "$build/CPackConfig.cmake" -G DEB -B "$here/package"
-  dpkg --field "$here"/package/*.deb Depends | grep libabsl
+  dpkg --field "$here"/package/*.deb Depends | grep libdw
   dpkg --extract "$here"/package/*.deb "$here/root"
   use_prefix "$here/root/usr"
 }
@@ -86,7 +109,7 @@ by_fetch() {
     absent+=("-DCMAKE_DISABLE_FIND_PACKAGE_$package=ON")
   done
   copy_source
-  use_from_cpp --no-warn-unused-cli -DMILLPOND_GIT_URL="file://$here/source" "${absent[@]}"
+  use_from_cmake --no-warn-unused-cli -DMILLPOND_GIT_URL="file://$here/source" "${absent[@]}"
   test ! -e "$here/user/build/_deps/millpond-build/tests"
 }
 
@@ -134,7 +157,18 @@ by_clang() {
   build=$here/build by_install
 }
 
-(($# > 0)) || set -- install archive deb fetch wheel manylinux git clang
+by_oldest() {
+  local oldest=$PWD/build/oldest
+  install_from_conda_forge "$oldest" gxx_linux-64=11 cmake=3.22 abseil-cpp=20210324 elfutils \
+    libunwind zlib cli11=2.1 nlohmann_json=3.10
+  local -x CXX=$oldest/bin/x86_64-conda-linux-gnu-g++
+  "$oldest/bin/cmake" -S . -B "$here/build" -DCMAKE_PREFIX_PATH="$oldest" \
+    -DMILLPOND_BUILD_TESTS=OFF -DMILLPOND_BUILD_PYTHON=OFF -DMILLPOND_PRECOMPILE_HEADERS=ON
+  "$oldest/bin/cmake" --build "$here/build" --parallel "$(nproc)"
+  "$here/build/bin/millpond" replay bench/logs/gnn_train.csv.gz --resource 'tracking | pool'
+}
+
+(($# > 0)) || set -- install archive deb fetch wheel manylinux git clang oldest
 for way; do
   if ! declare -F "by_$way" >/dev/null; then
     echo "$usage"

@@ -2,7 +2,23 @@ include(CMakePackageConfigHelpers)
 
 set(millpond_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/millpond)
 
-install(TARGETS millpond millpond_testing EXPORT millpond-targets)
+# The prefix carries the shared libraries of Abseil that it uses, whose names change with each
+# release. Debian's static ones cannot go into a shared library.
+set(millpond_private_libdir ${CMAKE_INSTALL_LIBDIR}/millpond)
+
+# Lets an installed target find libmillpond and those, by its relative path to the library folder.
+function(millpond_set_install_rpath target to_libdir)
+  set_target_properties(${target} PROPERTIES
+    INSTALL_RPATH "$ORIGIN/${to_libdir};$ORIGIN/${to_libdir}/millpond")
+  # Unlike DT_RUNPATH, DT_RPATH also serves the libraries that those load.
+  target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
+endfunction()
+
+millpond_set_install_rpath(millpond .)
+install(TARGETS millpond millpond_testing EXPORT millpond-targets
+  RUNTIME_DEPENDENCY_SET millpond_dependencies)
+install(RUNTIME_DEPENDENCY_SET millpond_dependencies DESTINATION ${millpond_private_libdir}
+  PRE_INCLUDE_REGEXES ^libabsl_ PRE_EXCLUDE_REGEXES .)
 install(DIRECTORY include/millpond TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 install(EXPORT millpond-targets NAMESPACE millpond:: DESTINATION ${millpond_package_dir})
@@ -11,6 +27,15 @@ write_basic_package_version_file(millpond-config-version.cmake COMPATIBILITY Sam
 install(FILES tools/cmake/millpond-config.cmake tools/cmake/cuda_standard.cmake
   ${PROJECT_BINARY_DIR}/millpond-config-version.cmake
   DESTINATION ${millpond_package_dir})
+
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}
+  OUTPUT_VARIABLE lib_to_include)
+# A wheel has the library under its soname alone.
+set(link_name $<IF:$<BOOL:${SKBUILD}>,:$<TARGET_SONAME_FILE_NAME:millpond>,millpond>)
+file(READ tools/cmake/millpond.pc.in template)
+string(CONFIGURE "${template}" content @ONLY)
+file(GENERATE OUTPUT millpond.pc CONTENT "${content}")
+install(FILES ${PROJECT_BINARY_DIR}/millpond.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ)

@@ -15,7 +15,7 @@ target_compile_options(millpond_objects PRIVATE -fno-semantic-interposition -fno
   $<$<CXX_COMPILER_ID:Clang>:-Wthread-safety -Werror=thread-safety>)
 target_link_libraries(millpond_objects
   PRIVATE absl::flat_hash_map absl::flat_hash_set absl::btree absl::strings absl::str_format
-          absl::cleanup spdlog::spdlog Threads::Threads ${CMAKE_DL_LIBS})
+          absl::cleanup Threads::Threads ${CMAKE_DL_LIBS})
 
 function(millpond_link_library target version_script)
   set(version_script ${PROJECT_SOURCE_DIR}/tools/cmake/${version_script})
@@ -25,8 +25,12 @@ function(millpond_link_library target version_script)
   target_include_directories(${target}
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  # The library itself loads the driver on first use; the runtime is for the programs that link it.
-  target_link_libraries(${target} PRIVATE millpond_objects INTERFACE CUDA::cudart)
+  # The library itself loads the driver on first use. A program that links it gets the runtime that
+  # its CUDA_RUNTIME_LIBRARY names, or else the shared one.
+  set(choice $<LOWER_CASE:$<GENEX_EVAL:$<TARGET_PROPERTY:CUDA_RUNTIME_LIBRARY>>>)
+  set(unless_static $<IF:$<STREQUAL:${choice},none>,CUDA::toolkit,CUDA::cudart>)
+  target_link_libraries(${target} PRIVATE millpond_objects
+    INTERFACE $<IF:$<STREQUAL:${choice},static>,CUDA::cudart_static,${unless_static}>)
   # nodelete: CUDA and exiting threads may call back into the library after a dlclose.
   target_link_options(${target} PRIVATE
     LINKER:--version-script=${version_script} LINKER:-Bsymbolic-functions LINKER:-z,nodelete)

@@ -30,8 +30,7 @@ target_link_options(millpond_command PRIVATE LINKER:--as-needed)
 
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR}
   OUTPUT_VARIABLE bin_to_lib)
-set_target_properties(millpond_command PROPERTIES
-  OUTPUT_NAME millpond
-  INSTALL_RPATH $ORIGIN/${bin_to_lib})
-install(TARGETS millpond_command)
+set_target_properties(millpond_command PROPERTIES OUTPUT_NAME millpond)
+millpond_set_install_rpath(millpond_command ${bin_to_lib})
+install(TARGETS millpond_command RUNTIME_DEPENDENCY_SET millpond_dependencies)
 install(FILES report/dygraphs/LICENSE.txt TYPE DOC RENAME LICENSE.dygraphs)

@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(user LANGUAGES CXX)
+project(user LANGUAGES C CXX)
 
 if(MILLPOND_GIT_URL)
   include(FetchContent)
@@ -12,3 +12,11 @@ endif()
 add_executable(app user.cpp)
 target_link_libraries(app PRIVATE millpond::millpond)
 target_link_libraries(app PRIVATE millpond::testing)  # for leak checks
+
+add_executable(c_app user.c)
+target_link_libraries(c_app PRIVATE millpond::millpond)
+
+# As CMAKE_CUDA_RUNTIME_LIBRARY would set it.
+add_executable(static_app static_runtime.c)
+set_target_properties(static_app PROPERTIES CUDA_RUNTIME_LIBRARY Static)
+target_link_libraries(static_app PRIVATE millpond::millpond)
