@@ -78,7 +78,7 @@ TEST_F(buffer, refuses_a_null_source_a_bad_alignment_and_an_impossible_size) {
 }
 
 TEST_F(buffer, growing_and_shrinking_keep_contents_and_alignment) {
-  for (resource_ref const resource : {resource_ref{spy}, resource_ref{spy.pool}}) {
+  for (resource_ref const& resource : {resource_ref{spy}, resource_ref{spy.pool}}) {
     auto values = sequence<std::uint8_t>(300);
     device_buffer bytes{values.data(), values.size(), 4096, first, resource};
     bytes.reserve(40_MiB, first);
