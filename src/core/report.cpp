@@ -25,8 +25,8 @@ struct reporter {
 
 /// One call of stdio, so that threads' reports do not mix.
 void write_to_standard_error(std::string_view message) noexcept {
-  std::timespec now{};
-  std::timespec_get(&now, TIME_UTC);
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
   std::tm local{};
   localtime_r(&now.tv_sec, &local);
   std::array<char, 32> time{};
