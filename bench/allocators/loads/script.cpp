@@ -33,7 +33,7 @@ class player final : public worker {
     std::size_t bytes = 0;
   };
 
-  static void free(resource_ref resource, stream_ref stream, block& held) noexcept {
+  static void free(resource_ref const& resource, stream_ref stream, block& held) noexcept {
     resource.deallocate(stream, held.address, std::exchange(held.bytes, 0));
   }
 

@@ -28,7 +28,7 @@ class basic_resource_ref : public resource_calls<basic_resource_ref<Access>> {
   template <memory_access Offered, class Layer>
     requires(provides(Offered, Access))
   basic_resource_ref(resource_handle<Offered, Layer> const& handle) noexcept
-      : target_{handle.share().get(), nullptr} {}
+      : target_{handle.share().get()} {}
 
   /// Takes a share, as does each copy, since the temporary's may be the last.
   template <memory_access Offered, class Layer>
@@ -46,35 +46,37 @@ class basic_resource_ref : public resource_calls<basic_resource_ref<Access>> {
   template <memory_access Offered>
     requires(Offered != Access && provides(Offered, Access))
   basic_resource_ref(basic_resource_ref<Offered> const& other) noexcept
-      : target_{other.target_.object, other.target_.user}, kept_{other.kept_again()} {}
+      : target_{other.target_.ours, other.target_.object, other.target_.user},
+        kept_{other.kept_again()} {}
 
   /// Borrows a user's own resource.
   template <detail::user_resource Resource>
     requires(!std::is_const_v<Resource> && provides(access_of<Resource>, Access))
-  basic_resource_ref(Resource& user) noexcept : target_{&user, &detail::user_calls_of<Resource>} {}
+  basic_resource_ref(Resource& user) noexcept
+      : target_{nullptr, &user, &detail::user_calls_of<Resource>} {}
 
   /// Refuses a temporary of a user's own type.
   template <detail::user_resource Resource>
   basic_resource_ref(Resource const&&) = delete;  // it would dangle: use millpond::share<T>(...)
 
   /// `layer` provides `Access`.
-  explicit basic_resource_ref(detail::layer& layer) noexcept : target_{&layer, nullptr} {}
+  explicit basic_resource_ref(detail::layer& layer) noexcept : target_{&layer} {}
   /// Keeps the share, whose layer provides `Access`.
   explicit basic_resource_ref(detail::layer_share kept) noexcept
-      : target_{kept.get(), nullptr}, kept_{std::move(kept)} {}
+      : target_{kept.get()}, kept_{std::move(kept)} {}
 
   /// A share of one of our resources, or a new layer that borrows a user's.
   [[nodiscard]] detail::layer_share share() const {
-    return target_.user != nullptr ? target_.user->borrow(target_.object)
-                                   : detail::layer_share{target_.ours()};
+    return target_.ours == nullptr ? target_.user->borrow(target_.object)
+                                   : detail::layer_share{*target_.ours};
   }
   /// As `share`, for an owner that comes and goes on a hot path.
   [[nodiscard]] detail::layer_share brief_share() const {
-    return target_.user != nullptr ? share() : detail::layer_share::brief(target_.ours());
+    return target_.ours == nullptr ? share() : detail::layer_share::brief(*target_.ours);
   }
   /// The same for resources that are equal.
   [[nodiscard]] void const* identity() const noexcept {
-    return target_.user != nullptr ? target_.object : target_.ours().identity();
+    return target_.ours == nullptr ? target_.object : target_.ours->identity();
   }
 
  private:
@@ -83,20 +85,18 @@ class basic_resource_ref : public resource_calls<basic_resource_ref<Access>> {
   friend class basic_resource_ref;
 
   struct target {
-    void* object;
-    detail::user_calls const* user;  // null when `object` is a layer
+    detail::layer* ours = nullptr;  // null for a user's object, which the next two reach
+    void* object = nullptr;
+    detail::user_calls const* user = nullptr;
 
-    [[nodiscard]] detail::layer& ours() const noexcept {
-      return *static_cast<detail::layer*>(object);
-    }
     [[nodiscard]] void* allocate(stream_ref stream, std::size_t bytes,
                                  std::size_t alignment) const {
-      return user == nullptr ? ours().allocate(stream, bytes, alignment)
+      return ours != nullptr ? ours->allocate(stream, bytes, alignment)
                              : user->allocate(object, stream, bytes, alignment);
     }
     void deallocate(stream_ref stream, void* block, std::size_t bytes,
                     std::size_t alignment) const noexcept {
-      user == nullptr ? ours().deallocate(stream, block, bytes, alignment)
+      ours != nullptr ? ours->deallocate(stream, block, bytes, alignment)
                       : user->deallocate(object, stream, block, bytes, alignment);
     }
   };
