@@ -15,7 +15,7 @@ function(millpond_set_install_rpath target to_libdir)
 endfunction()
 
 millpond_set_install_rpath(millpond .)
-install(TARGETS millpond millpond_testing EXPORT millpond-targets
+install(TARGETS millpond millpond_c millpond_testing EXPORT millpond-targets
   RUNTIME_DEPENDENCY_SET millpond_dependencies)
 install(RUNTIME_DEPENDENCY_SET millpond_dependencies DESTINATION ${millpond_private_libdir}
   PRE_INCLUDE_REGEXES ^libabsl_ PRE_EXCLUDE_REGEXES .)

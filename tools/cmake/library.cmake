@@ -43,4 +43,12 @@ set_target_properties(millpond PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
+# For <millpond/millpond.h> alone: it leaves the program's C++ standard as it is.
+add_library(millpond_c INTERFACE)
+add_library(millpond::c ALIAS millpond_c)
+set_target_properties(millpond_c PROPERTIES EXPORT_NAME c)
+target_include_directories(millpond_c
+  INTERFACE $<TARGET_PROPERTY:millpond::millpond,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(millpond_c INTERFACE $<LINK_ONLY:millpond::millpond>)
+
 millpond_link_library(millpond_internal internal_exports.map EXCLUDE_FROM_ALL)

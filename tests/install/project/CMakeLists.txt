@@ -14,9 +14,9 @@ target_link_libraries(app PRIVATE millpond::millpond)
 target_link_libraries(app PRIVATE millpond::testing)  # for leak checks
 
 add_executable(c_app user.c)
-target_link_libraries(c_app PRIVATE millpond::millpond)
+target_link_libraries(c_app PRIVATE millpond::c)
 
 # As CMAKE_CUDA_RUNTIME_LIBRARY would set it.
-add_executable(static_app static_runtime.c)
-set_target_properties(static_app PROPERTIES CUDA_RUNTIME_LIBRARY Static)
-target_link_libraries(static_app PRIVATE millpond::millpond)
+add_executable(static_app static_runtime.cpp)
+set_target_properties(static_app PROPERTIES CUDA_RUNTIME_LIBRARY Static CXX_STANDARD 17)
+target_link_libraries(static_app PRIVATE millpond::c)
