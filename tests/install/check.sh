@@ -161,6 +161,7 @@ by_oldest() {
   local oldest=$PWD/build/oldest
   install_from_conda_forge "$oldest" gxx_linux-64=11 cmake=3.22 abseil-cpp=20210324 elfutils \
     libunwind zlib cli11=2 nlohmann_json=3
+  rm -f "$oldest/include/iconv.h" # it would hide glibc's
   local -x CXX=$oldest/bin/x86_64-conda-linux-gnu-g++ LDFLAGS=-Wl,-rpath-link,$oldest/lib
   "$oldest/bin/cmake" -S . -B "$here/build" -DCMAKE_PREFIX_PATH="$oldest" \
     -DMILLPOND_BUILD_TESTS=OFF -DMILLPOND_BUILD_PYTHON=OFF -DMILLPOND_PRECOMPILE_HEADERS=ON

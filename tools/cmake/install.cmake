@@ -2,11 +2,7 @@ include(CMakePackageConfigHelpers)
 
 set(millpond_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/millpond)
 
-# The prefix carries the shared libraries of Abseil that it uses, whose names change with each
-# release. Debian's static ones cannot go into a shared library.
-set(millpond_private_libdir ${CMAKE_INSTALL_LIBDIR}/millpond)
-
-# Lets an installed target find libmillpond and those, by its relative path to the library folder.
+# Lets an installed target find libmillpond and Abseil, by its relative path to the library folder.
 function(millpond_set_install_rpath target to_libdir)
   set_target_properties(${target} PROPERTIES
     INSTALL_RPATH "$ORIGIN/${to_libdir};$ORIGIN/${to_libdir}/millpond")
@@ -15,9 +11,13 @@ function(millpond_set_install_rpath target to_libdir)
 endfunction()
 
 millpond_set_install_rpath(millpond .)
+# A path that changes at installation is padded with empty entries, which name the working folder.
+set_target_properties(millpond PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS millpond millpond_c millpond_testing EXPORT millpond-targets
   RUNTIME_DEPENDENCY_SET millpond_dependencies)
-install(RUNTIME_DEPENDENCY_SET millpond_dependencies DESTINATION ${millpond_private_libdir}
+# The prefix carries the shared libraries of Abseil that it uses, whose names change with each
+# release. Debian's static ones cannot go into a shared library.
+install(RUNTIME_DEPENDENCY_SET millpond_dependencies DESTINATION ${CMAKE_INSTALL_LIBDIR}/millpond
   PRE_INCLUDE_REGEXES ^libabsl_ PRE_EXCLUDE_REGEXES .)
 install(DIRECTORY include/millpond TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
