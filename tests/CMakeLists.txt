@@ -45,6 +45,17 @@ function(millpond_add_device_test name)
   millpond_add_gpu_test(${name} ${ARGN})
 endfunction()
 
+option(MILLPOND_REQUIRE_TEST_TOOLS "Fail where gfortran, Catch2 or doctest is missing" OFF)
+
+# Stands for the tests that need a tool which was not found.
+function(millpond_skip_without tool)
+  if(MILLPOND_REQUIRE_TEST_TOOLS)
+    message(FATAL_ERROR "${tool} was not found, and MILLPOND_REQUIRE_TEST_TOOLS is set")
+  endif()
+  add_test(NAME simulated.needs_${tool} COMMAND ${CMAKE_COMMAND} -E false)
+  set_tests_properties(simulated.needs_${tool} PROPERTIES SKIP_RETURN_CODE 1)
+endfunction()
+
 # Makes the program NAME_tests of the *_test.cpp and *_test.cu files in a folder.
 function(millpond_add_test_folder name)
   set(folder ${PROJECT_SOURCE_DIR}/tests/${name})
@@ -62,7 +73,7 @@ file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
 list(REMOVE_ITEM entries CMakeLists.txt support)
 if(MILLPOND_SANITIZE)
   # These try the library with other programs, or only on a GPU.
-  list(REMOVE_ITEM entries examples first_use install interop)
+  list(REMOVE_ITEM entries examples first_use install interop test_frameworks)
 endif()
 foreach(entry IN LISTS entries)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${entry}/CMakeLists.txt)

@@ -38,6 +38,9 @@ inline constexpr std::size_t fixed_block_size = 1_MiB;
 [[nodiscard]] std::vector<subject> ours(std::function<any_resource(memory_cap)> const& make,
                                         bool starts_empty = false);
 
+/// The default pool through `millpond_malloc_async` and `millpond_free_async`, on raw streams.
+[[nodiscard]] subject ours_from_c();
+
 /// Each file in peers/ has one of these, and is built only if its library is installed.
 struct peer_registration {
   explicit peer_registration(std::vector<subject> const& peers);

@@ -16,7 +16,9 @@ void report_slow_calls(benchmark::State& state, trial& run) {
 }
 
 void add_log_row(log_load const& log) {
-  for (subject const& allocator : general_allocators()) {
+  std::vector<subject> allocators = general_allocators();
+  allocators.insert(allocators.begin() + 1, ours_from_c());
+  for (subject const& allocator : allocators) {
     add_measurement({log.table("logs"), log.name, allocator.name}, [=](benchmark::State& state) {
       trial run{allocator, log};
       double const first_pass = run.time_one_batch();

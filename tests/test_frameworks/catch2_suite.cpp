@@ -1,0 +1,4 @@
+#include <millpond/testing/catch2.hpp>
+
+#define PART SECTION
+#include "cases.hpp"
