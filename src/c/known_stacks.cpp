@@ -33,10 +33,8 @@ void add_layers(layer& stack, std::vector<layer*>& layers) {
   for (layer* const upstream : stack.upstreams()) add_layers(*upstream, layers);
 }
 
-/// A user's resource, or a log, which may go to a user's `std::ostream`.
-bool may_borrow(layer const* part) {
-  return !part->knows_sizes() || dynamic_cast<logging_layer const*>(part) != nullptr;
-}
+/// A log may go to a user's `std::ostream`.
+bool may_borrow(layer const* part) { return dynamic_cast<logging_layer const*>(part) != nullptr; }
 
 class registry {
  public:
@@ -48,6 +46,9 @@ class registry {
     std::list<known_stack> made;
     known_stack& added = made.emplace_back(known_stack{.stack = layer_share{stack}});
     add_layers(stack, added.layers);
+    // Even under a pool: a user's resource may draw on a known stack, whose chunk then has the
+    // address of the pool's first block.
+    if (!std::ranges::all_of(added.layers, &layer::knows_sizes)) return {};
     added.may_linger = std::ranges::none_of(added.layers, may_borrow);
 
     std::scoped_lock const lock{mutex_};

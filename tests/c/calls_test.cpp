@@ -144,8 +144,9 @@ TEST_F(c_interface, a_leak_check_reports_labelled_leaks_and_bad_frees) {
   EXPECT_SUCCESS(millpond_pop_label());
   EXPECT_EQ(millpond_free(&leaks), MILLPOND_ERROR_BAD_FREE);
   EXPECT_EQ(millpond_leak_check_end(leaks), MILLPOND_ERROR_CHECK_FAILED);
-  EXPECT_THAT(millpond_last_error(), AllOf(HasSubstr("leaked 100 B in 1 block"),
-                                           HasSubstr("train/forward"), HasSubstr("ignored a free")));
+  EXPECT_THAT(millpond_last_error(),
+              AllOf(HasSubstr("leaked 100 B in 1 block"), HasSubstr("train/forward"),
+                    HasSubstr("ignored a free")));
   EXPECT_SUCCESS(millpond_free(leaked));
   EXPECT_SUCCESS(millpond_free(older));
 }

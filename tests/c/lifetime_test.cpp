@@ -4,6 +4,7 @@
 #include "c/listed_blocks.hpp"
 
 #include <millpond/adaptors/failure_callback_adaptor.hpp>
+#include <millpond/adaptors/logging_adaptor.hpp>
 #include <millpond/adaptors/tracking_adaptor.hpp>
 #include <millpond/config/make_resource.hpp>
 
@@ -11,17 +12,22 @@
 #include <atomic>
 #include <memory>
 #include <semaphore>
+#include <sstream>
 #include <thread>
 #include <vector>
 
 namespace millpond::test {
 namespace {
 
+/// `stack`, in a layer that keeps a copy of `token`.
+any_resource watched_by(std::shared_ptr<int> const& token, any_resource const& stack) {
+  return failure_callback_adaptor{stack, [token](std::size_t, stream_ref) { return false; }};
+}
+
 /// Installs a pool, and returns what expires with its stack.
 std::weak_ptr<int> install_watched_pool() {
   auto const token = std::make_shared<int>();
-  set_current_device_resource(
-      failure_callback_adaptor{make_resource("pool"), [token](std::size_t) { return false; }});
+  set_current_device_resource(watched_by(token, make_resource("pool")));
   return token;
 }
 
@@ -48,7 +54,8 @@ struct forwarder {
 };
 
 TEST_F(c_interface, keeps_no_table_over_its_own_layers) {
-  for (char const* const stack : {"pool", "tracking | binning | pool", "guard | arena(1MiB)", "async"}) {
+  for (char const* const stack :
+       {"pool", "tracking | binning | pool", "guard | arena(1MiB)", "async"}) {
     EXPECT_SUCCESS(millpond_configure(stack));
     void* const block = allocate(100);
     EXPECT_EQ(detail::listed_block_count, 0) << stack;
@@ -95,21 +102,27 @@ TEST_F(c_interface, another_thread_lets_go_at_its_next_call_or_its_end) {
 
 TEST_F(c_interface, an_idle_thread_holds_nothing_that_borrows_a_users_object) {
   forwarder own;
-  std::binary_semaphore used{0};
-  std::binary_semaphore checked{0};
-  std::jthread worker;
-  {
-    scoped_resource const scope{make_resource("pool", own)};
-    worker = std::jthread{[&] {
-      EXPECT_SUCCESS(millpond_free_async(allocate(1), nullptr));
-      used.release();
-      checked.acquire();
-    }};
-    used.acquire();
-    EXPECT_NE(own.balance, 0);
+  std::ostringstream log;
+  for (bool const is_log : {false, true}) {
+    std::binary_semaphore used{0};
+    std::binary_semaphore checked{0};
+    std::jthread worker;
+    auto const token = std::make_shared<int>();
+    {
+      scoped_resource const scope{
+          watched_by(token, is_log ? any_resource{logging_adaptor{make_resource("pool"), log}}
+                                   : make_resource("pool", own))};
+      worker = std::jthread{[&] {
+        EXPECT_SUCCESS(millpond_free_async(allocate(1), nullptr));
+        used.release();
+        checked.acquire();
+      }};
+      used.acquire();
+    }
+    EXPECT_EQ(token.use_count(), 1);
+    EXPECT_EQ(own.balance, 0);
+    checked.release();
   }
-  EXPECT_EQ(own.balance, 0);
-  checked.release();
 }
 
 TEST_F(c_interface, a_block_goes_back_through_the_adaptors_that_it_came_through) {
@@ -149,11 +162,11 @@ TEST_F(c_interface, a_users_resources_get_the_size_and_alignment_back) {
 
 TEST_F(c_interface, a_callback_may_free_and_replace_the_stack_that_called_it) {
   void* cached = nullptr;
-  set_current_device_resource(
-      failure_callback_adaptor{make_resource("limiting(1MiB) | pool"), [&](std::size_t) {
-                                 EXPECT_SUCCESS(millpond_configure("pool"));
-                                 return millpond_free(cached) == MILLPOND_SUCCESS;
-                               }});
+  set_current_device_resource(failure_callback_adaptor{
+      make_resource("limiting(1MiB) | pool"), [&](std::size_t, stream_ref) {
+        EXPECT_SUCCESS(millpond_configure("pool"));
+        return millpond_free(cached) == MILLPOND_SUCCESS;
+      }});
   cached = allocate(1_MiB);
   void* const block = allocate(1_MiB);
   EXPECT_EQ(live_bytes(), 0);

@@ -87,6 +87,37 @@ TEST(exit_report, passes_over_statics_exemptions_and_what_layers_hold) {
   EXPECT_EQ(output, "");
 }
 
+TEST(exit_report, sets_the_exit_status_of_a_program_that_leaked_and_did_not_fail) {
+  MILLPOND_SKIP_UNLESS_SIMULATED();
+  std::string const strict = "MILLPOND_ADAPTORS='tracking(exit_status=23)'";
+  auto const [status, output] = run(strict, "faulty_program leak_and_return 0");
+  EXPECT_EQ(WEXITSTATUS(status), 23);
+  EXPECT_THAT(output, AllOf(HasSubstr("leaked 3.00 MiB"), HasSubstr("still buffered at exit")));
+  EXPECT_EQ(WEXITSTATUS(run(strict, "faulty_program leak_and_return 5").status), 5);
+  EXPECT_EQ(run(strict, "faulty_program nothing_wrong").status, 0);
+}
+
+TEST(exit_report, has_a_leaked_pinned_vector) {
+  MILLPOND_SKIP_UNLESS_SIMULATED();
+  for (char const* const setting :
+       {"MILLPOND_ADAPTORS='statistics | tracking'", "MILLPOND_RESOURCE='tracking | pool'"}) {
+    EXPECT_THAT(run(setting, "faulty_program leak_pinned").output,
+                ContainsRegex("\"tracking \\| pool \\| pinned\"[^\n]* leaked 300 B"));
+  }
+}
+
+TEST(exit_report, names_a_variable_that_had_no_effect_on_a_program_that_took_memory) {
+  MILLPOND_SKIP_UNLESS_SIMULATED();
+  std::string const both = "MILLPOND_RESOURCE=cuda MILLPOND_ADAPTORS=statistics";
+  auto const resource = HasSubstr("MILLPOND_RESOURCE had no effect");
+  auto const adaptors = HasSubstr("MILLPOND_ADAPTORS had no effect");
+  EXPECT_THAT(run(both, "faulty_program own_stack").output, AllOf(resource, adaptors));
+  EXPECT_THAT(run(both, "faulty_program installs").output, AllOf(resource, Not(adaptors)));
+  EXPECT_EQ(run(both, "faulty_program nothing_wrong").output, "");
+  EXPECT_EQ(run(both, "faulty_program only_links").output, "");
+  EXPECT_EQ(run("MILLPOND_RESOURCE=' '", "faulty_program own_stack").output, "");
+}
+
 TEST(exit_report, has_what_a_guard_finds) {
   EXPECT_THAT(run("MILLPOND_RESOURCE='guard | pinned'", "faulty_program write_after_free").output,
               AllOf(ContainsRegex("write after free: .* was written at offsets 0 to 3"),

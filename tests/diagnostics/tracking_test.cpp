@@ -43,6 +43,15 @@ TEST(tracking, keeps_size_stream_label_and_stack) {
   EXPECT_THAT(tracked.outstanding(), IsEmpty());
 }
 
+TEST(tracking, takes_only_an_exit_status_that_can_be_set) {
+  EXPECT_EQ(make_resource("tracking(exit_status=3) | cuda").describe(),
+            "tracking(exit_status=3) | cuda");
+  EXPECT_THROW(check_description("tracking(exit_status=256)"), std::invalid_argument);
+  EXPECT_THROW(check_description("tracking(quiet, exit_status=1)"), std::invalid_argument);
+  EXPECT_THROW((tracking_adaptor{make_resource("cuda"), {.exit_status = -1}}),
+               std::invalid_argument);
+}
+
 TEST(tracking, reports_at_its_end_unless_quiet) {
   auto const pool = make_resource("pool");
   pool.deallocate_sync(tracking_adaptor{pool, {.quiet = true}}.allocate_sync(10), 10);

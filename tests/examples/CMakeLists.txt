@@ -4,13 +4,21 @@
 #   NAME.cu        runs on the GPU alone
 #   NAME_test.*    is a GoogleTest program, linked with millpond::testing
 #   rmm_NAME.*     is built only where RMM is installed, and runs on the GPU alone
-# tests/python runs the .py files, and tests/install builds kmeans/.
+# languages.cmake and hooks.cmake add more. tests/python runs the .py files, and tests/install
+# builds kmeans/.
 
 enable_language(C)
 
 add_executable(with_gpu with_gpu.cpp)
 millpond_configure(with_gpu)
 target_link_libraries(with_gpu PRIVATE millpond::millpond)
+
+function(millpond_configure_example program)
+  millpond_configure(${program})
+  target_link_libraries(${program} PRIVATE millpond::millpond Threads::Threads)
+  set_target_properties(${program} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+  target_compile_options(${program} PRIVATE $<$<COMPILE_LANGUAGE:C>:-Wall -Wextra -Wpedantic -g1>)
+endfunction()
 
 function(millpond_add_example source)
   cmake_path(GET source STEM name)
@@ -20,11 +28,8 @@ function(millpond_add_example source)
 
   set(program example_${name})
   add_executable(${program} ${source})
-  millpond_configure(${program})
-  target_link_libraries(${program} PRIVATE millpond::millpond Threads::Threads)
+  millpond_configure_example(${program})
   target_compile_options(${program} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>)
-  set_target_properties(${program} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
-  target_compile_options(${program} PRIVATE $<$<COMPILE_LANGUAGE:C>:-Wall -Wextra -Wpedantic -g1>)
   if(name MATCHES "^rmm_")
     target_link_libraries(${program} PRIVATE peer::rmm)
   endif()
@@ -41,9 +46,12 @@ endfunction()
 
 set(folder ${PROJECT_SOURCE_DIR}/docs/examples)
 file(GLOB examples CONFIGURE_DEPENDS ${folder}/*.c ${folder}/*.cpp ${folder}/*.cu)
+list(REMOVE_ITEM examples ${folder}/from_nvcc.cu)
 foreach(source IN LISTS examples)
   millpond_add_example(${source})
 endforeach()
+include(languages.cmake)
+include(hooks.cmake)
 
 if(TARGET millpond_command)
   find_package(Python3 3.8 REQUIRED COMPONENTS Interpreter)

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/layer.hpp>
 
 namespace millpond::detail {
@@ -9,3 +12,5 @@ namespace millpond::detail {
 [[nodiscard]] layer_share with_environment_tracking(layer_share stack, int device);
 
 }  // namespace millpond::detail
+
+#endif

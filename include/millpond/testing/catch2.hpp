@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/testing/leak_check.hpp>
 
 #if __has_include(<catch2/catch_all.hpp>)
@@ -63,8 +66,8 @@ class catch2_listener final : public catch2_listener_base {
  private:
   /// `FAIL_CHECK`, at another line.
   static void fail(Catch::SourceLineInfo const& place, char const* message) {
-    Catch::AssertionHandler handler{"FAIL_CHECK", place, {},
-                                    Catch::ResultDisposition::ContinueOnFailure};
+    Catch::AssertionHandler handler{
+        "FAIL_CHECK", place, {}, Catch::ResultDisposition::ContinueOnFailure};
     handler.handleMessage(Catch::ResultWas::ExplicitFailure, std::string{message});
     try {
       handler.complete();
@@ -78,3 +81,5 @@ class catch2_listener final : public catch2_listener_base {
 };
 
 }  // namespace millpond::detail
+
+#endif

@@ -1,8 +1,11 @@
 // Does what its argument names. The tests find the lines at fault by the comments on them.
 #include <millpond/config/device_resource.hpp>
+#include <millpond/config/make_resource.hpp>
+#include <millpond/containers/pinned_vector.hpp>
 #include <millpond/core/label.hpp>
 #include <millpond/diagnostics/leak_report.hpp>
 
+#include <cstdio>
 #include <cstring>
 #include <string_view>
 #include <vector>
@@ -49,6 +52,15 @@ void write_after_free() {
 
 int main(int /*argc*/, char** argv) {
   std::string_view const task = argv[1];
+  if (task == "only_links") return 0;
+  if (task == "own_stack") return millpond::make_resource("pool").describe().empty() ? 1 : 0;
+  if (task == "installs") millpond::set_current_device_resource(millpond::make_resource("pool"));
+  if (task == "leak_pinned") forgotten.push_back(new millpond::pinned_vector<char>(300));
+  if (task == "leak_and_return") {
+    load_batches();
+    std::fputs("still buffered at exit", stdout);
+    return argv[2][0] - '0';
+  }
   if (task == "leak") {
     forgotten.push_back(millpond::current_device_resource().allocate_sync(100));
     load_batches();  // in main
