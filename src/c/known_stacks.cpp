@@ -46,9 +46,6 @@ class registry {
     std::list<known_stack> made;
     known_stack& added = made.emplace_back(known_stack{.stack = layer_share{stack}});
     add_layers(stack, added.layers);
-    // Even under a pool: a user's resource may draw on a known stack, whose chunk then has the
-    // address of the pool's first block.
-    if (!std::ranges::all_of(added.layers, &layer::knows_sizes)) return {};
     added.may_linger = std::ranges::none_of(added.layers, may_borrow);
 
     std::scoped_lock const lock{mutex_};

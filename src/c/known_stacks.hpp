@@ -23,7 +23,7 @@ struct stack_use {
 };
 
 /// To allocate from `stack`, which had an owner in `generation`. Empty if it cannot be a known
-/// stack: it holds a user's resource, or has a layer in common with one that is known.
+/// stack: it does not know its sizes, or has a layer in common with one that is known.
 [[nodiscard]] stack_use use_stack(layer& stack, std::uint64_t generation);
 /// Empty if no known stack has a live block there.
 [[nodiscard]] stack_use use_stack_that_has(void* block) noexcept;

@@ -2,11 +2,13 @@
 
 #include "c/c_fixture.hpp"
 #include "c/listed_blocks.hpp"
+#include "c/stack_handle.hpp"
 
 #include <millpond/adaptors/failure_callback_adaptor.hpp>
 #include <millpond/adaptors/logging_adaptor.hpp>
 #include <millpond/adaptors/tracking_adaptor.hpp>
 #include <millpond/config/make_resource.hpp>
+#include <millpond/pools/arena_resource.hpp>
 
 #include <array>
 #include <atomic>
@@ -158,6 +160,24 @@ TEST_F(c_interface, a_users_resources_get_the_size_and_alignment_back) {
   EXPECT_EQ(outer.balance + inner.balance + live_bytes(inner.below), 0);
   EXPECT_EQ(millpond_free(block), MILLPOND_ERROR_BAD_FREE);
   EXPECT_EQ(take_reports().size(), 1);
+}
+
+TEST_F(c_interface, tells_a_block_from_the_region_that_begins_with_it) {
+  void* region = nullptr;
+  EXPECT_SUCCESS(millpond_malloc(&region, 1_MiB));
+  {
+    any_resource const pool = current_device_resource();
+    scoped_resource const scope{arena_resource{region, 1_MiB}};
+    void* const block = allocate(1_MiB);
+    EXPECT_EQ(block, region);
+    millpond_stack below{pool.share()};
+    void* other = nullptr;
+    EXPECT_SUCCESS(millpond_stack_malloc(&below, &other, 1, 0));
+    EXPECT_SUCCESS(millpond_free_async(block, nullptr));
+    EXPECT_EQ(live_bytes(), 0);
+    EXPECT_SUCCESS(millpond_free(other));
+  }
+  EXPECT_SUCCESS(millpond_free(region));
 }
 
 TEST_F(c_interface, a_callback_may_free_and_replace_the_stack_that_called_it) {

@@ -24,7 +24,7 @@ TEST_CASE("leaks in one part") {
 TEST_CASE("frees twice on a thread") {
   void* const block = take_block(1);
   millpond_free(block);
-  std::thread{millpond_free, block}.join();
+  std::thread{[block] { millpond_free(block); }}.join();
 }
 
 TEST_CASE("is clean") {

@@ -60,8 +60,8 @@ class layer {
   /// address, which may be new. Null changes nothing and tells the caller to allocate and copy.
   [[nodiscard]] virtual void* grow(stream_ref stream, void* block, std::size_t bytes,
                                    std::size_t new_bytes, std::size_t alignment);
-  /// Whether `size_of` knows every block, and a free ignores its alignment. It is false, unless
-  /// overridden, and so wherever a request may go straight to a user's resource.
+  /// Whether an address alone identifies each block, and a free ignores its alignment. Not over a
+  /// user's resource or region: that may be another stack's block, at the same address.
   [[nodiscard]] virtual bool knows_sizes() const { return false; }
   /// The bytes that were requested for the live block that starts there, or zero if none does.
   [[nodiscard]] virtual std::size_t size_of(void* /*block*/) noexcept { return 0; }

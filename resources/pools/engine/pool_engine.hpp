@@ -44,7 +44,7 @@ class pool_engine : public layer, public reset_sensitive_layer {
                   std::size_t alignment) noexcept override;
   void* grow(stream_ref stream, void* block, std::size_t bytes, std::size_t new_bytes,
              std::size_t alignment) override;
-  [[nodiscard]] bool knows_sizes() const override { return true; }
+  [[nodiscard]] bool knows_sizes() const override { return upstream_ && upstream_->knows_sizes(); }
   [[nodiscard]] std::size_t size_of(void* block) noexcept override;
   [[nodiscard]] bool deallocate_unsized(stream_ref stream, void* block) noexcept override;
   void record_use(void* block, stream_ref stream) override;
