@@ -10,7 +10,12 @@ import sys
 from pathlib import Path
 
 HEADERS = Path(__file__).resolve().parent.parent / "include"
-FOR_THE_COMMAND = {"csv_text", "description_for_device", "parse_description", "stack_plan"}
+FOR_THE_COMMAND = {
+    "csv_text",
+    "description_for_device",
+    "parse_description",
+    "stack_plan",
+}
 
 # clang-format starts a declaration at namespace scope in the first column.
 DECLARATION = re.compile(

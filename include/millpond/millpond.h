@@ -4,7 +4,7 @@
 /// @file
 /// The C interface: C99, or any C++. Every call is thread-safe, and none throws.
 
-// NOLINTBEGIN(modernize-*,performance-enum-size,readability-identifier-naming): this is C
+// NOLINTBEGIN(modernize-*,cppcoreguidelines-*,performance-enum-size,readability-*): this is C
 #include <stddef.h>
 
 #ifdef __cplusplus
@@ -128,6 +128,6 @@ static inline millpond_status millpond_stack_malloc_async_per_thread(millpond_st
 #ifdef __cplusplus
 }
 #endif
-// NOLINTEND(modernize-*,performance-enum-size,readability-identifier-naming)
+// NOLINTEND(modernize-*,cppcoreguidelines-*,performance-enum-size,readability-*)
 
 #endif

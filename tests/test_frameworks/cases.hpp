@@ -10,7 +10,7 @@ MILLPOND_CHECK_EVERY_TEST();
 
 inline void* take_block(size_t bytes) {
   void* block = nullptr;
-  REQUIRE(millpond_malloc(&block, bytes) == MILLPOND_SUCCESS);
+  REQUIRE_FALSE(millpond_malloc(&block, bytes));
   return block;
 }
 

@@ -9,7 +9,7 @@
 #include <cstdint>
 
 extern "C" void* external_alloc(size_t bytes) {
-  void* block;  // null after a failure
+  void* block = nullptr;
   millpond_malloc_async(&block, bytes, cudaStreamLegacy);
   return block;
 }
@@ -22,7 +22,7 @@ struct pool_allocator : OrtAllocator {
     cuda.has_user_compute_stream = 1;
     cuda.user_compute_stream = blocking_stream;
     Alloc = [](OrtAllocator* self, size_t bytes) {
-      void* block;
+      void* block = nullptr;
       millpond_malloc_async(&block, bytes, static_cast<pool_allocator*>(self)->stream());
       return block;
     };
@@ -47,7 +47,7 @@ struct pool_allocator : OrtAllocator {
 };
 
 int main() {
-  millpond_leak_check* leaks;
+  millpond_leak_check* leaks = nullptr;
   CHECK(millpond_leak_check_begin(&leaks));
   external_free(external_alloc(100));
   external_empty_cache();

@@ -9,7 +9,7 @@
 class pool_allocator final : public nvinfer1::IGpuAllocator {
  public:
   void* allocate(uint64_t size, uint64_t alignment, nvinfer1::AllocatorFlags) noexcept override {
-    void* block;  // null after a failure
+    void* block = nullptr;
     millpond_stack_malloc(nullptr, &block, size, alignment);
     return block;
   }
@@ -18,7 +18,7 @@ class pool_allocator final : public nvinfer1::IGpuAllocator {
   }
   void* allocateAsync(uint64_t size, uint64_t alignment, nvinfer1::AllocatorFlags,
                       cudaStream_t stream) noexcept override {
-    void* block;
+    void* block = nullptr;
     millpond_stack_malloc_async(nullptr, &block, size, alignment, stream);
     return block;
   }

@@ -44,6 +44,7 @@ class catch2_listener final : public catch2_listener_base {
  public:
   using catch2_listener_base::catch2_listener_base;
 
+  // NOLINTNEXTLINE(readability-identifier-naming): Catch2 asks for it
   static std::string getDescription() { return "Fails a test that leaks device memory"; }
 
   void sectionStarting(Catch::SectionInfo const& section) override {
