@@ -38,7 +38,8 @@ template <memory_access Access = memory_access::device>
 /// Builds the pools and adaptors of a description over a resource made in code.
 template <memory_access Access = memory_access::device>
 [[nodiscard]] basic_any_resource<Access> make_resource(
-    std::string_view description, std::type_identity_t<basic_resource_ref<Access>> upstream) {
+    std::string_view description,
+    std::type_identity_t<basic_resource_ref<Access>> const& upstream) {
   return basic_any_resource<Access>{detail::make_stack(description, Access, upstream.share())};
 }
 
