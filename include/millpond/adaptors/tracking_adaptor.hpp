@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/adaptor_layer.hpp>
 #include <millpond/core/resource_ref.hpp>
 #include <millpond/diagnostics/leak_report.hpp>
@@ -13,6 +16,8 @@ namespace millpond {
 struct tracking_options {
   bool stacks = false;  ///< Keep the call stack of each allocation.
   bool quiet = false;   ///< Do not report what is left at the end.
+  /// From 1 to 255: what the process exits with, in place of 0, once a leak has been reported.
+  int exit_status = 0;
 };
 
 namespace detail {
@@ -54,3 +59,5 @@ template <class Upstream>
 tracking_adaptor(Upstream&&, tracking_options = {}) -> tracking_adaptor<access_of<Upstream>>;
 
 }  // namespace millpond
+
+#endif

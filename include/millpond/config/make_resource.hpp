@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/resource_ref.hpp>
 
 #include <cstddef>
@@ -35,7 +38,8 @@ template <memory_access Access = memory_access::device>
 /// Builds the pools and adaptors of a description over a resource made in code.
 template <memory_access Access = memory_access::device>
 [[nodiscard]] basic_any_resource<Access> make_resource(
-    std::string_view description, std::type_identity_t<basic_resource_ref<Access>> upstream) {
+    std::string_view description,
+    std::type_identity_t<basic_resource_ref<Access>> const& upstream) {
   return basic_any_resource<Access>{detail::make_stack(description, Access, upstream.share())};
 }
 
@@ -44,3 +48,5 @@ template <memory_access Access = memory_access::device>
 memory_access check_description(std::string_view description);
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/resource_ref.hpp>
 
 #include <cstddef>
@@ -12,7 +15,7 @@ namespace millpond {
 class pmr_resource final : public std::pmr::memory_resource {
  public:
   /// It makes only synchronous calls on `stack`.
-  explicit pmr_resource(host_resource_ref stack) : stack_{stack} {}
+  explicit pmr_resource(host_resource_ref const& stack) : stack_{stack} {}
 
   /// What it draws on.
   [[nodiscard]] any_host_resource const& stack() const noexcept { return stack_; }
@@ -36,3 +39,5 @@ class pmr_resource final : public std::pmr::memory_resource {
 };
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/config/device_resource.hpp>
 #include <millpond/containers/detail/memory_source.hpp>
 #include <millpond/core/resource_ref.hpp>
@@ -18,7 +21,7 @@ namespace detail {
 template <memory_access Access>
 [[nodiscard]] auto default_resource() {
   if constexpr (Access == memory_access::device) {
-    return current_device_resource();
+    return current_device_ref();
   } else {
     return default_pinned_resource();
   }
@@ -44,8 +47,8 @@ class stream_allocator {
   /// On the default stream and the default resource, unless given others.
   template <detail::default_stream Default = detail::compiled_default_stream>
   stream_allocator() : stream_allocator{detail::handle_of(Default)} {}
-  explicit stream_allocator(
-      stream_ref stream, basic_resource_ref<Access> resource = detail::default_resource<Access>())
+  explicit stream_allocator(stream_ref stream, basic_resource_ref<Access> const& resource =
+                                                   detail::default_resource<Access>())
       : source_{stream, resource.brief_share()} {}
   /// A copy has the same stream and stack. There is no move, as one that was moved from must work.
   template <class Other>
@@ -92,3 +95,5 @@ class stream_allocator {
 };
 
 }  // namespace millpond
+
+#endif

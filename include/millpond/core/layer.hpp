@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/share_count.hpp>
 #include <millpond/core/stream_ref.hpp>
 
@@ -57,6 +60,14 @@ class layer {
   /// address, which may be new. Null changes nothing and tells the caller to allocate and copy.
   [[nodiscard]] virtual void* grow(stream_ref stream, void* block, std::size_t bytes,
                                    std::size_t new_bytes, std::size_t alignment);
+  /// Whether an address alone identifies each block, and a free ignores its alignment. Not over a
+  /// user's resource or region: that may be another stack's block, at the same address.
+  [[nodiscard]] virtual bool knows_sizes() const { return false; }
+  /// The bytes that were requested for the live block that starts there, or zero if none does.
+  [[nodiscard]] virtual std::size_t size_of(void* /*block*/) noexcept { return 0; }
+  /// Frees a block of the size that `size_of` gives. If there is none, it reports nothing and
+  /// returns false.
+  [[nodiscard]] virtual bool deallocate_unsized(stream_ref stream, void* block) noexcept;
   /// Throws `std::logic_error` unless overridden.
   virtual void record_use(void* block, stream_ref stream);
   /// Unless overridden, trims the upstreams.
@@ -70,6 +81,8 @@ class layer {
   [[nodiscard]] virtual std::vector<layer*> upstreams() const { return {}; }
   /// Equal for resources that can free each other's memory.
   [[nodiscard]] virtual void const* identity() const noexcept { return this; }
+  /// Whether it calls a user's object that it does not keep alive.
+  [[nodiscard]] virtual bool is_borrowed() const noexcept { return false; }
 
   /// The stack from here down.
   [[nodiscard]] std::string describe() const;
@@ -137,3 +150,5 @@ class layer_share {
 
 }  // namespace detail
 }  // namespace millpond
+
+#endif

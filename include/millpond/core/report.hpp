@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <functional>
 #include <string_view>
 
@@ -7,11 +10,12 @@ namespace millpond {
 
 /// What a report is about.
 enum class report_kind {
-  bad_free,      ///< A free that matches no live block and size. It was ignored.
-  leak,          ///< Memory still allocated where none should be.
-  corruption,    ///< A write outside a block, or after its free.
-  failed_write,  ///< A log could not be written.
-  failed_call,   ///< CUDA or a callback failed where nothing may throw.
+  bad_free,        ///< A free that matches no live block and size. It was ignored.
+  leak,            ///< Memory still allocated where none should be.
+  corruption,      ///< A write outside a block, or after its free.
+  failed_write,    ///< A log could not be written.
+  failed_call,     ///< CUDA or a callback failed where nothing may throw.
+  unused_setting,  ///< An environment variable had no effect. Sent at exit.
 };
 
 /// A fault found where nothing may throw. `message` lasts for the handler's call.
@@ -30,3 +34,5 @@ report_handler set_report_handler(report_handler handler);
 void send_report(report const& fault) noexcept;
 
 }  // namespace millpond
+
+#endif

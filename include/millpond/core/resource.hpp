@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/call_watcher.hpp>
 #include <millpond/core/layer.hpp>
 #include <millpond/core/stream_ref.hpp>
@@ -49,6 +52,8 @@ void refuse_unless_empty(layer const& stack, std::size_t bytes, std::size_t alig
 
 template <class Resource>
 concept our_resource = requires { typename std::remove_cvref_t<Resource>::is_millpond_resource; };
+template <class Resource>
+concept user_resource = !our_resource<Resource> && resource<Resource>;
 
 }  // namespace detail
 
@@ -129,3 +134,5 @@ template <detail::our_resource Left, detail::our_resource Right>
 }
 
 }  // namespace millpond
+
+#endif

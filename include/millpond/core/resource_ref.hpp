@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/find_layer.hpp>
 #include <millpond/core/layer.hpp>
 #include <millpond/core/resource.hpp>
@@ -13,8 +16,9 @@
 
 namespace millpond {
 
-/// Refers to any resource whose memory provides `Access`. For one of ours it is valid while any
-/// share lives; a user's own object must outlive the reference and whatever is built on it.
+/// Refers to any resource whose memory provides `Access`. It keeps a temporary of ours alive. For a
+/// named one it is valid while any share lives; a user's own object must outlive the reference and
+/// whatever is built on it.
 template <memory_access Access>
 class basic_resource_ref : public resource_calls<basic_resource_ref<Access>> {
  public:
@@ -24,35 +28,55 @@ class basic_resource_ref : public resource_calls<basic_resource_ref<Access>> {
   template <memory_access Offered, class Layer>
     requires(provides(Offered, Access))
   basic_resource_ref(resource_handle<Offered, Layer> const& handle) noexcept
-      : target_{handle.share().get(), nullptr} {}
+      : target_{handle.share().get()} {}
+
+  /// Takes a share, as does each copy, since the temporary's may be the last.
+  template <memory_access Offered, class Layer>
+    requires(provides(Offered, Access))
+  basic_resource_ref(resource_handle<Offered, Layer> const&& temporary) noexcept
+      : basic_resource_ref{detail::layer_share::brief(*temporary.share())} {}
+
+  /// A reference is never empty, so moving one copies it.
+  basic_resource_ref(basic_resource_ref const& other) noexcept
+      : target_{other.target_}, kept_{other.kept_again()} {}
+  basic_resource_ref& operator=(basic_resource_ref const&) = default;
+  ~basic_resource_ref() = default;
 
   /// From a reference that promises more.
   template <memory_access Offered>
     requires(Offered != Access && provides(Offered, Access))
   basic_resource_ref(basic_resource_ref<Offered> const& other) noexcept
-      : target_{other.target_.object, other.target_.user} {}
+      : target_{other.target_.ours, other.target_.object, other.target_.user},
+        kept_{other.kept_again()} {}
 
   /// Borrows a user's own resource.
-  template <class Resource>
-    requires(!detail::our_resource<Resource> && !std::is_const_v<Resource> && resource<Resource> &&
-             provides(access_of<Resource>, Access))
-  basic_resource_ref(Resource& user) noexcept : target_{&user, &detail::user_calls_of<Resource>} {}
+  template <detail::user_resource Resource>
+    requires(!std::is_const_v<Resource> && provides(access_of<Resource>, Access))
+  basic_resource_ref(Resource& user) noexcept
+      : target_{nullptr, &user, &detail::user_calls_of<Resource>} {}
+
+  /// Refuses a temporary of a user's own type.
+  template <detail::user_resource Resource>
+  basic_resource_ref(Resource const&&) = delete;  // it would dangle: use millpond::share<T>(...)
 
   /// `layer` provides `Access`.
-  explicit basic_resource_ref(detail::layer& layer) noexcept : target_{&layer, nullptr} {}
+  explicit basic_resource_ref(detail::layer& layer) noexcept : target_{&layer} {}
+  /// Keeps the share, whose layer provides `Access`.
+  explicit basic_resource_ref(detail::layer_share kept) noexcept
+      : target_{kept.get()}, kept_{std::move(kept)} {}
 
   /// A share of one of our resources, or a new layer that borrows a user's.
   [[nodiscard]] detail::layer_share share() const {
-    return target_.user != nullptr ? target_.user->borrow(target_.object)
-                                   : detail::layer_share{target_.ours()};
+    return target_.ours == nullptr ? target_.user->borrow(target_.object)
+                                   : detail::layer_share{*target_.ours};
   }
   /// As `share`, for an owner that comes and goes on a hot path.
   [[nodiscard]] detail::layer_share brief_share() const {
-    return target_.user != nullptr ? share() : detail::layer_share::brief(target_.ours());
+    return target_.ours == nullptr ? share() : detail::layer_share::brief(*target_.ours);
   }
   /// The same for resources that are equal.
   [[nodiscard]] void const* identity() const noexcept {
-    return target_.user != nullptr ? target_.object : target_.ours().identity();
+    return target_.ours == nullptr ? target_.object : target_.ours->identity();
   }
 
  private:
@@ -61,20 +85,18 @@ class basic_resource_ref : public resource_calls<basic_resource_ref<Access>> {
   friend class basic_resource_ref;
 
   struct target {
-    void* object;
-    detail::user_calls const* user;  // null when `object` is a layer
+    detail::layer* ours = nullptr;  // null for a user's object, which the next two reach
+    void* object = nullptr;
+    detail::user_calls const* user = nullptr;
 
-    [[nodiscard]] detail::layer& ours() const noexcept {
-      return *static_cast<detail::layer*>(object);
-    }
     [[nodiscard]] void* allocate(stream_ref stream, std::size_t bytes,
                                  std::size_t alignment) const {
-      return user == nullptr ? ours().allocate(stream, bytes, alignment)
+      return ours != nullptr ? ours->allocate(stream, bytes, alignment)
                              : user->allocate(object, stream, bytes, alignment);
     }
     void deallocate(stream_ref stream, void* block, std::size_t bytes,
                     std::size_t alignment) const noexcept {
-      user == nullptr ? ours().deallocate(stream, block, bytes, alignment)
+      ours != nullptr ? ours->deallocate(stream, block, bytes, alignment)
                       : user->deallocate(object, stream, block, bytes, alignment);
     }
   };
@@ -84,7 +106,15 @@ class basic_resource_ref : public resource_calls<basic_resource_ref<Access>> {
     return function(target_);
   }
 
+  [[nodiscard]] detail::layer_share kept_again() const noexcept {
+    if (kept_) [[unlikely]] {
+      return detail::layer_share::brief(*kept_);
+    }
+    return {};
+  }
+
   target target_;
+  detail::layer_share kept_;  // empty unless it was made from a temporary
 };
 
 /// A reference to a resource whose memory the device, the host, or both can reach.
@@ -103,8 +133,7 @@ class basic_any_resource : public resource_handle<Access> {
     requires(!std::same_as<std::remove_cvref_t<Resource>, basic_any_resource> &&
              std::convertible_to<Resource, basic_resource_ref<Access>>)
   basic_any_resource(Resource&& other)
-      : resource_handle<Access>{basic_resource_ref<Access>{std::forward<Resource>(other)}.share()} {
-  }
+      : resource_handle<Access>{basic_resource_ref<Access>{other}.share()} {}
 };
 
 /// A share of a resource whose memory the device, the host, or both can reach.
@@ -131,3 +160,5 @@ template <resource Resource, class... Args>
 }
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/attempt.hpp>
 #include <millpond/core/device_wait.hpp>
 #include <millpond/core/layer.hpp>
@@ -130,6 +133,7 @@ class user_layer final : public layer {
     }
   }
   [[nodiscard]] void const* identity() const noexcept override { return &user_; }
+  [[nodiscard]] bool is_borrowed() const noexcept override { return std::is_reference_v<Held>; }
 
   [[nodiscard]] user_type& user() noexcept { return user_; }
 
@@ -151,3 +155,5 @@ inline constexpr user_calls user_calls_of{
     }};
 
 }  // namespace millpond::detail
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/stream_ref.hpp>
 
 #include <cstddef>
@@ -17,8 +20,8 @@ inline constexpr int host_location = -1;
 /// Moves a range to a device or the host, in order on `stream`. Does nothing in a capture, or with
 /// `stream_ref::none()`.
 void prefetch(void const* begin, std::size_t bytes, int location, stream_ref stream);
-/// The same for a span, a `device_uvector` or the like.
-template <class Range>
+/// The same for a span, a `device_uvector` or the like. As in RMM, the call may name the elements.
+template <class Element = void, class Range>
 void prefetch(Range const& range, int location, stream_ref stream) {
   prefetch(range.data(), range.size_bytes(), location, stream);
 }
@@ -37,3 +40,5 @@ enum class memory_advice : std::uint8_t {
 void advise(void const* begin, std::size_t bytes, memory_advice advice, int location);
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/interop/thrust_allocator.hpp>
 
 #include <thrust/system/cuda/execution_policy.h>
@@ -21,7 +24,7 @@ class basic_exec_policy : public detail::policy_on_stream<Par> {
  public:
   /// Keeps the resource and a `millpond::stream` alive.
   explicit basic_exec_policy(stream_ref stream = {},
-                             resource_ref resource = current_device_resource())
+                             resource_ref const& resource = detail::current_device_ref())
       : detail::policy_on_stream<Par>{
             Par{}(thrust_allocator<char>{stream, resource}).on(stream.get())} {}
 };
@@ -33,3 +36,5 @@ using exec_policy = basic_exec_policy<decltype(thrust::cuda::par)>;
 using exec_policy_nosync = basic_exec_policy<decltype(thrust::cuda::par_nosync)>;
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/containers/stream_allocator.hpp>
 
 #include <thrust/device_ptr.h>
@@ -32,7 +35,8 @@ class thrust_allocator {
   /// On the default stream and the current device's resource, unless given others.
   template <detail::default_stream Default = detail::compiled_default_stream>
   thrust_allocator() : thrust_allocator{detail::handle_of(Default)} {}
-  explicit thrust_allocator(stream_ref stream, resource_ref resource = current_device_resource())
+  explicit thrust_allocator(stream_ref stream,
+                            resource_ref const& resource = detail::current_device_ref())
       : allocator_{stream, resource} {}
   /// With the same stream and stack.
   template <class Other>
@@ -64,3 +68,5 @@ class thrust_allocator {
 };
 
 }  // namespace millpond
+
+#endif

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <millpond/core/language.hpp>
+#ifndef MILLPOND_BEFORE_CXX20
+
 #include <millpond/core/stream_ref.hpp>
 
 #include <cstdint>
@@ -17,8 +20,8 @@ enum class stream_flags : std::uint8_t {
 /// How a `stream` is made.
 struct stream_options {
   stream_flags flags = stream_flags::blocking;  ///< Blocking, as `cudaStreamCreate`'s are.
-  int priority = 0;           ///< Lower runs first; CUDA clamps it to the device's range.
-  std::optional<int> device;  ///< The current one if left out.
+  int priority = 0;             ///< Lower runs first; CUDA clamps it to the device's range.
+  std::optional<int> device{};  ///< The current one if left out.
 };
 
 namespace detail {
@@ -91,3 +94,5 @@ class stream {
 };
 
 }  // namespace millpond
+
+#endif
