@@ -72,7 +72,8 @@ void enable_peer_access(int device, int owner) {
 
 void detail::open_pages_to_peers(int owner) {
   for (int peer = 0; peer < device_count(); ++peer) {
-    if (peer != owner && can_access_peer(peer, owner)) peer_registry::instance().add_peer(owner, peer);
+    if (peer != owner && can_access_peer(peer, owner))
+      peer_registry::instance().add_peer(owner, peer);
   }
 }
 

@@ -98,10 +98,12 @@ absl::InlinedVector<examined_stream, 2> examine(stream_ref stream, int home_devi
   }
   auto const on = [&](int device) -> examined_stream {
     device_stream const located = locate(stream, device);
-    return {id_without_asking(stream, device), located, observe_capture(located), keeps_frees(stream)};
+    return {id_without_asking(stream, device), located, observe_capture(located),
+            keeps_frees(stream)};
   };
   int const current = active_driver().current_device();
-  if (!stream.is_default() || stream.known() != nullptr || current == home_device) return {on(home_device)};
+  if (!stream.is_default() || stream.known() != nullptr || current == home_device)
+    return {on(home_device)};
   return {on(home_device), on(current)};
 }
 

@@ -71,8 +71,8 @@ class deferred_frees {
         for (auto const kind : {blocker::unfenced, blocker::kept}) poll_queues(kind, all_queues);
       }
     }
-    for (auto const kind :
-         {blocker::graph, blocker::graph_of_group, blocker::fences_then_kept, blocker::several_streams, blocker::one_stream}) {
+    for (auto const kind : {blocker::graph, blocker::graph_of_group, blocker::fences_then_kept,
+                            blocker::several_streams, blocker::one_stream}) {
       if (bytes_[kind] != 0) poll_queues(kind, most_queues);
     }
   }

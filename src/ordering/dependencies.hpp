@@ -21,11 +21,11 @@ struct blocker {
     one_stream,       ///< A fence of stream `id`, and nothing else.
     several_streams,  ///< Fences, of which the first is stream `id`'s.
     unfenced,         ///< A wait for the device. If `id` is not zero, only that stream has work.
-    kept,             ///< The same, for a stream `id` that keeps its frees and may come back to them.
-    fences_then_kept, ///< Fences, of which the first is stream `id`'s, before it is `kept`.
-    graph,            ///< The release of a hold, whose address is `id`.
-    graph_of_group,   ///< The same, but later captures that share the hold may take the block.
-    lost,             ///< CUDA failed so badly that no one can tell.
+    kept,  ///< The same, for a stream `id` that keeps its frees and may come back to them.
+    fences_then_kept,  ///< Fences, of which the first is stream `id`'s, before it is `kept`.
+    graph,             ///< The release of a hold, whose address is `id`.
+    graph_of_group,    ///< The same, but later captures that share the hold may take the block.
+    lost,              ///< CUDA failed so badly that no one can tell.
     kind_count
   };
 

@@ -11,9 +11,9 @@
 
 namespace millpond::detail {
 
-/// What stands behind a `millpond::stream`, a thread's default stream or a `framework_stream`. Owners keep the CUDA
-/// stream alive. Watchers keep only this object, which can still give them a fence after the stream
-/// is gone.
+/// What stands behind a `millpond::stream`, a thread's default stream or a `framework_stream`.
+/// Owners keep the CUDA stream alive. Watchers keep only this object, which can still give them a
+/// fence after the stream is gone.
 class stream_state : public known_stream, public std::enable_shared_from_this<stream_state> {
  public:
   /// With no owner yet. `destroys` says whether the last owner destroys the CUDA stream.

@@ -71,8 +71,8 @@ class central_heap {
 
   /// Just after a flush of the others: what only a wait for the device can give to `taker`. Without
   /// `kept_too`, it leaves out what the frameworks' live streams keep.
-  [[nodiscard]] std::size_t unfenced_bytes(stream_cache const* taker, bool kept_too = true) const noexcept
-      MILLPOND_HEAP_LOCKED;
+  [[nodiscard]] std::size_t unfenced_bytes(
+      stream_cache const* taker, bool kept_too = true) const noexcept MILLPOND_HEAP_LOCKED;
   [[nodiscard]] std::size_t live_bytes() const noexcept MILLPOND_HEAP_LOCKED;
   /// Always, once a stream that keeps its frees has called: nothing else gets its memory back.
   [[nodiscard]] bool may_wait_for_device() const noexcept MILLPOND_HEAP_LOCKED {

@@ -74,7 +74,8 @@ void refill::keep_flushed(range_list& safe) {
   stream_cache* const cache = call_.cache();
   size_bins const& central = heap_.free_list().in_zone(wanted_.shape.zone);
   bool takes_all = context_.flushes.streams_take_turns(heap_.deferred().fenced_bytes() != 0) &&
-                   cache != nullptr && !call_.keeps_frees() && central.count() + safe.count() <= most_ranges;
+                   cache != nullptr && !call_.keeps_frees() &&
+                   central.count() + safe.count() <= most_ranges;
   if (takes_all) {
     cache->assume_locked();
     takes_all = cache->has_freed() && (central.bytes() + safe.bytes()) / most_times_its_need <=

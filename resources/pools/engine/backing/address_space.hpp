@@ -64,7 +64,9 @@ class address_space : non_copyable {
   void retire(retirement old) noexcept;
   /// What a framework's stream retires stays mapped until a wait for the device, which may never
   /// come. This bounds the addresses that it takes.
-  [[nodiscard]] bool has_room_to_retire() const noexcept { return retired_.unfenced_bytes() < limit_; }
+  [[nodiscard]] bool has_room_to_retire() const noexcept {
+    return retired_.unfenced_bytes() < limit_;
+  }
   /// Unmaps the retired ranges that no work can use any more.
   void collect_retired();
 
