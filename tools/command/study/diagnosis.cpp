@@ -55,8 +55,13 @@ bool is_slight(std::size_t bytes, capacity const& room) { return bytes <= room.n
 bool may_be_to_blame(log_script const& script, capacity const& room,
                      std::vector<pile> const& piles) {
   std::size_t const bytes = sum_of(piles, most_bytes);
-  bool const has_lost_memory = room.earlier_peak() > room.at_most();
-  if (bytes == 0 || room.need() > room.at_most() + bytes || has_lost_memory) return false;
+  if (bytes == 0 || room.need() > room.at_most() + bytes) return false;
+  // Growth does not explain why less could be had than before.
+  if (room.earlier_peak() > room.at_most()) return false;
+  if (piles.front().evidence == pile_evidence::few_rounds &&
+      room.earlier_peak() > room.need() + room.need() / 8) {
+    return false;
+  }
   bool const would_make_room = room.need() > room.at_most() || bytes >= room.request() / 2;
   return other_change(script, room, piles) < 2 * bytes ||
          (would_make_room && !is_slight(bytes, room));
