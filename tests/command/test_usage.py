@@ -94,6 +94,10 @@ class Usage(CommandTest):
         self.assertIn("max", [option["name"] for option in layers["pool"]["options"]])
         self.assertIn("auto_flush", self.run_command("resources").stdout)
 
+    def test_replay_says_nothing_of_a_stack_that_is_set_for_programs(self):
+        done = self.run_command("replay", LOG, MILLPOND_RESOURCE="cuda")
+        self.assertNotIn("MILLPOND_RESOURCE", done.stderr)
+
     def test_info_shows_the_stack_and_leaves_its_log_alone(self):
         log = self.file("precious")
         settings = {

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include <cstdio>
+#include <cstdlib>
 #include <exception>
 #include <map>
 #include <string>
@@ -140,6 +141,11 @@ class command_line {
 }  // namespace millpond::command
 
 int main(int count, char** words) {
+  // These are for the programs that it studies, so it is no surprise that it does not use them.
+  std::atexit([] {
+    unsetenv("MILLPOND_RESOURCE");
+    unsetenv("MILLPOND_ADAPTORS");
+  });
   try {
     return millpond::command::command_line{}.run(count, words);
   } catch (std::exception const& error) {

@@ -15,6 +15,7 @@ using namespace millpond::literals;
 namespace {
 
 std::vector<void*> forgotten;
+void* volatile never_deleted = nullptr;  // LeakSanitizer can still reach it
 
 [[gnu::always_inline]] inline void inlined_step(std::size_t bytes) {
   forgotten.push_back(millpond::current_device_resource().allocate({}, bytes));  // in inlined_step
@@ -55,7 +56,7 @@ int main(int /*argc*/, char** argv) {
   if (task == "only_links") return 0;
   if (task == "own_stack") return millpond::make_resource("pool").describe().empty() ? 1 : 0;
   if (task == "installs") millpond::set_current_device_resource(millpond::make_resource("pool"));
-  if (task == "leak_pinned") forgotten.push_back(new millpond::pinned_vector<char>(300));
+  if (task == "leak_pinned") never_deleted = new millpond::pinned_vector<char>(300);
   if (task == "leak_and_return") {
     load_batches();
     std::fputs("still buffered at exit", stdout);
