@@ -180,7 +180,7 @@ TEST_F(device_resource, works_while_the_process_exits) {
     }
     void* block = nullptr;
   };
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  ::testing::GTEST_FLAG(death_test_style) = "threadsafe";
   EXPECT_EXIT(
       {
         static late_user user;

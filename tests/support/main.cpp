@@ -34,9 +34,9 @@ int main(int argc, char** argv) {
   // Streams that share a hardware queue would wait behind each other's stalls.
   setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
   // CUDA does not work in the child of a fork.
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  ::testing::GTEST_FLAG(death_test_style) = "threadsafe";
   testing::InitGoogleMock(&argc, argv);
-  if (GTEST_FLAG_GET(list_tests)) return RUN_ALL_TESTS();
+  if (::testing::GTEST_FLAG(list_tests)) return RUN_ALL_TESTS();
 
   try {
     millpond::test::prepare_device();

@@ -50,7 +50,7 @@ TEST(Plain, FailsOverItsPeak) {
 TEST(Plain, PassesAtItsPeak) { MILLPOND_EXPECT_PEAK_AT_MOST(1_MiB, block const only{1_MiB}); }
 
 TEST(Plain, PassesWithAChildThatExits) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  ::testing::GTEST_FLAG(death_test_style) = "threadsafe";
   EXPECT_EXIT((forget(new block{8}), std::exit(3)), testing::ExitedWithCode(3), "");
 }
 
