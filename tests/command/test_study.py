@@ -96,7 +96,7 @@ class Tune(CommandTest):
     def test_no_stack_gets_more_than_the_logs_own_device_had(self):
         log = steady_log()
         log.fail(700 * MIB, Reserved=512 * MIB, DeviceFree=470 * MIB, DeviceTotal=GIB)
-        found = self.json("tune", self.file(log))
+        found = self.json("tune", self.file(log), "--device", "simulated")
         self.assertEqual(found["device_memory_bytes"], GIB)
         advised = found["recommended"]
         self.assertTrue(advised["retries"][0]["succeeds"])
