@@ -11,6 +11,7 @@
 #include "ordering/identity.hpp"
 
 #include <millpond/config/device_resource.hpp>
+#include <millpond/containers/detail/work_queue.hpp>
 #include <millpond/core/device_wait.hpp>
 #include <millpond/core/errors.hpp>
 #include <millpond/driver/device.hpp>
@@ -135,6 +136,17 @@ void free_slowly(void* block, stream_ref stream) {
   return block == nullptr ? MILLPOND_SUCCESS : status_of([&] { free_slowly(block, stream); });
 }
 
+/// As `cudaFreeAsync` is, a free on the legacy stream must be a point that every blocking stream's
+/// work comes before or after. Returns the stream to free on.
+[[gnu::noinline]] stream_ref order_blocking_streams() noexcept {
+  stream_ref stream = stream_ref::legacy();
+  if (is_forked_child) return stream;
+  attempt([&] {
+    if (!work_queue{stream, any_device}.follow_blocking_streams()) stream = all_streams(any_device);
+  });
+  return stream;
+}
+
 void wait_for_device_of(layer const& stack) {
   try {
     wait_for_device(stack.device() != any_device ? stack.device() : current_device());
@@ -178,18 +190,20 @@ millpond_status millpond_free(void* block) {
 }
 
 millpond_status millpond_free_async(void* block, cudaStream_t stream) {
+  stream_ref on = stream_in(stream);
+  if (on.is_legacy() && block != nullptr) on = order_blocking_streams();
   thread_stack& own = own_stack();
   if (may_go_straight(own, own.use.lasts_for) &&
       listed_block_count.load(std::memory_order_relaxed) == 0) [[likely]] {
     own.is_busy = true;
-    bool const is_freed = own.use.stack->deallocate_unsized(stream_in(stream), block);
+    bool const is_freed = own.use.stack->deallocate_unsized(on, block);
     own.is_busy = false;
     if (is_freed) [[likely]] {
       --own.use.blocks;
       return MILLPOND_SUCCESS;
     }
   }
-  return free_async_slowly(block, stream_in(stream));
+  return free_async_slowly(block, on);
 }
 
 millpond_status millpond_record_use(void* block, cudaStream_t stream) {

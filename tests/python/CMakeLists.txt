@@ -16,6 +16,8 @@ foreach(file IN LISTS files)
   if(name MATCHES "^(torch|cupy|numba|rmm|cuda_core|warp)")
     string(REGEX REPLACE "_test$" "" name ${name})
     millpond_add_gpu_test(python_${name} with_gpu ${pytest} ${file})
+    # The frameworks are optional, and pytest fails if it skips a whole file.
+    set_property(TEST gpu.python_${name} PROPERTY SKIP_REGULAR_EXPRESSION "collected 0 items / 1 skipped")
   else()
     list(APPEND package_tests ${file})
   endif()

@@ -21,5 +21,10 @@ def test_is_whole_and_has_one_library():
     package = Path(millpond.__file__).parent.resolve()
     assert package.is_relative_to(Path(sys.prefix).resolve())
     assert list(package.rglob("libmillpond*")) == [millpond.library_path()]
-    for name in ("py.typed", "_core.pyi", "rmm/resource.cpp", "torch/shim/allocator.cpp"):
+    for name in (
+        "py.typed",
+        "_core.pyi",
+        "rmm/resource.cpp",
+        "torch/shim/allocator.cpp",
+    ):
         assert (package / name).is_file()
