@@ -112,6 +112,8 @@ def main():
     parser.add_argument("--command", default=os.getenv("MILLPOND_COMMAND", "millpond"))
     parser.add_argument("--keep", type=Path, help="a folder for the records that fail")
     given = parser.parse_args()
+    if given.keep:
+        given.keep.mkdir(parents=True, exist_ok=True)
     outcomes, failures = Counter(), 0
     for seed in range(given.first_seed, given.first_seed + given.count):
         case = Case(seed)
