@@ -3,8 +3,7 @@
 #include "block.hpp"
 #include "block_sharing.hpp"
 #include "device_state.hpp"
-#include "history.hpp"
-#include "native_features.hpp"
+#include "history_features.hpp"
 #include "received_blocks.hpp"
 
 #include <millpond/core/attempt.hpp>
@@ -29,9 +28,9 @@ using c10::DeviceIndex;
 void delete_block(void* data) noexcept;
 
 /// PyTorch's CUDA allocator, on the resource of each device.
-class allocator final : public native_features {
+class allocator final : public history_features {
  public:
-  using native_features::native_features;
+  using history_features::history_features;
 
   std::string name() override { return "millpond"; }
   bool initialized() override { return is_ready_; }
@@ -78,8 +77,8 @@ class allocator final : public native_features {
     std::unique_ptr<block> const freed = blocks_.take(data);
     if (!freed) return native().raw_delete(data);
     if (freed->share_token != 0) server_.withdraw(*freed);
-    if (history_.is_on()) [[unlikely]] {
-      detail::attempt([&] { history_.note_freed(*freed); });
+    if (calls().is_on()) [[unlikely]] {
+      detail::attempt([&] { calls().note_freed(*freed); });
     }
     on(freed->memory.stream.device_index()).deallocate(*freed);
   }
@@ -221,38 +220,6 @@ class allocator final : public native_features {
     return ticket ? received_.open(*ticket) : native().getIpcDevPtr(std::move(handle));
   }
 
-  bool isHistoryEnabled() override { return history_.is_on(); }
-#if MILLPOND_TORCH_MINOR >= 11
-  void recordHistory(bool enabled, torch_api::CreateContextFn recorder, std::size_t entries,
-                     torch_api::RecordContext when, bool clears,
-                     std::vector<std::string> const& skipped) override {
-    native().recordHistory(enabled, recorder, entries, when, clears, skipped);
-    history_.configure({enabled, when, entries, skipped}, clears);
-  }
-#else
-  void recordHistory(bool enabled, torch_api::CreateContextFn recorder, std::size_t entries,
-                     torch_api::RecordContext when, bool clears) override {
-    native().recordHistory(enabled, recorder, entries, when, clears);
-    history_.configure({enabled, when, entries, {}}, clears);
-  }
-#endif
-  void pushCompileContext(std::string& context) override {
-    native().pushCompileContext(context);
-    history::compile_contexts.push_back(std::make_shared<std::string>(context));
-  }
-  void popCompileContext() override {
-    native().popCompileContext();
-    if (!history::compile_contexts.empty()) history::compile_contexts.pop_back();
-  }
-#if MILLPOND_TORCH_MINOR >= 10
-  void setUserMetadata(std::string const& metadata) override {
-    native().setUserMetadata(metadata);
-    history::user_metadata = std::make_shared<std::string>(metadata);
-  }
-  std::string getUserMetadata() override {
-    return history::user_metadata ? *history::user_metadata : std::string{};
-  }
-#endif
 #if MILLPOND_TORCH_MINOR >= 14
   bool supportsUserMetadata() override { return true; }
   void annotateMemory(void const* data, std::string const& metadata) override {
@@ -260,10 +227,9 @@ class allocator final : public native_features {
     if (found == nullptr) return native().annotateMemory(data, metadata);
     snapshot_row row = snapshot_row::of(row_kind::annotate, *found);
     row.user_metadata = std::make_shared<std::string>(metadata);
-    if (history_.is_on()) history_.note(std::move(row));
+    if (calls().is_on()) calls().note(std::move(row));
   }
 #endif
-  void choose_frames(call_stack::frames_of wanted) noexcept { history_.choose_frames(wanted); }
 
   [[nodiscard]] std::vector<snapshot_row> snapshot_rows(bool with_history) {
     std::vector<snapshot_row> rows;
@@ -274,11 +240,11 @@ class allocator final : public native_features {
       for (auto const idle : on(device).idle_ranges()) {
         rows.push_back({row_kind::idle_range, device, idle.data(), idle.size()});
       }
-      if (history_.is_on() && on(device).is_used()) {
-        history_.note({row_kind::snapshot, device, nullptr, 0, on(device).books.allocated()});
+      if (calls().is_on() && on(device).is_used()) {
+        calls().note({row_kind::snapshot, device, nullptr, 0, on(device).books.allocated()});
       }
     }
-    if (with_history) history_.copy_to(rows);
+    if (with_history) calls().copy_to(rows);
     return rows;
   }
 
@@ -315,8 +281,8 @@ class allocator final : public native_features {
   void* enter(std::unique_ptr<block> added) {
     void* const data = added->memory.data;
     try {
-      if (history_.is_on()) [[unlikely]] {
-        history_.note_allocated(*added);
+      if (calls().is_on()) [[unlikely]] {
+        calls().note_allocated(*added);
       }
       blocks_.add(added);
     } catch (...) {
@@ -383,8 +349,8 @@ class allocator final : public native_features {
     std::size_t const free = available_device_memory(device).free;
     accounts& books = on(device).books;
     books.note_out_of_memory(bytes);
-    if (history_.is_on()) {
-      history_.note({row_kind::oom, device, nullptr, free, bytes, stream.stream()});
+    if (calls().is_on()) {
+      calls().note({row_kind::oom, device, nullptr, free, bytes, stream.stream()});
     }
     std::unique_lock lock{mutex_};
     std::vector const observers = observers_;
@@ -408,7 +374,6 @@ class allocator final : public native_features {
   block_table blocks_;
   block_server server_;
   received_blocks received_;
-  history history_;
   std::mutex mutex_;
   std::vector<torch_api::OutOfMemoryObserver> observers_;
 };
