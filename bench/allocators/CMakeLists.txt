@@ -11,5 +11,5 @@ endforeach()
 
 if(MILLPOND_BUILD_TESTS)
   millpond_add_simulated_test(bench_allocators bench_allocators
-    "--benchmark_filter=^(logs/gnn_train|least cap/gnn_train|threads|tasks|adaptors, 1).*/millpond raw")
+    "--benchmark_filter=^(logs/gnn_train|least cap/gnn_train|never repeating|survivors/3MiB|addresses|threads|tasks|adaptors, 1).*/millpond raw")
 endif()

@@ -29,12 +29,13 @@ std::string scratch_log_path() {
 
 std::vector<subject> ours(std::string const& description) {
   auto const make = [description](memory_cap cap) {
-    return make_resource(cap ? absl::StrCat(description, "(max=", *cap, ")") : description);
+    return make_tested<any_resource>(
+        make_resource(cap ? absl::StrCat(description, "(max=", *cap, ")") : description));
   };
   return ours(make, description == "pool");
 }
 
-std::vector<subject> ours(std::function<any_resource(memory_cap)> const& make, bool starts_empty) {
+std::vector<subject> ours(decltype(subject::make) const& make, bool starts_empty) {
   auto const on = [&](char const* name, stream_kind streams) {
     return subject{.name = name, .make = make, .starts_empty = starts_empty, .streams = streams};
   };

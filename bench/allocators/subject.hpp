@@ -1,11 +1,13 @@
 #pragma once
 
 #include "allocators/streams.hpp"
+#include "allocators/tested_allocator.hpp"
 
 #include <millpond/core/resource_ref.hpp>
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,13 +17,13 @@ namespace millpond::bench {
 
 using memory_cap = std::optional<std::size_t>;
 
-/// An allocator to measure. Ours and the peers' are all called through a `resource_ref`, so each
-/// pays for one indirect call.
+/// A kind of allocator to measure.
 struct subject {
   std::string name;
   /// Only one that starts empty is given a cap. Its `usage()` then tells the peak reserved.
-  std::function<any_resource(memory_cap)> make;
+  std::function<std::unique_ptr<tested_allocator>(memory_cap)> make;
   bool starts_empty = false;
+  /// It tells streams apart by their handles, which CUDA reuses while a destroyed one still works.
   bool needs_lasting_streams = false;
   stream_kind streams = stream_kind::raw;
 };
@@ -35,7 +37,7 @@ inline constexpr std::size_t fixed_block_size = 1_MiB;
 
 /// A stack of ours, on each of the three kinds of stream. A cap needs the description "pool".
 [[nodiscard]] std::vector<subject> ours(std::string const& description);
-[[nodiscard]] std::vector<subject> ours(std::function<any_resource(memory_cap)> const& make,
+[[nodiscard]] std::vector<subject> ours(decltype(subject::make) const& make,
                                         bool starts_empty = false);
 
 /// The default pool through `millpond_malloc_async` and `millpond_free_async`, on raw streams.

@@ -30,14 +30,14 @@ struct sample {
 };
 
 /// Plays batches until both amounts are reached, or another thread has failed.
-sample play_for(worker& part, resource_ref resource, sample least,
+sample play_for(worker& part, tested_allocator& tested, sample least,
                 std::atomic<bool> const& failed = false) {
   clock::time_point const start = clock::now();
   clock::duration elapsed{};
   clock::duration untimed{};
   std::size_t calls = 0;
   while ((calls < least.calls || elapsed < least.time) && !failed) {
-    batch const played = part.play(resource);
+    batch const played = part.play(tested);
     if (played.calls == 0) std::this_thread::yield();
     calls += played.calls;
     untimed += played.untimed;
@@ -48,14 +48,14 @@ sample play_for(worker& part, resource_ref resource, sample least,
 
 /// A sample is a span of time, which bounds the slow peers. On the simulated device it is a number
 /// of calls, so that callgrind, which is told to count in this function alone, repeats its counts.
-[[gnu::noinline]] std::vector<sample> take_samples(worker& part, resource_ref resource,
+[[gnu::noinline]] std::vector<sample> take_samples(worker& part, tested_allocator& tested,
                                                    std::atomic<bool> const& failed) {
   bool const by_count = device_is_simulated();
   sample const least = by_count ? sample{.calls = 16'384} : sample{.time = 8ms};
   clock::time_point const deadline = clock::now() + (by_count ? 0ms : 80ms);
   std::vector<sample> samples;
   while (samples.size() < 3 || (samples.size() < 5 && clock::now() < deadline)) {
-    samples.push_back(play_for(part, resource, least, failed));
+    samples.push_back(play_for(part, tested, least, failed));
   }
   return samples;
 }
@@ -82,20 +82,20 @@ warm_time combine(std::vector<std::vector<sample>> const& threads) {
 }
 
 struct call_timer {
-  void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) {
+  [[nodiscard]] void* allocate(stream_ref stream, std::size_t bytes) const {
     clock::time_point const start = clock::now();
-    void* const block = timed.allocate(stream, bytes, alignment);
+    void* const address = timed.allocate(stream, bytes);
     times.push_back(nanoseconds{clock::now() - start}.count());
-    return block;
+    return address;
   }
-  void deallocate(stream_ref stream, void* block, std::size_t bytes, std::size_t alignment) {
+  void deallocate(stream_ref stream, void* address, std::size_t bytes) const {
     clock::time_point const start = clock::now();
-    timed.deallocate(stream, block, bytes, alignment);
+    timed.deallocate(stream, address, bytes);
     times.push_back(nanoseconds{clock::now() - start}.count());
   }
 
-  resource_ref timed;
-  std::vector<double> times;
+  tested_allocator& timed;
+  std::vector<double>& times;
 };
 
 }  // namespace
@@ -107,18 +107,18 @@ bool can_run(subject const& allocator, load const& work) {
 
 trial::trial(subject const& allocator, load const& work, memory_cap cap)
     : workers_{work.make_workers(allocator.streams)},
-      resource_{allocator.make(cap)},
+      tested_{allocator.make(cap)},
       warm_up_calls_{work.warm_up_calls},
       grows_for_long_{work.grows_for_long} {}
 
 trial::~trial() {
-  for (auto const& part : workers_) part->release(resource_);
+  for (auto const& part : workers_) part->release(*tested_);
 }
 
 warm_time trial::time_warm_calls() {
   bool const needs_preparing = !std::exchange(is_prepared_, true);
   sample warm_up = grows_for_long_ ? long_warm_up() : sample{};
-  warm_up.calls = std::max(warm_up.calls, warm_up_calls_ - std::min(warm_up_calls_, calls_made_));
+  warm_up.calls = std::max(warm_up.calls, warm_up_calls_);
   std::latch all_warm{std::ssize(workers_)};
   std::atomic<bool> failed = false;
 
@@ -127,11 +127,11 @@ warm_time trial::time_warm_calls() {
     {
       absl::Cleanup const arrive = [&] { all_warm.count_down(); };
       set_current_device(device);
-      if (needs_preparing) part.prepare(resource_);
-      play_for(part, resource_, warm_up, failed);
+      if (needs_preparing) part.prepare(*tested_);
+      play_for(part, *tested_, warm_up, failed);
     }
     all_warm.wait();
-    std::vector<sample> samples = take_samples(part, resource_, failed);
+    std::vector<sample> samples = take_samples(part, *tested_, failed);
     std::move(stop_the_others).Cancel();
     return samples;
   };
@@ -147,21 +147,20 @@ warm_time trial::time_warm_calls() {
 }
 
 void trial::prepare() {
-  if (!std::exchange(is_prepared_, true)) workers_.front()->prepare(resource_);
+  if (!std::exchange(is_prepared_, true)) workers_.front()->prepare(*tested_);
 }
 
-double trial::time_one_batch() {
+double trial::time_next(std::size_t calls) {
   prepare();
-  sample const played = play_for(*workers_.front(), resource_, {.calls = 1});
-  calls_made_ += played.calls;
-  return played.ns_per_call();
+  return play_for(*workers_.front(), *tested_, {.calls = calls}).ns_per_call();
 }
 
 double trial::time_slow_calls(double fraction) {
   prepare();
-  call_timer timer{resource_};
+  std::vector<double> times;
+  called_directly<call_timer> timer{*tested_, times};
   play_for(*workers_.front(), timer, {.calls = 30'000});
-  return quantile(std::move(timer.times), fraction);
+  return quantile(std::move(times), fraction);
 }
 
 }  // namespace millpond::bench

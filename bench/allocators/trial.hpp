@@ -29,20 +29,19 @@ class trial {
   // These are for a load of one worker.
 
   void prepare();
-  /// The mean over the next batch, which on a new trial of a log is the first pass.
-  [[nodiscard]] double time_one_batch();
+  /// The mean over the next batch, which for a log is one pass; or over batches of `calls` in all.
+  double time_next(std::size_t calls = 1);
   /// Times each call by itself, so the figure includes one reading of the clock.
   [[nodiscard]] double time_slow_calls(double fraction);
 
-  [[nodiscard]] std::size_t peak_reserved() const { return resource_.usage().peak_reserved; }
+  [[nodiscard]] std::size_t peak_reserved() const { return tested_->usage().peak_reserved; }
 
  private:
   crew workers_;
-  any_resource resource_;
+  std::unique_ptr<tested_allocator> tested_;
   std::size_t warm_up_calls_;
   bool grows_for_long_;
   bool is_prepared_ = false;
-  std::size_t calls_made_ = 0;
 };
 
 }  // namespace millpond::bench

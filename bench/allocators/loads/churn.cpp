@@ -22,8 +22,7 @@ script churn_script(churn const& shape, std::size_t seed) {
 
   script result{.slots = shape.live};
   for (std::uint32_t slot = 0; slot < shape.live; ++slot) result.setup.push_back(allocation(slot));
-  // Long enough that no cache of sizes can learn it.
-  std::size_t const length = std::max<std::size_t>(1U << 17U, std::bit_ceil(2 * shape.live));
+  std::size_t const length = std::bit_ceil(std::max(shape.calls, 2 * shape.live));
   while (result.cycle.size() < length) {
     std::uint32_t const slot = below(shape.live);
     result.cycle.push_back({0, slot, stream_of(slot + 1)});

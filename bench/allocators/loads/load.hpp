@@ -1,8 +1,9 @@
 #pragma once
 
 #include "allocators/streams.hpp"
+#include "allocators/tested_allocator.hpp"
 
-#include <millpond/core/resource_ref.hpp>
+#include <millpond/core/units.hpp>
 
 #include <chrono>
 #include <cstddef>
@@ -20,17 +21,17 @@ struct batch {
   clock::duration untimed{};
 };
 
-/// One thread's part in a load. It owns its streams, and so must outlive the resource.
+/// One thread's part in a load. It owns its streams, and so must outlive the allocator.
 class worker {
  public:
   virtual ~worker() = default;
 
   /// Allocates what is live when the timing starts.
-  virtual void prepare(resource_ref /*resource*/) {}
+  virtual void prepare(tested_allocator& /*tested*/) {}
   /// Makes the next calls: enough of them to hide the cost of reading a clock.
-  virtual batch play(resource_ref resource) = 0;
+  virtual batch play(tested_allocator& tested) = 0;
   /// Frees what is live, after an exception too. No other worker is running.
-  virtual void release(resource_ref /*resource*/) noexcept {}
+  virtual void release(tested_allocator& /*tested*/) {}
 };
 
 using crew = std::vector<std::unique_ptr<worker>>;
@@ -56,6 +57,8 @@ struct churn {
   std::size_t threads = 1;
   std::size_t streams = 1;  ///< In each thread. A block is freed on the one after its own.
   bool threads_share_streams = false;
+  /// After so many it repeats. That is too long for a cache of sizes to learn.
+  std::size_t calls = std::size_t{1} << 17U;
 };
 [[nodiscard]] load churn_load(std::string name, churn const& shape);
 
@@ -78,5 +81,7 @@ struct log_load : load {
 };
 /// The logs in the folder `MILLPOND_BENCH_LOGS`, or the bundled ones. Each is read on first use.
 [[nodiscard]] std::vector<log_load> log_loads();
+/// Generated programs, in the form of logs.
+[[nodiscard]] std::vector<log_load> long_runs();
 
 }  // namespace millpond::bench

@@ -4,62 +4,27 @@
 
 #include <cstdlib>
 #include <filesystem>
-#include <optional>
 #include <set>
 #include <utility>
 
 namespace millpond::bench {
 namespace {
 
-struct recording {
-  std::shared_ptr<script const> calls;
-  std::size_t streams;
-  std::size_t peak_live_bytes;
-};
-
 recording read_recording(std::filesystem::path const& path) {
   detail::log_script const log = detail::read_log(path);
-  script result{.slots = log.slots};
-  std::vector<std::optional<call>> pending_frees(log.slots);
+  script_writer writer;
+  std::vector<std::uint32_t> slots(log.slots);
   for (detail::step const& step : log.steps) {
-    call const free{0, step.slot, step.stream};
     if (step.kind == detail::step_kind::allocate) {
-      result.cycle.push_back({step.bytes, step.slot, step.stream});
-      pending_frees[step.slot] = free;
+      slots[step.slot] = writer.allocate(step.bytes, step.stream);
     } else if (step.kind == detail::step_kind::free) {
-      result.cycle.push_back(free);
-      pending_frees[step.slot].reset();
+      writer.free(slots[step.slot], step.stream);
     }
   }
-  for (std::optional<call> const& free : pending_frees) {
-    if (free) result.cycle.push_back(*free);
+  if (writer.so_far().cycle.empty()) {
+    throw std::invalid_argument{path.string() + " allocates nothing"};
   }
-  if (result.cycle.empty()) throw std::invalid_argument{path.string() + " allocates nothing"};
-  result.calls_per_batch = result.cycle.size();
-  return {std::make_shared<script>(std::move(result)), log.streams.size(), log.peak_live_bytes};
-}
-
-log_load load_of(std::filesystem::path const& path, std::string group) {
-  auto const read = [path, kept = std::make_shared<std::optional<recording>>()] {
-    if (!*kept) *kept = read_recording(path);
-    return **kept;
-  };
-  // As in a program that uses the default stream, any further streams are its own.
-  auto const make_workers = [read](stream_kind kind) {
-    recording const log = read();
-    auto streams =
-        make_streams(kind == stream_kind::legacy ? stream_kind::owned : kind, log.streams);
-    streams.front() = make_stream(kind);
-    crew workers;
-    workers.push_back(make_player(log.calls, streams));
-    return workers;
-  };
-  return {{.name = path.stem().stem(),
-           .make_workers = make_workers,
-           .warm_up_calls = 1,
-           .allows_default_stream = true},
-          [read] { return read().peak_live_bytes; },
-          std::move(group)};
+  return std::move(writer).finish();
 }
 
 }  // namespace
@@ -76,7 +41,10 @@ std::vector<log_load> log_loads() {
   }
   std::vector<log_load> loads;
   loads.reserve(files.size());
-  for (auto const& [group, path] : files) loads.push_back(load_of(path, group));
+  for (auto const& [group, path] : files) {
+    loads.push_back(
+        recorded_load(path.stem().stem(), group, [file = path] { return read_recording(file); }));
+  }
   return loads;
 }
 

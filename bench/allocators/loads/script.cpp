@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -13,46 +14,22 @@ class player final : public worker {
   player(std::shared_ptr<script const> calls, std::vector<shared_stream> streams)
       : script_{std::move(calls)}, streams_{std::move(streams)}, blocks_(script_->slots) {}
 
-  void prepare(resource_ref resource) override { make_calls(resource, script_->setup); }
+  void prepare(tested_allocator& tested) override {
+    tested.make_calls(script_->setup, streams_, blocks_);
+  }
 
-  batch play(resource_ref resource) override {
-    make_calls(resource, std::span{script_->cycle}.subspan(next_, script_->calls_per_batch));
+  batch play(tested_allocator& tested) override {
+    tested.make_calls(std::span{script_->cycle}.subspan(next_, script_->calls_per_batch), streams_,
+                      blocks_);
     next_ = (next_ + script_->calls_per_batch) % script_->cycle.size();
     return {script_->calls_per_batch};
   }
 
-  void release(resource_ref resource) noexcept override {
-    for (block& held : blocks_) {
-      if (held.bytes != 0) free(resource, streams_.front().ref, held);
-    }
+  void release(tested_allocator& tested) override {
+    tested.free_all(streams_.front().ref, blocks_);
   }
 
  private:
-  struct block {
-    void* address = nullptr;
-    std::size_t bytes = 0;
-  };
-
-  static void free(resource_ref const& resource, stream_ref stream, block& held) noexcept {
-    resource.deallocate(stream, held.address, std::exchange(held.bytes, 0));
-  }
-
-  void make_calls(resource_ref resource, std::span<call const> calls) {
-    constexpr std::size_t ahead = 8;
-    for (std::size_t i = 0; i < calls.size(); ++i) {
-      // Among many blocks, the player's own cache misses would count as the allocator's.
-      __builtin_prefetch(&blocks_[calls[std::min(i + ahead, calls.size() - 1)].slot]);
-      call const& next = calls[i];
-      block& held = blocks_[next.slot];
-      stream_ref const stream = streams_[next.stream].ref;
-      if (next.bytes != 0) {
-        held = {resource.allocate(stream, next.bytes), next.bytes};
-      } else {
-        free(resource, stream, held);
-      }
-    }
-  }
-
   std::shared_ptr<script const> script_;
   std::vector<shared_stream> streams_;
   std::vector<block> blocks_;
@@ -60,6 +37,56 @@ class player final : public worker {
 };
 
 }  // namespace
+
+std::uint32_t script_writer::allocate(std::size_t bytes, std::uint32_t stream) {
+  if (empty_slots_.empty()) {
+    empty_slots_.push_back(static_cast<std::uint32_t>(script_.slots++));
+    allocations_.emplace_back();
+  }
+  std::uint32_t const slot = empty_slots_.back();
+  empty_slots_.pop_back();
+  allocations_[slot] = script_.cycle.emplace_back(call{bytes, slot, stream});
+  streams_ = std::max<std::size_t>(streams_, stream + 1);
+  live_bytes_ += bytes;
+  peak_live_bytes_ = std::max(peak_live_bytes_, live_bytes_);
+  return slot;
+}
+
+void script_writer::free(std::uint32_t slot, std::uint32_t stream) {
+  script_.cycle.push_back({0, slot, stream});
+  streams_ = std::max<std::size_t>(streams_, stream + 1);
+  live_bytes_ -= std::exchange(allocations_[slot].bytes, 0);
+  empty_slots_.push_back(slot);
+}
+
+recording script_writer::finish() && {
+  for (call const& left : allocations_) {
+    if (left.bytes != 0) free(left.slot, left.stream);
+  }
+  script_.calls_per_batch = script_.cycle.size();
+  return {std::make_shared<script>(std::move(script_)), streams_, peak_live_bytes_};
+}
+
+log_load recorded_load(std::string name, std::string group,
+                       std::function<recording()> const& make) {
+  auto const read = [make, kept = std::make_shared<std::optional<recording>>()] {
+    if (!*kept) *kept = make();
+    return **kept;
+  };
+  // As in a program that uses the default stream, any further streams are its own.
+  auto const make_workers = [read](stream_kind kind) {
+    recording const log = read();
+    auto streams =
+        make_streams(kind == stream_kind::legacy ? stream_kind::owned : kind, log.streams);
+    streams.front() = make_stream(kind);
+    crew workers;
+    workers.push_back(make_player(log.calls, streams));
+    return workers;
+  };
+  return {{.name = std::move(name), .make_workers = make_workers, .allows_default_stream = true},
+          [read] { return read().peak_live_bytes; },
+          std::move(group)};
+}
 
 std::unique_ptr<worker> make_player(std::shared_ptr<script const> calls,
                                     std::vector<shared_stream> const& streams) {
@@ -72,8 +99,8 @@ std::vector<shared_stream> make_streams(stream_kind kind, std::size_t count) {
   return streams;
 }
 
-std::size_t random_size(std::mt19937& random, std::size_t largest) {
-  std::uniform_real_distribution<double> exponent{8, std::log2(largest)};
+std::size_t random_size(std::mt19937& random, std::size_t largest, std::size_t smallest) {
+  std::uniform_real_distribution<double> exponent{std::log2(smallest), std::log2(largest)};
   return static_cast<std::size_t>(std::exp2(exponent(random)));
 }
 

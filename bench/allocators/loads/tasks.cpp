@@ -12,41 +12,32 @@ namespace millpond::bench {
 namespace {
 
 /// Blocks that are allocated together and freed together.
-class parcel {
- public:
-  static constexpr std::size_t blocks = 16;
+constexpr std::uint32_t parcel_size = 16;
+using parcel = std::array<block, parcel_size>;
 
-  void fill(resource_ref resource, stream_ref stream, std::span<std::size_t const> sizes) {
-    for (sizes_ = sizes; count_ < blocks; ++count_) {
-      addresses_[count_] = resource.allocate(stream, sizes_[count_]);
+constexpr std::array<call, parcel_size> parcel_frees = [] {
+  std::array<call, parcel_size> frees{};
+  for (std::uint32_t slot = 0; slot < parcel_size; ++slot) frees[slot] = {0, slot};
+  return frees;
+}();
+
+/// The calls that fill one parcel after another, with blocks of up to 1 MiB.
+class parcel_allocations {
+ public:
+  explicit parcel_allocations(std::size_t seed) {
+    std::mt19937 random{seed};
+    for (std::uint32_t count = 0; count < 1024 * parcel_size; ++count) {
+      calls_.push_back({random_size(random, 1_MiB), count % parcel_size});
     }
   }
-  void empty(resource_ref resource, stream_ref stream) noexcept {
-    for (std::size_t i = 0; i < count_; ++i) resource.deallocate(stream, addresses_[i], sizes_[i]);
-    count_ = 0;
+
+  std::span<call const> next() {
+    next_ = (next_ + parcel_size) % calls_.size();
+    return std::span{calls_}.subspan(next_, parcel_size);
   }
 
  private:
-  std::array<void*, blocks> addresses_{};
-  std::span<std::size_t const> sizes_;
-  std::size_t count_ = 0;
-};
-
-/// Sizes for one parcel after another, up to 1 MiB.
-class parcel_sizes {
- public:
-  explicit parcel_sizes(std::size_t seed) : sizes_(1024 * parcel::blocks) {
-    std::mt19937 random{seed};
-    for (std::size_t& size : sizes_) size = random_size(random, 1_MiB);
-  }
-
-  std::span<std::size_t const> next() {
-    next_ = (next_ + parcel::blocks) % sizes_.size();
-    return std::span{sizes_}.subspan(next_, parcel::blocks);
-  }
-
- private:
-  std::vector<std::size_t> sizes_;
+  std::vector<call> calls_;
   std::size_t next_ = 0;
 };
 
@@ -60,24 +51,25 @@ struct conveyor {
 class producer final : public worker {
  public:
   producer(std::shared_ptr<conveyor> belt, stream_kind kind, std::size_t seed)
-      : belt_{std::move(belt)}, stream_{make_stream(kind)}, sizes_{seed} {}
+      : belt_{std::move(belt)}, stream_{make_stream(kind)}, allocations_{seed} {}
 
-  batch play(resource_ref resource) override {
+  batch play(tested_allocator& tested) override {
     std::size_t const next = belt_->filled.load(std::memory_order_relaxed);
     if (next - belt_->emptied.load(std::memory_order_acquire) == belt_->parcels.size()) return {};
-    belt_->parcels[next % belt_->parcels.size()].fill(resource, stream_.ref, sizes_.next());
+    tested.make_calls(allocations_.next(), {&stream_, 1},
+                      belt_->parcels[next % belt_->parcels.size()]);
     belt_->filled.store(next + 1, std::memory_order_release);
-    return {parcel::blocks};
+    return {parcel_size};
   }
 
-  void release(resource_ref resource) noexcept override {
-    for (parcel& left : belt_->parcels) left.empty(resource, stream_.ref);
+  void release(tested_allocator& tested) override {
+    for (parcel& left : belt_->parcels) tested.free_all(stream_.ref, left);
   }
 
  private:
   std::shared_ptr<conveyor> belt_;
   shared_stream stream_;
-  parcel_sizes sizes_;
+  parcel_allocations allocations_;
 };
 
 class consumer final : public worker {
@@ -85,12 +77,12 @@ class consumer final : public worker {
   consumer(std::shared_ptr<conveyor> belt, stream_kind kind)
       : belt_{std::move(belt)}, stream_{make_stream(kind)} {}
 
-  batch play(resource_ref resource) override {
+  batch play(tested_allocator& tested) override {
     std::size_t const next = belt_->emptied.load(std::memory_order_relaxed);
     if (next == belt_->filled.load(std::memory_order_acquire)) return {};
-    belt_->parcels[next % belt_->parcels.size()].empty(resource, stream_.ref);
+    tested.make_calls(parcel_frees, {&stream_, 1}, belt_->parcels[next % belt_->parcels.size()]);
     belt_->emptied.store(next + 1, std::memory_order_release);
-    return {parcel::blocks};
+    return {parcel_size};
   }
 
  private:
@@ -103,27 +95,26 @@ class task_runner final : public worker {
   task_runner(stream_kind kind, bool time_the_streams)
       : kind_{kind}, time_the_streams_{time_the_streams} {}
 
-  batch play(resource_ref resource) override {
+  batch play(tested_allocator& tested) override {
     clock::time_point const start = clock::now();
-    clock::duration const in_calls = run_task(resource, make_stream(kind_));
+    clock::duration const in_calls = run_task(tested, make_stream(kind_));
     clock::duration const on_stream = clock::now() - start - in_calls;
-    return {2 * parcel::blocks, time_the_streams_ ? clock::duration{} : on_stream};
+    return {std::size_t{2} * parcel_size, time_the_streams_ ? clock::duration{} : on_stream};
   }
 
  private:
-  clock::duration run_task(resource_ref resource, shared_stream const& stream) {
+  clock::duration run_task(tested_allocator& tested, shared_stream const& stream) {
     clock::time_point const start = clock::now();
-    {
-      parcel blocks;
-      absl::Cleanup const empty = [&] { blocks.empty(resource, stream.ref); };
-      blocks.fill(resource, stream.ref, sizes_.next());
-    }
+    parcel blocks;
+    absl::Cleanup const after_a_failure = [&] { tested.free_all(stream.ref, blocks); };
+    tested.make_calls(allocations_.next(), {&stream, 1}, blocks);
+    tested.make_calls(parcel_frees, {&stream, 1}, blocks);
     return clock::now() - start;
   }
 
   stream_kind kind_;
   bool time_the_streams_;
-  parcel_sizes sizes_{0};
+  parcel_allocations allocations_{0};
 };
 
 }  // namespace

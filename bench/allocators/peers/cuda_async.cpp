@@ -31,29 +31,34 @@ class driver_pool {
     cudaMemPoolDestroy(pool_);
   }
 
-  void* allocate(stream_ref stream, std::size_t bytes, std::size_t /*alignment*/) {
-    void* block = nullptr;
-    check(cudaMallocFromPoolAsync(&block, bytes, pool_, stream));
-    return block;
+  void* allocate(stream_ref stream, std::size_t bytes) {
+    void* address = nullptr;
+    check(cudaMallocFromPoolAsync(&address, bytes, pool_, stream));
+    return address;
   }
-  static void deallocate(stream_ref stream, void* block, std::size_t /*bytes*/,
-                         std::size_t /*alignment*/) {
-    check(cudaFreeAsync(block, stream));
+  static void deallocate(stream_ref stream, void* address, std::size_t /*bytes*/) {
+    check(cudaFreeAsync(address, stream));
   }
 
+  void trim() { check(cudaMemPoolTrimTo(pool_, 0)); }
   memory_usage usage() {
-    std::uint64_t peak = 0;
-    check(cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrReservedMemHigh, &peak));
-    return {.peak_reserved = peak};
+    return {.reserved = figure(cudaMemPoolAttrReservedMemCurrent),
+            .peak_reserved = figure(cudaMemPoolAttrReservedMemHigh)};
   }
 
  private:
+  std::size_t figure(cudaMemPoolAttr which) {
+    std::uint64_t bytes = 0;
+    check(cudaMemPoolGetAttribute(pool_, which, &bytes));
+    return bytes;
+  }
+
   cudaMemPool_t pool_ = nullptr;
 };
 
 peer_registration const registration{{
     {.name = "cudaMallocAsync",
-     .make = [](memory_cap cap) { return share<driver_pool>(cap); },
+     .make = [](memory_cap cap) { return make_tested<driver_pool>(cap); },
      .starts_empty = true},
 }};
 

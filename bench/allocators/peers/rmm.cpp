@@ -21,17 +21,16 @@ namespace {
 
 namespace mr = rmm::mr;
 
-/// Calls the concrete type, so RMM does not also pay for a `resource_ref` of its own.
 template <class Resource>
-struct direct {
+struct rmm_calls {
   template <class Make>
-  explicit direct(Make const& make) : resource{make()} {}
+  explicit rmm_calls(Make const& make) : resource{make()} {}
 
-  void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) {
-    return resource.allocate(cuda::stream_ref{stream.get()}, bytes, alignment);
+  void* allocate(stream_ref stream, std::size_t bytes) {
+    return resource.allocate(cuda::stream_ref{stream.get()}, bytes, default_alignment);
   }
-  void deallocate(stream_ref stream, void* block, std::size_t bytes, std::size_t alignment) {
-    resource.deallocate(cuda::stream_ref{stream.get()}, block, bytes, alignment);
+  void deallocate(stream_ref stream, void* address, std::size_t bytes) {
+    resource.deallocate(cuda::stream_ref{stream.get()}, address, bytes, default_alignment);
   }
 
   Resource resource;
@@ -39,7 +38,9 @@ struct direct {
 
 template <class Make>
 subject peer(std::string const& layer, Make make) {
-  return {"RMM " + layer, [make](memory_cap) { return share<direct<decltype(make())>>(make); }};
+  return {.name = "RMM " + layer,
+          .make = [make](memory_cap) { return make_tested<rmm_calls<decltype(make())>>(make); },
+          .needs_lasting_streams = layer == "arena"};
 }
 
 mr::pool_memory_resource pool() {

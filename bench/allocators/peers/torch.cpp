@@ -35,19 +35,20 @@ class caching_allocator {
   caching_allocator& operator=(caching_allocator const&) = delete;
   ~caching_allocator() { caching::emptyCache(); }
 
-  static void* allocate(stream_ref stream, std::size_t bytes, std::size_t /*alignment*/) try {
+  static void* allocate(stream_ref stream, std::size_t bytes) try {
     return caching::raw_alloc_with_stream(bytes, stream);
   } catch (c10::OutOfMemoryError const&) {
     throw std::bad_alloc{};
   }
-  static void deallocate(stream_ref /*stream*/, void* block, std::size_t /*bytes*/,
-                         std::size_t /*alignment*/) {
-    caching::raw_delete(block);
+  static void deallocate(stream_ref /*stream*/, void* address, std::size_t /*bytes*/) {
+    caching::raw_delete(address);
   }
 
+  static void trim() { caching::emptyCache(); }
   [[nodiscard]] memory_usage usage() const {
     auto const all_pools = caching::getDeviceStats(device_).reserved_bytes.front();
-    return {.peak_reserved = static_cast<std::size_t>(all_pools.peak)};
+    return {.reserved = static_cast<std::size_t>(all_pools.current),
+            .peak_reserved = static_cast<std::size_t>(all_pools.peak)};
   }
 
  private:
@@ -56,11 +57,11 @@ class caching_allocator {
 
 peer_registration const registration{{
     {.name = "PyTorch",
-     .make = [](memory_cap cap) { return share<caching_allocator>(false, cap); },
-     .starts_empty = true},
-    // It waits for a segment's stream before it unmaps the segment.
+     .make = [](memory_cap cap) { return make_tested<caching_allocator>(false, cap); },
+     .starts_empty = true,
+     .needs_lasting_streams = true},
     {.name = "PyTorch expandable",
-     .make = [](memory_cap cap) { return share<caching_allocator>(true, cap); },
+     .make = [](memory_cap cap) { return make_tested<caching_allocator>(true, cap); },
      .starts_empty = true,
      .needs_lasting_streams = true},
 }};

@@ -69,14 +69,14 @@ void add_bandwidth_rows(std::string const& name, block_work work) {
 /// unless the allocator makes one wait for another.
 double time_kernels_that_allocate(subject const& allocator, std::size_t stream_count) {
   std::vector<shared_stream> const streams = make_streams(allocator.streams, stream_count);
-  any_resource const resource = allocator.make(std::nullopt);
+  auto const tested = allocator.make(std::nullopt);
   std::mt19937 random;
   return milliseconds_of([&] {
     for (std::size_t i = 0; i < 200; ++i) {
       stream_ref const queue = streams[i % streams.size()].ref;
       std::size_t const bytes = 16_MiB + random_size(random, 16_MiB);
-      auto* const block = static_cast<std::byte*>(resource.allocate(queue, bytes));
-      absl::Cleanup const free = [&] { resource.deallocate(queue, block, bytes); };
+      auto* const block = static_cast<std::byte*>(tested->allocate(queue, bytes));
+      absl::Cleanup const free = [&] { tested->deallocate(queue, block, bytes); };
       launch_copy(queue, block, block + 8_MiB, 8_MiB, 8);
     }
   });

@@ -1,11 +1,14 @@
-// The logs under a cap, which is given as a multiple of the peak of live bytes.
+// What the allocators that start empty hold. A cap is given as a multiple of the peak of live
+// bytes.
 
 #include "allocators/tables/tables.hpp"
 #include "harness/comparison_table.hpp"
 #include "harness/harness.hpp"
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_cat.h>
 
+#include <array>
 #include <new>
 #include <stdexcept>
 
@@ -14,7 +17,7 @@ namespace {
 
 double time_first_pass(subject const& allocator, log_load const& log, double cap) {
   auto const bytes = static_cast<std::size_t>(cap * static_cast<double>(log.peak_live_bytes()));
-  return trial{allocator, log, bytes}.time_one_batch();
+  return trial{allocator, log, bytes}.time_next();
 }
 
 /// By bisection, in steps of 0.001.
@@ -51,13 +54,53 @@ void add_capped_pass(subject const& allocator, log_load const& log, double cap) 
                   });
 }
 
+void add_ten_passes(subject const& allocator, log_load const& log) {
+  add_measurement({log.table("ten passes"), log.name, allocator.name},
+                  [=](benchmark::State& state) {
+                    trial run{allocator, log};
+                    for (int pass = 0; pass < 10; ++pass) run.time_next();
+                    report_peak(state, allocator, run, log);
+                  });
+}
+
+void add_long_run(subject const& allocator, log_load const& program) {
+  add_measurement({program.table("long runs"), program.name, allocator.name},
+                  [=](benchmark::State& state) {
+                    trial run{allocator, program};
+                    state.counters["ns per call"] = run.time_next();
+                    report_peak(state, allocator, run, program);
+                  });
+}
+
+double addresses_for_a_few_blocks(subject const& allocator) {
+  shared_stream const stream = make_stream(allocator.streams);
+  double const before = host_memory_in_use().addresses;
+  auto const tested = allocator.make(std::nullopt);
+  std::array<block, 3> slots;
+  absl::Cleanup const free = [&] { tested->free_all(stream.ref, slots); };
+  tested->make_calls(std::array<call, 3>{{{4_KiB, 0}, {2_MiB, 1}, {12_MiB, 2}}}, {&stream, 1},
+                     slots);
+  return host_memory_in_use().addresses - before;
+}
+
 }  // namespace
 
 void add_footprint_tables() {
+  for (subject const& allocator : general_allocators()) {
+    if (!allocator.starts_empty || allocator.streams != stream_kind::raw) continue;
+    add_measurement({"addresses", "three blocks", allocator.name}, [=](benchmark::State& state) {
+      state.counters["GiB"] = addresses_for_a_few_blocks(allocator) / 1_GiB;
+    });
+  }
+  for (log_load const& program : long_runs()) {
+    for (subject const& allocator : general_allocators()) {
+      if (allocator.streams == stream_kind::raw) add_long_run(allocator, program);
+    }
+  }
   for (log_load const& log : log_loads()) {
     for (subject const& allocator : general_allocators()) {
       if (!allocator.starts_empty || allocator.streams == stream_kind::legacy) continue;
-      if (is_ours(allocator.name)) add_capped_pass(allocator, log, 1.06);
+      add_ten_passes(allocator, log);
       add_capped_pass(allocator, log, 1.05);
       add_measurement({log.table("least cap"), log.name, allocator.name},
                       [=](benchmark::State& state) {

@@ -31,8 +31,7 @@ void add_pool_table(std::string const& layer, std::string const& description, bo
     add_speed_row(layer, work, subjects);
   }
   if (!suits_logs) return;
-  for (log_load const& log : log_loads())
-    add_speed_row(log.table(layer + " on logs"), log, subjects);
+  for (log_load const& log : log_loads()) add_second_pass_row(layer + " on logs", log, subjects);
 }
 
 /// RMM has no namesake.
@@ -72,18 +71,18 @@ void add_adaptor(std::string const& layer, std::vector<subject> const& stacks) {
   add_adaptor_rows(layer, beside_rmm(stacks, layer), beside_rmm(ours("pool"), "pool"));
 }
 
-any_resource pool_with_failure_callback(memory_cap /*cap*/) {
-  return failure_callback_adaptor{make_resource("pool"),
-                                  [](std::size_t, stream_ref) { return false; }};
+std::unique_ptr<tested_allocator> pool_with_failure_callback(memory_cap /*cap*/) {
+  return make_tested<any_resource>(failure_callback_adaptor{
+      make_resource("pool"), [](std::size_t, stream_ref) { return false; }});
 }
 
 /// Asks for the device's resource in every call, as code that is handed none does.
 struct current_resource {
-  static void* allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) {
-    return current_device_resource().allocate(stream, bytes, alignment);
+  static void* allocate(stream_ref stream, std::size_t bytes) {
+    return current_device_resource().allocate(stream, bytes);
   }
-  static void deallocate(stream_ref stream, void* block, std::size_t bytes, std::size_t alignment) {
-    current_device_resource().deallocate(stream, block, bytes, alignment);
+  static void deallocate(stream_ref stream, void* address, std::size_t bytes) {
+    current_device_resource().deallocate(stream, address, bytes);
   }
 
   scoped_resource installed{make_resource("pool")};
@@ -110,7 +109,7 @@ void add_layer_tables() {
   add_adaptor("thread_safe", ours("thread_safe | pool"));
   add_adaptor("fallback", ours("fallback(to=cuda) | pool"));
   add_adaptor("failure_callback", ours(pool_with_failure_callback));
-  add_adaptor("current resource", ours([](memory_cap) { return share<current_resource>(); }));
+  add_adaptor("current resource", ours([](memory_cap) { return make_tested<current_resource>(); }));
   add_adaptor_rows("prefetch", beside_rmm(ours("prefetch | pool | managed"), "prefetch"),
                    beside_rmm(ours("pool | managed"), "managed pool"));
 }

@@ -4,6 +4,7 @@
 #include "allocators/tables/tables.hpp"
 #include "harness/harness.hpp"
 
+#include <millpond/config/make_resource.hpp>
 #include <millpond/driver/device.hpp>
 
 #include <absl/cleanup/cleanup.h>
@@ -33,7 +34,7 @@ double time_after(std::size_t outstanding, Round round) {
 
 double time_with_live_graphs(subject const& allocator, std::size_t outstanding) {
   shared_stream const stream = make_stream(allocator.streams);
-  any_resource const resource = allocator.make(std::nullopt);
+  any_resource const resource = make_resource("pool");
   std::vector<std::shared_ptr<CUgraph_st>> graphs;
   return time_after(outstanding, [&] {
     check(cudaStreamBeginCapture(stream.ref, cudaStreamCaptureModeThreadLocal));
@@ -50,7 +51,7 @@ double time_with_live_graphs(subject const& allocator, std::size_t outstanding) 
 double time_behind_a_slow_stream(subject const& allocator, std::size_t outstanding) {
   shared_stream const owner = make_stream(allocator.streams);
   shared_stream const slow = make_stream(allocator.streams);
-  any_resource const resource = allocator.make(std::nullopt);
+  any_resource const resource = make_resource("pool");
   std::binary_semaphore done{0};
   // With a limit, so that a wait for the device shows as time and not as a deadlock.
   auto const hold = [](void* signal) {

@@ -3,11 +3,6 @@
 #include "allocators/tables/tables.hpp"
 #include "harness/harness.hpp"
 
-#include <malloc.h>
-#include <unistd.h>
-
-#include <fstream>
-
 namespace millpond::bench {
 namespace {
 
@@ -21,14 +16,37 @@ void add_log_row(log_load const& log) {
   for (subject const& allocator : allocators) {
     add_measurement({log.table("logs"), log.name, allocator.name}, [=](benchmark::State& state) {
       trial run{allocator, log};
-      double const first_pass = run.time_one_batch();
-      if (allocator.starts_empty) {
-        state.counters["first pass, ns per call"] = first_pass;
-        state.counters["peak reserved over peak live"] =
-            static_cast<double>(run.peak_reserved()) / static_cast<double>(log.peak_live_bytes());
-      }
-      report_warm_time(state, run);
-      report_slow_calls(state, run);
+      double const first_pass = run.time_next();
+      state.counters["first pass, ns per call"] = first_pass;
+      if (allocator.starts_empty) state.counters["first pass from empty, ns per call"] = first_pass;
+      report_peak(state, allocator, run, log);
+      state.counters["second pass, ns per call"] = run.time_next();
+    });
+  }
+}
+
+void add_slow_calls_row(log_load const& log) {
+  for (subject const& allocator : general_allocators()) {
+    add_measurement({log.table("slow calls"), log.name, allocator.name},
+                    [=](benchmark::State& state) {
+                      trial run{allocator, log};
+                      run.time_next();
+                      report_slow_calls(state, run);
+                    });
+  }
+}
+
+/// A young program's calls, before any allocator has settled, and its later ones.
+void add_early_calls_row(std::string const& name, churn shape) {
+  shape.calls = 310'000;
+  load const work = churn_load(name, shape);
+  for (subject const& allocator : general_allocators()) {
+    if (!can_run(allocator, work)) continue;
+    add_measurement({"never repeating", name, allocator.name}, [=](benchmark::State& state) {
+      trial run{allocator, work};
+      run.time_next(20'000);
+      state.counters["calls 20,000 to 30,000, ns"] = run.time_next(10'000);
+      state.counters["calls 30,000 to 300,000, ns"] = run.time_next(270'000);
     });
   }
 }
@@ -44,25 +62,16 @@ void add_one_thread_row(load const& work, bool with_slow_calls) {
   }
 }
 
-/// Without what `malloc` holds idle.
-double resident_bytes() {
-  malloc_trim(0);
-  double total_pages = 0;
-  double resident_pages = 0;
-  std::ifstream{"/proc/self/statm"} >> total_pages >> resident_pages;
-  return resident_pages * static_cast<double>(sysconf(_SC_PAGESIZE));
-}
-
 void add_live_blocks_row(std::size_t live) {
   load const work = churn_load(std::to_string(live), {.live = live, .largest = 4_KiB});
   for (subject const& allocator : ours("pool")) {
     if (allocator.streams != stream_kind::owned) continue;
     add_measurement({"live blocks", work.name, allocator.name}, [=](benchmark::State& state) {
       trial run{allocator, work};
-      double const before = resident_bytes();
+      double const before = host_memory_in_use().resident;
       report_warm_time(state, run);
       state.counters["host bytes a block"] =
-          (resident_bytes() - before) / static_cast<double>(live);
+          (host_memory_in_use().resident - before) / static_cast<double>(live);
     });
   }
 }
@@ -70,14 +79,17 @@ void add_live_blocks_row(std::size_t live) {
 }  // namespace
 
 void add_speed_tables() {
-  for (log_load const& log : log_loads()) add_log_row(log);
+  for (log_load const& log : log_loads()) {
+    add_log_row(log);
+    add_slow_calls_row(log);
+  }
+  add_early_calls_row("churn, 1000 live", {.live = 1000, .largest = 16_MiB});
+  add_early_calls_row("8 streams, freed on the next", {.live = 1000, .streams = 8});
 
   add_one_thread_row(pair_load(), true);
   add_one_thread_row(churn_load("churn, 1000 live", {.live = 1000, .largest = 16_MiB}), true);
   // The percentile would take RMM's pool and arena seconds here.
   add_one_thread_row(churn_load("churn, 20000 live", {.live = 20'000}), false);
-  add_one_thread_row(churn_load("8 streams, freed on the next", {.live = 1000, .streams = 8}),
-                     true);
 
   for (load const& work :
        {threads_load(1), threads_load(8),

@@ -2,6 +2,11 @@
 
 #include "harness/harness.hpp"
 
+#include <malloc.h>
+#include <unistd.h>
+
+#include <fstream>
+
 namespace millpond::bench {
 
 void report_warm_time(benchmark::State& state, trial& run) {
@@ -21,10 +26,37 @@ void add_speed_row(std::string const& table, load const& work,
   }
 }
 
+void add_second_pass_row(std::string const& table, log_load const& log,
+                         std::vector<subject> const& subjects) {
+  for (subject const& allocator : subjects) {
+    add_measurement({log.table(table), log.name, allocator.name}, [=](benchmark::State& state) {
+      trial run{allocator, log};
+      run.time_next();
+      state.counters["second pass, ns per call"] = run.time_next();
+    });
+  }
+}
+
+void report_peak(benchmark::State& state, subject const& allocator, trial const& run,
+                 log_load const& log) {
+  if (!allocator.starts_empty) return;
+  state.counters["peak reserved over peak live"] =
+      static_cast<double>(run.peak_reserved()) / static_cast<double>(log.peak_live_bytes());
+}
+
+host_memory host_memory_in_use() {
+  malloc_trim(0);
+  host_memory pages{};
+  std::ifstream{"/proc/self/statm"} >> pages.addresses >> pages.resident;
+  auto const page_size = static_cast<double>(sysconf(_SC_PAGESIZE));
+  return {pages.addresses * page_size, pages.resident * page_size};
+}
+
 void add_benchmarks() {
   add_speed_tables();
   add_scaling_tables();
   add_footprint_tables();
+  add_survivors_table();
   add_layer_tables();
   add_device_work_tables();
   add_floor_table();
