@@ -22,7 +22,7 @@ typedef enum millpond_status {
   MILLPOND_ERROR_BAD_FREE = 3,          ///< No live block starts there. Nothing was freed.
   MILLPOND_ERROR_CUDA = 4,              ///< A CUDA call failed, or there is no device.
   MILLPOND_ERROR_CHECK_FAILED = 5,      ///< A leak check found a fault.
-  MILLPOND_ERROR_OTHER = 6              ///< Such as a log that cannot be opened.
+  MILLPOND_ERROR_OTHER = 6              ///< Such as a request to a tag that is asleep.
 } millpond_status;
 
 /// The message of the calling thread's last failed call, or "". Valid until its next one fails.
@@ -72,6 +72,8 @@ typedef struct millpond_memory_usage {
   size_t peak_live;           ///< Exact on one stream, and an upper bound on several.
   size_t peak_reserved;       ///< The most that `reserved` has been.
   size_t largest_free_block;  ///< Within what is reserved.
+  size_t asleep;              ///< The part of `live` that is asleep, and not reserved.
+  size_t saved;               ///< Host memory that holds saved copies, or is kept for them.
 } millpond_memory_usage;
 
 /// Fills in `*usage`.
@@ -79,6 +81,25 @@ millpond_status millpond_usage(millpond_stack const* stack, millpond_memory_usag
 /// Gives idle memory back, after the work that it is behind. With null, so do the other stacks of
 /// the device that this interface is keeping alive.
 millpond_status millpond_trim(millpond_stack const* stack);
+
+/// Tags what the calling thread allocates from now on: a pool puts it on pages of its own. The
+/// latest tag counts, and "" leaves blocks untagged.
+millpond_status millpond_push_tag(char const* name);
+/// Ends the thread's latest tag.
+millpond_status millpond_pop_tag(void);
+
+/// What a sleep does with the contents of the blocks.
+typedef enum millpond_contents {
+  MILLPOND_KEEP = 0,    ///< Saves them to the host.
+  MILLPOND_DISCARD = 1  ///< The blocks wake zeroed.
+} millpond_contents;
+
+/// Waits for the device, and gives back the pages of a tag, or with null of all the stack's blocks.
+/// Until they wake, they may be freed but not used, and a request fails. A failure changes nothing.
+millpond_status millpond_sleep(millpond_stack const* stack, char const* tag,
+                               millpond_contents contents);
+/// Puts the blocks back at the same addresses. If there is no room, they stay asleep.
+millpond_status millpond_wake(millpond_stack const* stack, char const* tag);
 
 /// Labels what the calling thread allocates from now on, in logs and leak reports. Labels nest.
 millpond_status millpond_push_label(char const* name);

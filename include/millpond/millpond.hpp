@@ -15,6 +15,7 @@
 #include <millpond/adaptors/logging_adaptor.hpp>
 #include <millpond/adaptors/prefetch_adaptor.hpp>
 #include <millpond/adaptors/statistics_adaptor.hpp>
+#include <millpond/adaptors/tag_adaptor.hpp>
 #include <millpond/adaptors/thread_safe_adaptor.hpp>
 #include <millpond/adaptors/tracking_adaptor.hpp>
 #include <millpond/config/device_resource.hpp>
@@ -36,7 +37,9 @@
 #include <millpond/core/report.hpp>
 #include <millpond/core/resource.hpp>
 #include <millpond/core/resource_ref.hpp>
+#include <millpond/core/sleep.hpp>
 #include <millpond/core/stream_ref.hpp>
+#include <millpond/core/tag.hpp>
 #include <millpond/core/units.hpp>
 #include <millpond/core/upstream_of.hpp>
 #include <millpond/diagnostics/call_stack.hpp>

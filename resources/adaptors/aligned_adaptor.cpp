@@ -59,6 +59,11 @@ class aligning_layer final : public aligned_layer {
     upstream().record_use(padded ? padded->note.start : block, stream);
   }
 
+  bool is_asleep(void* block) noexcept override {
+    auto const padded = padded_.find(block);
+    return upstream().is_asleep(padded ? padded->note.start : block);
+  }
+
   [[nodiscard]] std::string name() const override {
     std::string text = "aligned(" + memory_amount{options_.alignment}.describe();
     if (options_.threshold != 0)

@@ -53,6 +53,14 @@ class two_way_layer final : public fallback_layer {
     (spilled_.find(block) ? second_ : first_)->record_use(block, stream);
   }
 
+  void prepare(sleep_transaction& change) override {
+    first_->prepare(change);
+    second_->prepare(change);
+  }
+  bool is_asleep(void* block) noexcept override {
+    return (spilled_.find(block) ? second_ : first_)->is_asleep(block);
+  }
+
   [[nodiscard]] std::string name() const override {
     return absl::StrCat("fallback(to=(", second_->describe(), "))");
   }

@@ -3,6 +3,7 @@
 #include "core/description/layer_registry.hpp"
 #include "core/forks.hpp"
 #include "core/reporting.hpp"
+#include "core/sleep_transaction.hpp"
 #include "diagnostics/allocation_notes.hpp"
 #include "diagnostics/instance_registry.hpp"
 #include "ordering/deferred_frees.hpp"
@@ -19,7 +20,9 @@
 #include <cstdlib>
 #include <deque>
 #include <map>
+#include <memory>
 #include <mutex>
+#include <shared_mutex>
 #include <utility>
 
 namespace millpond::detail {
@@ -66,8 +69,9 @@ class guard final : public guard_layer {
     absl::Cleanup undo = [&] {
       give_back(captured ? stream : block.stream_after_failure(), block);
     };
-    if (!captured) block.fill_as_new();
     check_guards_at_exit();
+    std::shared_lock const no_sleep{sleep_mutex_};
+    if (!captured && is_awake(block)) block.fill_as_new();
     std::scoped_lock const lock{mutex_};
     blocks_.insert_or_assign(block.begin(), block);
     std::move(undo).Cancel();
@@ -108,12 +112,40 @@ class guard final : public guard_layer {
     upstream().trim();
   }
 
+  void prepare(sleep_transaction& change) override {
+    if (change_ == &change) return;  // it is in the stack twice
+    if (!change.is_wake()) check();
+    auto const held = std::make_shared<std::unique_lock<std::shared_mutex>>(sleep_mutex_);
+    std::vector<address> asleep;
+    {
+      std::scoped_lock const lock{mutex_};
+      for (auto const& [begin, block] : blocks_) {
+        if (!is_awake(block)) asleep.push_back(begin);
+      }
+    }
+    change.at_end([this, held, asleep = std::move(asleep)](bool /*is_committed*/) {
+      attempt({.report = "guarding the blocks that have woken", .retry = true},
+              [&] { refill_if_awake(asleep); });
+      change_ = nullptr;
+      held->unlock();
+    });
+    change_ = &change;
+    upstream().prepare(change);
+  }
+
+  bool is_asleep(void* block) noexcept override {
+    std::scoped_lock const lock{mutex_};
+    auto const found = blocks_.find(address_of(block));
+    return found != blocks_.end() && !is_awake(found->second);
+  }
+
   memory_usage usage() override {
     memory_usage total = upstream().usage();
     std::scoped_lock const lock{mutex_};
     for (auto const& [begin, block] : blocks_) {
       std::size_t const ours = block.outer_bytes() - (block.free ? 0 : block.allocation.bytes);
       total.live -= std::min(total.live, ours);
+      if (!is_awake(block)) total.asleep -= std::min(total.asleep, ours);
     }
     return total;
   }
@@ -133,9 +165,10 @@ class guard final : public guard_layer {
   fault_list take_faults() {
     fault_list faults;
     give_back_freed_blocks(faults);
+    std::shared_lock const no_sleep{sleep_mutex_};
     std::scoped_lock const lock{mutex_};
     for (auto const& [begin, block] : blocks_) {
-      if (!block.free) block.check_canaries(faults);
+      if (!block.free && is_awake(block)) block.check_canaries(faults);
     }
     return faults;
   }
@@ -143,6 +176,18 @@ class guard final : public guard_layer {
  private:
   [[nodiscard]] int home_device() const {
     return device() != any_device ? device() : active_driver().current_device();
+  }
+
+  [[nodiscard]] bool is_awake(guarded_block const& block) const noexcept {
+    return !upstream().is_asleep(block.outer_block());
+  }
+
+  void refill_if_awake(std::vector<address> const& were_asleep) {
+    std::scoped_lock const lock{mutex_};
+    for (address const begin : were_asleep) {
+      auto const found = blocks_.find(begin);
+      if (found != blocks_.end() && is_awake(found->second)) found->second.refill_patterns();
+    }
   }
 
   [[nodiscard]] bool captures(stream_ref stream) const {
@@ -244,8 +289,10 @@ class guard final : public guard_layer {
   void check_and_quarantine(guarded_block const& block, fault_list& faults) {
     stream_ref last_user = block.stream_after_failure();
     absl::Cleanup pass_on = [&] { forget_and_give_back(last_user, block); };
-    block.check_canaries(faults);
-    if (block.is_used_by_graph || options_.quarantine == 0 || exiting) {
+    std::shared_lock no_sleep{sleep_mutex_};
+    bool const can_touch = is_awake(block);
+    if (can_touch) block.check_canaries(faults);
+    if (!can_touch || block.is_used_by_graph || options_.quarantine == 0 || exiting) {
       last_user = stream_ref::none();
       return;
     }
@@ -256,6 +303,7 @@ class guard final : public guard_layer {
       quarantined_bytes_ += block.outer_bytes();
     }
     std::move(pass_on).Cancel();
+    no_sleep.unlock();
     shrink_quarantine(std::max(options_.quarantine, block.outer_bytes()), faults);
   }
 
@@ -270,6 +318,7 @@ class guard final : public guard_layer {
   /// Returns whether it gave any block back.
   bool shrink_quarantine(std::size_t limit, fault_list& faults) {
     for (bool shrunk = false;; shrunk = true) {
+      std::shared_lock const no_sleep{sleep_mutex_};
       std::unique_lock lock{mutex_};
       if (quarantined_bytes_ <= limit) return shrunk;
       guarded_block const oldest = blocks_.extract(quarantine_.front()).mapped();
@@ -278,12 +327,14 @@ class guard final : public guard_layer {
       lock.unlock();
       stream_ref last_user = oldest.stream_after_failure();
       absl::Cleanup const release = [&] { give_back(last_user, oldest); };
-      oldest.check_unchanged_since_free(faults);
+      if (is_awake(oldest)) oldest.check_unchanged_since_free(faults);
       last_user = stream_ref::none();
     }
   }
 
   guard_options options_;
+  std::shared_mutex sleep_mutex_;  // shared while a block is filled or read, and taken first
+  std::atomic<sleep_transaction*> change_{nullptr};
   std::mutex mutex_;
   std::map<address, guarded_block> blocks_;  // live, being freed, or in quarantine
   deferred_frees<address> deferred_;         // being freed

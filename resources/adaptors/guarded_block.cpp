@@ -125,6 +125,12 @@ void guarded_block::fill_as_new() const {
 
 void guarded_block::fill_as_freed() const { fill(device, {contents(*this, guard_freed_fill)}); }
 
+void guarded_block::refill_patterns() const {
+  if (front == 0) return;
+  fill(device, {canary_before(*this), canary_after(*this)});
+  if (free && !is_used_by_graph) fill_as_freed();
+}
+
 void guarded_block::check_canaries(std::vector<std::string>& faults) const {
   if (front == 0) return;
   check(*this, canary_before(*this), "underrun", faults);

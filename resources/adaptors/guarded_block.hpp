@@ -30,6 +30,8 @@ struct guarded_block {
 
   void fill_as_new() const;
   void fill_as_freed() const;
+  /// After a sleep, which may have discarded them.
+  void refill_patterns() const;
 
   /// These add a message for each fault, and mend the damage so that it is told once.
   void check_canaries(std::vector<std::string>& faults) const;

@@ -59,6 +59,10 @@ class locking_layer final : public thread_safe_layer {
     std::scoped_lock const lock{lock_};
     upstream().trim();
   }
+  void prepare(sleep_transaction& change) override {
+    std::scoped_lock const lock{lock_};
+    upstream().prepare(change);
+  }
   memory_usage usage() override {
     std::scoped_lock const lock{lock_};
     return upstream().usage();

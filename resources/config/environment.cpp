@@ -107,6 +107,11 @@ class deferred_stack final : public layer {
     return stack != nullptr ? stack->size_of(block) : 0;
   }
   void record_use(void* block, stream_ref stream) override { made().record_use(block, stream); }
+  void prepare(sleep_transaction& change) override { made().prepare(change); }
+  bool is_asleep(void* block) noexcept override {
+    layer* const stack = made_.load(std::memory_order_acquire);
+    return stack != nullptr && stack->is_asleep(block);
+  }
   [[nodiscard]] std::string name() const override { return {}; }
   [[nodiscard]] std::vector<layer*> upstreams() const override { return {&made()}; }
   [[nodiscard]] void const* identity() const noexcept override {

@@ -1,6 +1,7 @@
 #include "core/format.hpp"
 #include "pools/engine/pool_engine.hpp"
 #include "pools/sanitizer/checked_pool.hpp"
+#include "pools/sleep/tagged_pool.hpp"
 
 #include <millpond/pools/pool_resource.hpp>
 #include <millpond/upstream/cuda_resource.hpp>
@@ -13,11 +14,6 @@
 
 namespace millpond::detail {
 namespace {
-
-class growing_pool final : public pool_engine, public pool_layer {
- public:
-  using pool_engine::pool_engine;
-};
 
 pool_engine& engine_of(layer& pool) { return static_cast<pool_engine&>(unchecked_pool(pool)); }
 
@@ -51,8 +47,8 @@ layer_share make_pool(layer_share upstream, pool_options const& options) {
                                              format_bytes(*settings.max_size))};
   }
   return make_checked<pool_layer>(std::move(upstream), [&](layer_share below) {
-    layer_share pool = layer_share::make<growing_pool>(std::move(below), std::move(settings));
-    static_cast<growing_pool&>(*pool).reserve(initial);
+    layer_share pool = layer_share::make<tagged_pool>(std::move(below), std::move(settings));
+    static_cast<pool_engine&>(*pool).reserve(initial);
     return pool;
   });
 }

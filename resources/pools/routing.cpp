@@ -27,8 +27,7 @@ memory_access common_access(std::vector<layer*> const& targets) noexcept {
 }
 
 bool release_idle_memory(layer& stack) {
-  memory_usage const before = stack.usage();
-  if (before.reserved <= before.live) return false;
+  if (stack.usage().idle() == 0) return false;
   stack.trim();
   return true;
 }

@@ -8,6 +8,7 @@
 
 #include <millpond/core/attempt.hpp>
 #include <millpond/core/errors.hpp>
+#include <millpond/core/tag.hpp>
 #include <millpond/driver/device.hpp>
 #include <millpond/ordering/stream.hpp>
 #include <millpond/pools/scratch_resource.hpp>
@@ -184,6 +185,7 @@ class bump_layer final : public scratch_layer, public reset_sensitive_layer {
 
   chunk_list new_chunk(stream_ref stream, std::size_t roomy, std::size_t least,
                        std::size_t alignment) {
+    scoped_tag const untagged{memory_tag{}};  // the chunk outlasts the caller's tag
     chunk_list made{{0, roomy, alignment}};
     for (bump_stack::chunk& tried = made.front();; tried.bytes = std::max(least, tried.bytes / 4)) {
       try {

@@ -22,11 +22,12 @@ struct block_part {
   std::size_t block_bytes;
   std::size_t mapped_bytes;  ///< Of all the parts together.
   exported_memory memory;
+  int lease = -1;  ///< From `make_export_lease`. It comes with a block's first page.
 };
 
-/// The caller still owns the part's descriptor.
+/// The caller still owns the part's descriptors.
 void send_part(int socket, block_part const& part);
-/// The caller owns the part's descriptor. Throws `std::runtime_error` for anything but a part.
+/// The caller owns the part's descriptors. Throws `std::runtime_error` for anything but a part.
 [[nodiscard]] block_part receive_part(int socket);
 
 }  // namespace millpond::detail

@@ -1,7 +1,6 @@
 #include "upstream/block_source.hpp"
 
 #include "core/format.hpp"
-#include "driver/host_memory.hpp"
 
 #include <millpond/driver/device.hpp>
 
@@ -17,10 +16,6 @@ void throw_unsupported(int device, char const* lack) {
   constexpr int cuda_not_supported = 801;
   throw cuda_error{cuda_not_supported,
                    formatted("device %d (%s) %s", device, device_name(device), lack)};
-}
-
-std::string host_shortage() {
-  return "the host has " + format_bytes(host_memory_size()) + " in all";
 }
 
 }  // namespace millpond::detail

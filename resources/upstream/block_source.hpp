@@ -61,7 +61,4 @@ template <class Allocate>
 /// What a constructor throws for memory that the device does not have.
 [[noreturn]] void throw_unsupported(int device, char const* lack);
 
-/// The cause of a shortage of host memory.
-[[nodiscard]] std::string host_shortage();
-
 }  // namespace millpond::detail

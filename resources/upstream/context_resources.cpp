@@ -1,13 +1,19 @@
 // The upstreams whose blocks belong to a device's context: cuda, managed and pinned.
 
+#include "core/huge_page_allocator.hpp"
+#include "core/immortal.hpp"
 #include "driver/driver.hpp"
 #include "driver/host_memory.hpp"
+#include "driver/pinned_pages.hpp"
 #include "upstream/context_source.hpp"
 #include "upstream/direct_layer.hpp"
 
 #include <millpond/upstream/cuda_resource.hpp>
 #include <millpond/upstream/managed_resource.hpp>
 #include <millpond/upstream/pinned_resource.hpp>
+
+#include <map>
+#include <mutex>
 
 namespace millpond {
 namespace detail {
@@ -49,14 +55,41 @@ class pinned_source final : public context_source {
  public:
   using context_source::context_source;
 
-  void explain(shortage& facts) const override { facts.cause = host_shortage(); }
+  void explain(shortage& facts) const override { facts.cause = pinning_shortage(); }
 
  private:
+  /// Of all these sources, since equal resources free each other's blocks.
+  struct large_blocks {
+    std::mutex mutex;
+    std::map<address, pinned_pages> by_begin;
+  };
+
   void* allocate(std::size_t bytes) override {
     if (bytes > host_memory_size()) return nullptr;
-    return active<host_memory>().allocate_pinned(device(), bytes);
+    host_memory& memory = active<host_memory>();
+    if (bytes < huge_page || !memory.pins_in_place(device())) {
+      return memory.allocate_pinned(device(), bytes);
+    }
+    std::optional<pinned_pages> made = pinned_pages::make(device(), bytes);
+    if (!made) return nullptr;
+    address const begin = made->range().begin;
+    std::scoped_lock const lock{large_.mutex};
+    large_.by_begin.emplace(begin, std::move(*made));
+    return pointer_to(begin);
   }
-  void free(void* block) override { active<host_memory>().free_pinned(device(), block); }
+  void free(void* block) override {
+    if (!free_if_large(block)) active<host_memory>().free_pinned(device(), block);
+  }
+  void free_after_reset(void* block) override { free_if_large(block); }
+
+  bool free_if_large(void* block) {
+    std::unique_lock lock{large_.mutex};
+    auto const taken = large_.by_begin.extract(address_of(block));
+    lock.unlock();
+    return !taken.empty();
+  }
+
+  large_blocks& large_ = immortal<large_blocks>();
 };
 
 }  // namespace

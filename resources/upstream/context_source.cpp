@@ -67,7 +67,8 @@ void context_source::release(extent& memory) {
     lock.lock();
     used.origins.insert(std::move(node));
   };
-  if (!node.mapped().made.is_over()) free(node.mapped().allocation);
+  auto const& [allocation, made] = node.mapped();
+  made.is_over() ? free_after_reset(allocation) : free(allocation);
   std::move(put_back).Cancel();
 }
 

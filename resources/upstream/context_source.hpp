@@ -20,6 +20,8 @@ class context_source : public block_source {
   /// Aligned as CUDA does, or null if there is no room.
   [[nodiscard]] virtual void* allocate(std::size_t bytes) = 0;
   virtual void free(void* block) = 0;
+  /// In place of `free`, for what the reset may have left of the block.
+  virtual void free_after_reset(void* /*block*/) {}
 
   int device_;
 };

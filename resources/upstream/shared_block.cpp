@@ -3,6 +3,7 @@
 #include "ordering/identity.hpp"
 #include "upstream/block_channel.hpp"
 #include "upstream/direct_layer.hpp"
+#include "upstream/export_lease.hpp"
 
 #include <millpond/core/attempt.hpp>
 #include <millpond/core/resource_ref.hpp>
@@ -21,9 +22,10 @@ namespace {
 exported_memory export_at(address at) {
   std::optional<exported_memory> const exported = active<memory_exchange>().export_at(at);
   if (!exported) {
-    throw std::invalid_argument{detail::formatted(
-        "send_block: the memory at %#x is not from \"cuda\" or \"virtual\", or a pool over one",
-        at)};
+    throw std::invalid_argument{
+        detail::formatted("send_block: the memory at %#x is not from \"cuda\" or \"virtual\", or a "
+                          "pool over one, or it is asleep",
+                          at)};
   }
   return *exported;
 }
@@ -32,7 +34,9 @@ exported_memory export_at(address at) {
 class received_source final : public block_source {
  public:
   received_source(int device, int socket, block_part const& first)
-      : device_{device}, socket_{socket}, first_{first} {}
+      : device_{device}, socket_{socket}, first_{first} {
+    if (first.lease >= 0) lease_.emplace(first.lease);
+  }
 
   std::optional<extent> obtain(std::size_t bytes, std::size_t /*alignment*/) override {
     if (first_.memory.file < 0)
@@ -47,6 +51,7 @@ class received_source final : public block_source {
     while (mappings_.back().end() < *begin + bytes) {
       block_part const next = receive_part(socket_);
       owned_file const file{next.memory.file};
+      owned_file const lease{next.lease};
       map(memory, next.memory);
     }
     driver_.grant_access(device_, *begin, bytes);
@@ -62,6 +67,7 @@ class received_source final : public block_source {
     for (; !mappings_.empty(); mappings_.pop_back()) {
       driver_.unmap(device_, mappings_.back().begin, mappings_.back().bytes);
     }
+    lease_.reset();
     driver_.free_addresses(device_, memory.begin, memory.bytes);
   }
 
@@ -97,6 +103,7 @@ class received_source final : public block_source {
   generation_stamp opened_{device_};
   int socket_;
   block_part first_;
+  std::optional<held_lease> lease_;
   std::vector<mapping> mappings_;
 };
 
@@ -121,7 +128,11 @@ void send_block(int socket, void const* block, std::size_t bytes) {
       throw std::invalid_argument{"send_block: the block runs past the end of its allocation"};
     }
     if (at == begin) mapped_bytes = last.begin + last.bytes - part.begin;
-    detail::send_part(socket, {begin, bytes, mapped_bytes, part});
+    int const lease = at == begin && part.file >= 0
+                          ? detail::make_export_lease({part.begin, part.begin + mapped_bytes})
+                          : -1;
+    detail::owned_file const lease_file{lease};
+    detail::send_part(socket, {begin, bytes, mapped_bytes, part, lease});
     at = part.begin + part.bytes;
   }
 }
@@ -130,6 +141,7 @@ shared_block shared_block::receive(int socket, stream_ref stream) {
   int const device = stream.is_none() ? current_device() : detail::locate_for_caller(stream).device;
   detail::block_part const first = detail::receive_part(socket);
   detail::owned_file const file{first.memory.file};
+  detail::owned_file const lease{first.lease};
   shared_block received{stream};
   if (first.block_bytes == 0) return received;
   if (first.block_begin - first.memory.begin >= first.memory.bytes) {

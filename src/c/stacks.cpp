@@ -13,13 +13,9 @@
 using namespace millpond;
 using namespace millpond::detail;
 
-namespace {
-
-any_resource resource_in(millpond_stack const* stack) {
+any_resource detail::resource_in(millpond_stack const* stack) {
   return any_resource{stack != nullptr ? stack->share : current_device_share()};
 }
-
-}  // namespace
 
 millpond_status millpond_configure(char const* stack) {
   return status_of([&] { set_current_device_resource(make_resource(required(stack, "stack"))); });
@@ -62,7 +58,8 @@ millpond_status millpond_usage(millpond_stack const* stack, millpond_memory_usag
   return status_of([&] {
     millpond_memory_usage& result = result_in(usage, "usage");
     memory_usage const now = resource_in(stack).usage();
-    result = {now.live, now.reserved, now.peak_live, now.peak_reserved, now.largest_free_block};
+    result = {now.live,   now.reserved, now.peak_live, now.peak_reserved, now.largest_free_block,
+              now.asleep, now.saved};
   });
 }
 

@@ -44,8 +44,16 @@ memory_usage layer::usage() {
     total.peak_live += part.peak_live;
     total.peak_reserved += part.peak_reserved;
     total.largest_free_block = std::max(total.largest_free_block, part.largest_free_block);
+    total.asleep += part.asleep;
+    total.saved += part.saved;
   }
   return total;
+}
+
+void layer::prepare(sleep_transaction& /*change*/) {
+  throw std::logic_error{absl::StrCat(
+      "\"", describe(),
+      "\" cannot sleep: that takes a pool straight over \"virtual\", with only adaptors above it")};
 }
 
 std::string layer::describe() const {

@@ -70,6 +70,8 @@ class driver : non_copyable {
   virtual void wait_for_device(int device) = 0;
   [[nodiscard]] virtual device_properties const& properties(int device) = 0;
   [[nodiscard]] virtual std::size_t free_memory(int device) = 0;
+  /// Whether anyone in the process has started the device's primary context. This does not.
+  [[nodiscard]] virtual bool is_started(int device) = 0;
   /// Starts nothing on the device. Only resets that follow some other call on it are counted.
   [[nodiscard]] virtual context_generation generation_of(int device) noexcept = 0;
 

@@ -1,5 +1,10 @@
 #include "driver/host_memory.hpp"
 
+#include "driver/host_pages.hpp"
+
+#include <millpond/core/units.hpp>
+
+#include <sys/resource.h>
 #include <unistd.h>
 
 namespace millpond {
@@ -19,6 +24,20 @@ std::size_t detail::host_memory_size() noexcept {
   static std::size_t const size =
       static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * host_page_size();
   return size;
+}
+
+std::string detail::host_shortage() {
+  return "the host has " + format_bytes(host_memory_size()) +
+         " in all, of which this process can still have " + format_bytes(available_host_memory());
+}
+
+std::string detail::pinning_shortage() {
+  std::string cause = host_shortage();
+  if (rlimit locked{};
+      getrlimit(RLIMIT_MEMLOCK, &locked) == 0 && locked.rlim_cur != RLIM_INFINITY) {
+    cause += "; its limit on locked memory (ulimit -l) is " + format_bytes(locked.rlim_cur);
+  }
+  return cause;
 }
 
 void prefetch(void const* begin, std::size_t bytes, int location, stream_ref stream) {

@@ -27,6 +27,15 @@ void peer_registry::add_peer(int owner, int peer) {
   links_.emplace_back(owner, peer);
 }
 
+device_set peer_registry::peers_at_work(int owner) {
+  device_set peers;
+  std::scoped_lock const lock{mutex_};
+  for (auto const& [device, peer] : links_) {
+    if (device == owner && active_driver().is_started(peer)) peers.add(peer);
+  }
+  return peers;
+}
+
 void peer_registry::open_mappings(int owner, address begin, std::size_t bytes) {
   if (!has_several_devices_) return;
   std::scoped_lock const lock{mutex_};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/device_set.hpp"
 #include "driver/driver_pools.hpp"
 
 #include <map>
@@ -16,6 +17,8 @@ class peer_registry {
   [[nodiscard]] static peer_registry& instance();
 
   void add_peer(int owner, int peer);
+  /// The peers that have been started, and so may have kernels that use the owner's pages.
+  [[nodiscard]] device_set peers_at_work(int owner);
 
   /// Notes a mapping once `map` has returned. Nothing can fail after that.
   template <class Map>

@@ -16,6 +16,7 @@ MILLPOND_CONFORMANCE(failure_callback, [] {
 MILLPOND_CONFORMANCE(fallback, "fallback(to=pool) | limiting(6KiB) | pool");
 MILLPOND_CONFORMANCE(aligned, "aligned(64KiB, threshold=2KiB) | pool");
 MILLPOND_CONFORMANCE(prefetch, "prefetch(read_mostly, preferred_location) | pool | managed");
+MILLPOND_CONFORMANCE(tag, "tag(weights) | pool");
 MILLPOND_CONFORMANCE(thread_safe, "thread_safe | pool");
 
 }  // namespace millpond::test

@@ -2,6 +2,8 @@
 
 #include <millpond/core/attempt.hpp>
 #include <millpond/core/label.hpp>
+#include <millpond/core/tag.hpp>
+#include <millpond/pools/pool_resource.hpp>
 #include <millpond/testing/leak_check.hpp>
 
 #include <gtest/gtest.h>
@@ -148,6 +150,39 @@ void scenarios::many_blocks(setting const& given) {
   if (leaks) {
     EXPECT_TRUE(leaks->leaks().empty());
   }
+}
+
+void scenarios::sleeping(setting const& given) {
+  program run{given};
+  pool_resource const pool = find_layer<pool_resource>(given.stack).value();
+  auto const allocate_under = [&](memory_tag tag, std::size_t bytes) {
+    scoped_tag const scope{tag};
+    return run.allocate(given.streams.raw, bytes);
+  };
+  // A call that fails has changed nothing.
+  auto const succeeds = [&](auto call) {
+    std::size_t const asleep = pool.usage().asleep;
+    if (given.failure.attempt(call)) return true;
+    EXPECT_EQ(pool.usage().asleep, asleep);
+    return false;
+  };
+  block const untagged = allocate_under({}, 300);
+  block const weights = allocate_under(memory_tag{"weights"}, (3 * given.unit) + 1);
+  block const dropped = allocate_under(memory_tag{"weights"}, 5 * given.unit);
+  block cache = allocate_under(memory_tag{"cache"}, given.unit);
+
+  if (succeeds([&] { given.stack.sleep("cache", {.keep = false}); })) cache.value = 0;
+  succeeds([&] { given.stack.sleep(); });
+  if (dropped.memory != nullptr) {
+    given.failure.attempt(
+        [&] { given.stack.deallocate(dropped.user, dropped.memory, dropped.bytes); });
+  }
+  run.trim();
+  if (!succeeds([&] { given.stack.wake(); })) {
+    given.failure.end();
+    given.stack.wake();
+  }
+  for (block const& each : {untagged, weights, cache}) run.free(each);
 }
 
 void scenarios::graphs(setting const& given) {

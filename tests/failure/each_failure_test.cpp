@@ -175,6 +175,12 @@ TEST_P(each_failure, in_a_graph) {
 
 TEST_P(each_failure, in_setting_up) { run(scenarios::setting_up, false); }
 
+using each_failure_in_sleep = each_failure;
+
+TEST_P(each_failure_in_sleep, loses_nothing) {
+  run(scenarios::sleeping, false);  // nor wait for a copy to the host
+}
+
 class each_failure_in_containers : public each_failure {
   /// A first run makes the staging memory, which lasts as long as the process.
   void SetUp() override {
@@ -222,6 +228,11 @@ INSTANTIATE_TEST_SUITE_P(
                                     limiting_adaptor{below, 1_GiB}.reserve(80_MiB),
                                     [](auto...) { return false; }};
                               }}));
+
+INSTANTIATE_TEST_SUITE_P(sleep, each_failure_in_sleep,
+                         ::testing::Values(subject{"", capped_pool},
+                                           subject{"guard(quarantine=8KiB) | thread_safe", "pool",
+                                                   256}));
 
 INSTANTIATE_TEST_SUITE_P(containers, each_failure_in_containers,
                          ::testing::Values(subject{"tracking", "pool", 256},

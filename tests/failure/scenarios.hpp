@@ -37,6 +37,8 @@ void streams(setting const& given);
 void many_blocks(setting const& given);
 /// A forked capture with an input, temporaries and an output, launched beside other work.
 void graphs(setting const& given);
+/// Tags that are kept and discarded, with a free and a trim while they sleep.
+void sleeping(setting const& given);
 void containers(setting const& given);
 /// Streams, scopes, a graph group, a change of cap and of the current resource.
 void setting_up(setting const& given);

@@ -29,12 +29,15 @@ enum class event : std::uint8_t {
   page_move,
   stream_wait,
   device_wait,
+  sleep,
+  free_while_asleep,
+  refused_wake,
 };
 
 /// Those before it are the choice of the program alone.
 inline constexpr event first_up_to_the_resource = event::refusal;
 
-inline constexpr std::array<std::string_view, 20> event_names{"operations",
+inline constexpr std::array<std::string_view, 23> event_names{"operations",
                                                               "frees on another stream",
                                                               "blocks from another thread",
                                                               "uses from another device",
@@ -53,7 +56,10 @@ inline constexpr std::array<std::string_view, 20> event_names{"operations",
                                                               "growths by moving",
                                                               "page moves",
                                                               "waits between streams",
-                                                              "waits for the device"};
+                                                              "waits for the device",
+                                                              "sleeps",
+                                                              "frees while asleep",
+                                                              "refused wakes"};
 
 struct event_counts : std::array<std::size_t, event_names.size()> {
   [[nodiscard]] std::size_t& of(event kind) { return (*this)[static_cast<std::size_t>(kind)]; }

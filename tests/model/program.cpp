@@ -32,8 +32,10 @@ program::program(world& shared, std::uint64_t seed) : world_{shared}, random_{se
 event_counts program::run(std::size_t operations) {
   for (std::size_t steps = 1; counts_.of(event::operation) < operations; ++steps) {
     step();
-    if (steps % steps_per_validation != 0) continue;
+    bool const sleeps = world_.options.sleeps && one_in(60);
+    if (!sleeps && steps % steps_per_validation != 0) continue;
     std::scoped_lock const alone{world_.turn};
+    if (sleeps) sleep_and_wake();
     validate_pools(world_.tested);
   }
   std::shared_lock const turn{world_.turn};
@@ -73,6 +75,7 @@ block program::take_any(std::vector<block>& blocks) {
 
 void program::step() {
   std::size_t const choice = below(1000);
+  scoped_tag const scope{world_.options.sleeps ? any_tag() : memory_tag{}};
   std::shared_lock const turn{world_.turn};
   if (choice < 12 && !blocks_.empty()) {
     capture();

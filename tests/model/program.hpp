@@ -59,6 +59,12 @@ class program {
   void release_outputs(launchable& owner);
   void forget_dead_graphs();
 
+  // program_sleep.cpp
+  [[nodiscard]] memory_tag any_tag();
+  void sleep_and_wake();
+  void allocate_beside(memory_tag asleep, std::vector<block>& made);
+  void discard_a_block();
+
   world& world_;
   std::mt19937_64 random_;
   std::vector<actor_ptr> actors_;

@@ -82,6 +82,7 @@ std::vector<scenario> scenarios() {
   std::vector const tight{refusal, stream_wait, device_wait, growth_in_place};
   std::vector const paged{refusal, stream_wait, device_wait, growth_in_place, page_move};
   std::vector const large{refusal, stream_wait, growth_in_place, page_move, growth_by_moving};
+  std::vector const sleepy{refusal, sleep, free_while_asleep, refused_wake};
   return {{"pool(max=128MiB)", {24_MiB, 128_MiB, 2_MiB}, paged},
           {"pool(max=8GiB)", {768_MiB, 8_GiB, 16_MiB}, large, 8, 2'000},
           {"pool",
@@ -91,6 +92,11 @@ std::vector<scenario> scenarios() {
            2'000},
           {"pool(max=4MiB)", {256_KiB, 4_MiB, 2_MiB}, tight},
           {"pool", {128_MiB}, {growth_in_place, page_move}},
+          {"pool(max=24MiB)",
+           {.largest_block = 4_MiB, .cap = 24_MiB, .page_size = 2_MiB, .sleeps = true},
+           sleepy,
+           8,
+           1'200},
           {"pool(max=128MiB) | cuda", {24_MiB, 128_MiB}, tight},
           {"pool | limiting(128MiB) | pool", {24_MiB, 128_MiB}, tight},
           {"arena(64MiB)", {8_MiB, 64_MiB}, tight},

@@ -4,6 +4,7 @@
 #include "support/test_device.hpp"
 
 #include <millpond/core/resource_ref.hpp>
+#include <millpond/core/tag.hpp>
 #include <millpond/ordering/stream.hpp>
 
 #include <cstddef>
@@ -24,6 +25,7 @@ struct model_options {
   std::size_t cap = 0;
   std::size_t page_size = 0;
   bool changes_cap = false;  ///< Of a `pool_resource`, and so the size of its new pages.
+  bool sleeps = false;       ///< Blocks get tags, which sleep and wake.
 };
 
 /// A stream of any kind, destroyed with its last share.
@@ -42,6 +44,7 @@ struct block {
   std::uint8_t value;
   actor_ptr user;          ///< Its work is after every use that `record_use` was not told of.
   bool is_shared = false;  ///< Other streams may still be reading it.
+  memory_tag tag = current_tag();
 };
 
 /// Random programs, one on each thread, that share a resource on the current device. The world
@@ -67,7 +70,7 @@ class world {
   model_options const options;
   std::size_t const thread_count;
   int const home_device;
-  /// Shared by each step, and held alone to validate.
+  /// Shared by each step, and held alone to validate and to sleep.
   std::shared_mutex turn;
 
  private:

@@ -43,6 +43,11 @@ any_resource set_current_device_resource(Resource&& replacement) {
 any_resource reset_per_device_resource(int device);
 any_resource reset_current_device_resource();
 
+/// `sleep` and `wake` on the resource of every device that has used or been given one. If either
+/// throws, no device has changed.
+void sleep_devices(tag_choice tag = std::nullopt, sleep_options options = {});
+void wake_devices(tag_choice tag = std::nullopt);
+
 namespace detail {
 /// `current_device_resource()` as a share that a container can keep without taking another.
 [[nodiscard]] layer_share current_device_share();

@@ -43,6 +43,10 @@ class adaptor_layer : public layer {
     return upstream_->size_of(block);
   }
   void record_use(void* block, stream_ref stream) override { upstream_->record_use(block, stream); }
+  void prepare(sleep_transaction& change) override { upstream_->prepare(change); }
+  [[nodiscard]] bool is_asleep(void* block) noexcept override {
+    return upstream_->is_asleep(block);
+  }
   [[nodiscard]] std::vector<layer*> upstreams() const override { return {upstream_.get()}; }
 
   [[nodiscard]] layer& upstream() const noexcept { return *upstream_; }

@@ -35,9 +35,18 @@ struct memory_usage {
   std::size_t peak_live = 0;  ///< From a pool, exact on one stream and an upper bound on several.
   std::size_t peak_reserved = 0;       ///< The most that `reserved` has been.
   std::size_t largest_free_block = 0;  ///< Within what is reserved.
+  std::size_t asleep = 0;              ///< The part of `live` that is asleep, and not reserved.
+  std::size_t saved = 0;  ///< Host memory that holds saved copies, or is kept for them.
+
+  /// Reserved, and not live.
+  [[nodiscard]] constexpr std::size_t idle() const noexcept {
+    return reserved + asleep > live ? reserved + asleep - live : 0;
+  }
 };
 
 namespace detail {
+
+class sleep_transaction;
 
 /// The shared state behind every resource handle. All of it is thread-safe.
 ///
@@ -74,6 +83,11 @@ class layer {
   virtual void trim();
   /// Unless overridden, the sum over the upstreams.
   [[nodiscard]] virtual memory_usage usage();
+  /// Does this stack's part of a `sleep` or a `wake`. Throws `std::logic_error` unless overridden:
+  /// a layer that divides memory itself would hand out blocks that are asleep.
+  virtual void prepare(sleep_transaction& change);
+  /// Whether the live block that starts there is off the device, or on its way off or back.
+  [[nodiscard]] virtual bool is_asleep(void* /*block*/) noexcept { return false; }
 
   /// This layer alone, as a stack description spells it: "pool(max=1GiB)". Empty to be left out.
   [[nodiscard]] virtual std::string name() const = 0;

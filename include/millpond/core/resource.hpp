@@ -5,6 +5,7 @@
 
 #include <millpond/core/call_watcher.hpp>
 #include <millpond/core/layer.hpp>
+#include <millpond/core/sleep.hpp>
 #include <millpond/core/stream_ref.hpp>
 #include <millpond/core/units.hpp>
 
@@ -16,8 +17,8 @@
 namespace millpond {
 
 /// All that a user's own resource needs. It may also have `allocate_sync` and `deallocate_sync`,
-/// `record_use`, `trim`, `usage`, `describe`, `device`, and `static constexpr memory_access
-/// access`.
+/// `record_use`, `trim`, `sleep` and `wake`, `usage`, `describe`, `device`, and `static constexpr
+/// memory_access access`.
 template <class Resource>
 concept resource = requires(std::remove_cvref_t<Resource>& candidate, stream_ref stream,
                             void* block, std::size_t size) {
@@ -111,6 +112,20 @@ class resource_calls {
 
   /// Gives idle memory back, in every layer. Waits for the work that freed memory is behind.
   void trim() const { usable_here(*self().share()).trim(); }
+  /// Waits for the device, saves the blocks of a tag, or all, to the host, and gives their pages
+  /// back. Until `wake` they may be freed but not used, and a request is a `std::logic_error`.
+  ///
+  /// If it throws, nothing has changed: `out_of_memory` if the host is full, `std::logic_error` if
+  /// the stack cannot sleep or another process has mapped a block, and `std::invalid_argument` for
+  /// a name that no tag has.
+  void sleep(tag_choice tag = std::nullopt, sleep_options options = {}) const {
+    detail::sleep_stack(*self().share(), tag, options);
+  }
+  /// For all of the stack's memory.
+  void sleep(sleep_options options) const { sleep(std::nullopt, options); }
+  /// Puts the blocks back at the same addresses, ready for any stream. If the device or the cap has
+  /// no room, it throws `out_of_memory` and they stay asleep.
+  void wake(tag_choice tag = std::nullopt) const { detail::wake_stack(*self().share(), tag); }
   /// The figures of the outermost layer that keeps count.
   [[nodiscard]] memory_usage usage() const { return usable_here(*self().share()).usage(); }
   /// The stack as text, in the form that `make_resource` reads.

@@ -118,6 +118,20 @@ class user_layer final : public layer {
   void trim() override {
     if constexpr (requires { user_.trim(); }) user_.trim();
   }
+  void prepare(sleep_transaction& change) override {
+    if constexpr (requires(tag_choice tag) {
+                    user_.sleep(tag, sleep_options{}), user_.wake(tag);
+                  }) {
+      prepare_user(
+          change, &user_,
+          [](void* user, tag_choice tag, sleep_options options) {
+            static_cast<user_type*>(user)->sleep(tag, options);
+          },
+          [](void* user, tag_choice tag) { static_cast<user_type*>(user)->wake(tag); });
+    } else {
+      layer::prepare(change);
+    }
+  }
   memory_usage usage() override {
     if constexpr (requires { requires std::is_same_v<decltype(user_.usage()), memory_usage>; }) {
       return user_.usage();

@@ -17,8 +17,9 @@ class pinned_layer : public layer {
 
 }  // namespace detail
 
-/// `cudaHostAlloc` for each block: page-locked host memory that every device reaches. A free on a
-/// stream waits on the host for that stream. All those of one device are equal.
+/// Page-locked host memory that every device reaches. A block under 2 MiB is from `cudaHostAlloc`;
+/// a larger one is huge pages on the device's NUMA node, registered. A free on a stream waits on
+/// the host for that stream. All those of one device are equal.
 class pinned_resource : public resource_handle<memory_access::host_device, detail::pinned_layer> {
  public:
   using resource_handle::resource_handle;

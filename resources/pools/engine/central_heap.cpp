@@ -33,9 +33,10 @@ class central_heap::all_caches_lock : non_copyable {
   stream_cache const* locked_;
 };
 
-central_heap::central_heap(int device, std::optional<std::size_t> cap, bool may_wait_for_device)
+central_heap::central_heap(int device, std::shared_ptr<pool_budget> budget,
+                           bool may_wait_for_device)
     : device_{device},
-      cap_{cap},
+      budget_{std::move(budget)},
       may_wait_for_device_{may_wait_for_device},
       devices_{device_set::of(device)},
       free_list_{hole_tag - 1, records_},
@@ -45,7 +46,7 @@ central_heap::central_heap(int device, std::optional<std::size_t> cap, bool may_
 void central_heap::unlock() noexcept MILLPOND_NO_LOCK_ANALYSIS {
   std::size_t const unfenced = deferred_.unfenced_bytes() - deferred_.kept_bytes();
   if (counts_.deferred_unfenced != unfenced) counts_.deferred_unfenced = unfenced;
-  mutex_.unlock();
+  budget_->mutex.unlock();
 }
 
 stream_cache& central_heap::cache_for(stream_ref stream, stream_id id) {
@@ -164,11 +165,23 @@ std::size_t central_heap::live_bytes() const noexcept {
 void central_heap::add_reserved(std::size_t bytes) noexcept {
   reserved_ += bytes;
   peak_reserved_ = std::max(peak_reserved_, reserved_);
+  budget_->add(bytes);
+}
+
+void central_heap::remove_reserved(std::size_t bytes) noexcept {
+  reserved_ -= bytes;
+  budget_->reserved -= bytes;
+}
+
+void central_heap::set_asleep(std::size_t bytes) noexcept {
+  budget_->reserved -= reserved_ - asleep_;
+  asleep_ = bytes;
+  budget_->add(reserved_ - asleep_);
 }
 
 std::size_t central_heap::room_under_cap() const noexcept {
-  std::size_t const most = cap_.value_or(std::numeric_limits<std::size_t>::max() / 2);
-  return most - std::min(most, reserved_);
+  std::size_t const most = cap().value_or(std::numeric_limits<std::size_t>::max() / 2);
+  return most - std::min(most, budget_->reserved);
 }
 
 void central_heap::update_peak(stream_cache* locked) noexcept {
@@ -193,9 +206,9 @@ memory_usage central_heap::usage() {
     largest = std::max(largest, each->idle().largest());
   }
   return {.live = live_bytes(),
-          .reserved = reserved_,
+          .reserved = budget_->reserved,
           .peak_live = peak_live_,
-          .peak_reserved = peak_reserved_,
+          .peak_reserved = budget_->peak_reserved,
           .largest_free_block = largest};
 }
 
@@ -225,6 +238,7 @@ void central_heap::reset_peaks() noexcept {
   add_up_peaks(all);
   peak_live_ = live_bytes();
   peak_reserved_ = reserved_;
+  budget_->peak_reserved = budget_->reserved;
 }
 
 void central_heap::validate(std::size_t smallest_block) {

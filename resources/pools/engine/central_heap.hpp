@@ -6,11 +6,12 @@
 #include "pools/engine/cache_table.hpp"
 #include "pools/engine/capture_caches.hpp"
 #include "pools/engine/heap_lock.hpp"
+#include "pools/engine/pool_budget.hpp"
 
 #include <millpond/core/layer.hpp>
 
 #include <cstddef>
-#include <mutex>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -31,12 +32,13 @@ class central_heap {
  public:
   static constexpr holder_tag hole_tag = 2;
 
-  central_heap(int device, std::optional<std::size_t> cap, bool may_wait_for_device);
+  central_heap(int device, std::shared_ptr<pool_budget> budget, bool may_wait_for_device);
 
-  void lock() MILLPOND_ACQUIRE(heap_lock) MILLPOND_NO_LOCK_ANALYSIS { mutex_.lock(); }
+  void lock() MILLPOND_ACQUIRE(heap_lock) MILLPOND_NO_LOCK_ANALYSIS { budget_->mutex.lock(); }
   void unlock() noexcept MILLPOND_RELEASE(heap_lock);
 
   [[nodiscard]] int device() const noexcept { return device_; }
+  [[nodiscard]] std::shared_ptr<pool_budget> const& budget() const noexcept { return budget_; }
   [[nodiscard]] cache_table& caches() noexcept { return caches_; }
   [[nodiscard]] shared_counts& counts() noexcept { return counts_; }
 
@@ -83,11 +85,19 @@ class central_heap {
 
   [[nodiscard]] std::size_t reserved() const noexcept MILLPOND_HEAP_LOCKED { return reserved_; }
   void add_reserved(std::size_t bytes) noexcept MILLPOND_HEAP_LOCKED;
-  void remove_reserved(std::size_t bytes) noexcept MILLPOND_HEAP_LOCKED { reserved_ -= bytes; }
-  [[nodiscard]] std::optional<std::size_t> cap() const noexcept MILLPOND_HEAP_LOCKED {
-    return cap_;
+  void remove_reserved(std::size_t bytes) noexcept MILLPOND_HEAP_LOCKED;
+  /// The part of `reserved` that is off the device, and does not count against the cap.
+  [[nodiscard]] std::size_t asleep() const noexcept MILLPOND_HEAP_LOCKED { return asleep_; }
+  void set_asleep(std::size_t bytes) noexcept MILLPOND_HEAP_LOCKED;
+  /// As `remove_reserved`, for bytes that are asleep.
+  void drop_asleep(std::size_t bytes) noexcept MILLPOND_HEAP_LOCKED {
+    reserved_ -= bytes;
+    asleep_ -= bytes;
   }
-  void set_cap(std::optional<std::size_t> cap) noexcept MILLPOND_HEAP_LOCKED { cap_ = cap; }
+  [[nodiscard]] std::optional<std::size_t> cap() const noexcept MILLPOND_HEAP_LOCKED {
+    return budget_->cap;
+  }
+  void set_cap(std::optional<std::size_t> cap) noexcept MILLPOND_HEAP_LOCKED { budget_->cap = cap; }
   [[nodiscard]] std::size_t room_under_cap() const noexcept MILLPOND_HEAP_LOCKED;
 
   /// Adds up the caches' peaks at one instant. Done before memory changes hands, it keeps the
@@ -108,11 +118,11 @@ class central_heap {
 
   int device_;
   shared_counts counts_;
-  std::mutex mutex_;
+  std::shared_ptr<pool_budget> budget_;
   holder_tag next_tag_ MILLPOND_GUARDED_BY(heap_lock) = hole_tag + 1;
-  std::optional<std::size_t> cap_ MILLPOND_GUARDED_BY(heap_lock);
   bool may_wait_for_device_ MILLPOND_GUARDED_BY(heap_lock);
   std::size_t reserved_ MILLPOND_GUARDED_BY(heap_lock) = 0;
+  std::size_t asleep_ MILLPOND_GUARDED_BY(heap_lock) = 0;
   std::size_t lost_ MILLPOND_GUARDED_BY(heap_lock) = 0;
   std::size_t peak_reserved_ MILLPOND_GUARDED_BY(heap_lock) = 0;
   std::size_t peak_live_ MILLPOND_GUARDED_BY(heap_lock) = 0;  // an upper bound

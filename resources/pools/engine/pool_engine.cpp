@@ -55,7 +55,8 @@ pool_engine::pool_engine(layer_share upstream, engine_options options)
       identify_{device()},
       smallest_block_{options.smallest_block},
       max_size_{options.max_size},
-      heap_{device(), options.max_size, options.device_fence},
+      heap_{device(), options.budget ? options.budget : std::make_shared<pool_budget>(max_size_),
+            options.device_fence},
       backing_{make_backing(heap_, upstream_.get(), options)},
       refills_{.source = backing_.get()} {
   large_block_size_ = backing_->large_block_size();
@@ -131,7 +132,7 @@ void pool_engine::validate() {
   heap_guard const lock{heap_};
   backing_->validate();
   heap_.validate(smallest_block_);
-  require(!max_size_ || heap_.reserved() <= *max_size_, "the pool is under its maximum");
+  require(!max_size_ || heap_.budget()->reserved <= *max_size_, "the pool is under its maximum");
 }
 
 void pool_engine::throw_out_of_memory(std::size_t bytes) {
@@ -140,7 +141,7 @@ void pool_engine::throw_out_of_memory(std::size_t bytes) {
 
   heap_guard const lock{heap_};
   facts.live = heap_.live_bytes();
-  facts.reserved = heap_.reserved();
+  facts.reserved = heap_.budget()->reserved;
   facts.cap = heap_.cap();
   std::vector<std::string> causes;
   if (std::size_t const held = heap_.captures().bytes() + heap_.deferred().graph_bytes()) {
@@ -161,7 +162,7 @@ void pool_engine::throw_out_of_memory(std::size_t bytes) {
 void pool_engine::retire() noexcept {
   if (outlives_owners([this] { return wait_for_all_work(heap_); }, [this] { retire(); })) return;
   attempt([this] {
-    if (std::size_t const leaked = usage().live) {
+    if (std::size_t const leaked = pool_engine::usage().live) {
       send_report({report_kind::leak, absl::StrCat("\"", describe(), "\" was destroyed with ",
                                                    format_bytes(leaked), " still allocated")});
     }

@@ -29,6 +29,8 @@ struct engine_options {
   std::optional<std::size_t> region_size;
   void* region = nullptr;
   memory_access region_access = memory_access::device;
+  /// Set for a further engine of a pool.
+  std::shared_ptr<pool_budget> budget;
 };
 
 /// Placement, ordering and statistics for every kind of pool. Each kind derives from this, and from
@@ -58,11 +60,16 @@ class pool_engine : public layer, public reset_sensitive_layer {
   void reserve(std::size_t bytes);
   /// These four are `pool_resource`'s.
   void set_cap(std::optional<std::size_t> cap);
-  void reset_peaks();
-  [[nodiscard]] std::vector<std::span<std::byte>> idle_ranges();
-  [[nodiscard]] std::size_t shortages();
+  virtual void reset_peaks();
+  [[nodiscard]] virtual std::vector<std::span<std::byte>> idle_ranges();
+  [[nodiscard]] virtual std::size_t shortages();
   /// Throws `std::logic_error` if any invariant is broken. No other call is under way.
-  void validate();
+  virtual void validate();
+
+  // For a `page_loan`.
+  [[nodiscard]] central_heap& heap() noexcept { return heap_; }
+  /// Null unless the pool maps pages.
+  [[nodiscard]] address_space* space() const noexcept { return backing_->space(); }
 
  protected:
   void retire() noexcept override;

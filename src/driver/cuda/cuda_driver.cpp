@@ -110,6 +110,13 @@ class cuda_driver final : public driver {
     return free;
   }
 
+  bool is_started(int device) override {
+    unsigned flags = 0;
+    int is_active = 0;
+    MILLPOND_CUDA(cuDevicePrimaryCtxGetState, 7000)(device_handle(device), &flags, &is_active);
+    return is_active != 0;
+  }
+
   context_generation generation_of(int device) noexcept override {
     return cuda::generation_of(device);
   }

@@ -1,6 +1,9 @@
 #include "core/immortal.hpp"
 #include "driver/cuda/context.hpp"
 #include "driver/host_memory.hpp"
+#include "driver/host_pages.hpp"
+
+#include <millpond/core/units.hpp>
 
 #include <array>
 
@@ -37,6 +40,37 @@ class cuda_host_memory final : public host_memory {
   }
 
   void free_managed(int device, void* block) override { active_driver().free(device, block); }
+
+  bool pins_in_place(int device) override {
+    return attribute(device, CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED) != 0 &&
+           attribute(device, CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM) != 0;
+  }
+
+  bool has_room_to_pin(std::size_t bytes) override {
+    // For the page tables, and for the process to go on.
+    return bytes + (bytes / 128) + 64_MiB <= available_host_memory();
+  }
+
+  bool pin(int device, void* begin, std::size_t bytes) override {
+    call_scope const scope{device};
+    populate_host_pages({address_of(begin), address_of(begin) + bytes},
+                        attribute(device, CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID));
+    auto const& call = MILLPOND_CUDA(cuMemHostRegister, 6050);
+    CUresult const result =
+        call.unchecked(begin, bytes, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+    // The arguments are valid, so each of these means that the system would not lock the pages.
+    if (result == CUDA_ERROR_OUT_OF_MEMORY || result == CUDA_ERROR_OPERATING_SYSTEM ||
+        result == CUDA_ERROR_INVALID_VALUE) {
+      return false;
+    }
+    call.check(result);
+    return true;
+  }
+
+  void unpin(int device, void* begin) override {
+    call_scope const scope{device};
+    MILLPOND_CUDA(cuMemHostUnregister, 4000)(begin);
+  }
 
   bool reaches_pageable(int device) override {
     return attribute(device, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) != 0;

@@ -13,9 +13,10 @@
 
 namespace millpond::detail::simulated {
 
-enum class memory_kind : std::uint8_t { mapped, device, pooled, managed, pinned };
+enum class memory_kind : std::uint8_t { mapped, device, pooled, managed, pinned, registered };
 
-/// Addresses that work may use: a mapping, or a block from one of the driver's allocators.
+/// Addresses that work may use: a mapping, a block from one of the driver's allocators, or the
+/// program's own memory, registered.
 struct region {
   address begin;
   std::size_t bytes;
@@ -27,9 +28,11 @@ struct region {
   latest_uses uses;
 
   [[nodiscard]] address end() const noexcept { return begin + bytes; }
-  [[nodiscard]] bool is_seen_outside() const noexcept {
-    return is_shared || kind == memory_kind::managed || kind == memory_kind::pinned;
+  [[nodiscard]] bool is_on_host() const noexcept {
+    return kind == memory_kind::managed || kind == memory_kind::pinned ||
+           kind == memory_kind::registered;
   }
+  [[nodiscard]] bool is_seen_outside() const noexcept { return is_shared || is_on_host(); }
   [[nodiscard]] byte_range physical_range(address from, address to) const noexcept {
     return {physical + (from - begin), physical + (to - begin)};
   }

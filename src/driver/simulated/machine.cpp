@@ -128,9 +128,23 @@ void machine::fail_for_good(int device, error code) {
 }
 
 void machine::free_block(void* block, memory_kind kind) {
-  byte_range const physical = blocks.free(block, kind);
+  byte_range const physical =
+      kind == memory_kind::registered ? unregister(block) : blocks.free(block, kind);
   runner.forget(physical);
   bytes.forget(physical);
+}
+
+byte_range machine::unregister(void* begin) {
+  region const* const found = addresses.find(address_of(begin));
+  if (found == nullptr || found->begin != address_of(begin) ||
+      found->kind != memory_kind::registered) {
+    faults.raise(error::invalid_value, absl::StrFormat("no registered memory starts at %p", begin));
+  }
+  byte_range const physical = found->physical_range(found->begin, found->end());
+  addresses.remove(*found);
+  pages.release(physical.begin);
+  --live.pages;
+  return physical;
 }
 
 void machine::forget_if_gone(page_handle page, std::size_t size) {

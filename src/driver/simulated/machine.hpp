@@ -44,6 +44,8 @@ struct machine {
   void fail_for_good(int device, error code);
 
   void free_block(void* block, memory_kind kind);
+  /// Part of `free_block`. Returns the physical bytes that stood for the memory.
+  [[nodiscard]] byte_range unregister(void* begin);
   /// Drops what is known of a page's bytes if it is gone.
   void forget_if_gone(page_handle page, std::size_t size);
   void check_device(int device) const;

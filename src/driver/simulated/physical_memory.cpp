@@ -1,6 +1,7 @@
 #include "driver/simulated/physical_memory.hpp"
 
 #include "driver/host_memory.hpp"
+#include "driver/host_pages.hpp"
 #include "driver/simulated/faults.hpp"
 
 #include <millpond/core/units.hpp>
@@ -51,7 +52,7 @@ std::optional<page_handle> physical_memory::create(int owner, std::size_t bytes)
   if (bytes > available(owner)) return std::nullopt;
   page_handle const handle = next_offset_;
   pages_.emplace(handle, page{owner, bytes, 1, true, file_, handle});
-  next_offset_ += bytes;
+  next_offset_ += align_up(bytes, page_granularity);
   budgets_[owner + 1].used += bytes;
   return handle;
 }
@@ -96,13 +97,7 @@ int duplicate_file(int file) {
 }
 
 std::optional<address> reserve_host_addresses(std::size_t bytes, std::size_t alignment) {
-  void* const padded = mmap(nullptr, bytes + alignment, PROT_NONE, reservation_flags, -1, 0);
-  if (padded == MAP_FAILED) return std::nullopt;
-  address const begin = align_up(address_of(padded), alignment);
-  std::size_t const lead = begin - address_of(padded);
-  if (lead != 0) munmap(padded, lead);
-  munmap(pointer_to(begin + bytes), alignment - lead);
-  return begin;
+  return map_host_addresses(bytes, alignment, PROT_NONE);
 }
 
 void seal_host_addresses(address begin, std::size_t bytes) {

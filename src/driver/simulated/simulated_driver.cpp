@@ -39,6 +39,8 @@ class simulated_driver final : public driver {
     return available - std::min(available, call->traits[device].page_cache);
   }
 
+  bool is_started(int /*device*/) override { return true; }  // it has no contexts
+
   context_generation generation_of(int device) noexcept override {
     return unlocked_.generations[device];
   }

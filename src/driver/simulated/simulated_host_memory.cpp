@@ -26,6 +26,28 @@ class simulated_host_memory final : public host_memory {
     call->free_block(block, memory_kind::managed);
   }
 
+  bool pins_in_place(int /*device*/) override { return true; }
+
+  bool has_room_to_pin(std::size_t bytes) override {
+    return bytes <= session{}->pages.available(physical_memory::host);
+  }
+
+  bool pin(int device, void* begin, std::size_t bytes) override {
+    session const call{"pin", device, call_kind::acquires};
+    if (call.is_refused()) return false;
+    auto const page = call->pages.create(physical_memory::host, bytes);
+    if (!page) return false;
+    call->addresses.add(
+        {address_of(begin), bytes, *page, device, memory_kind::registered, every_device});
+    ++call->live.pages;
+    return true;
+  }
+
+  void unpin(int device, void* begin) override {
+    session const call{"unpin", device, call_kind::releases};
+    call->free_block(begin, memory_kind::registered);
+  }
+
   bool reaches_pageable(int device) override {
     session const call{"reaches_pageable", device};
     return call->reaches_pageable;

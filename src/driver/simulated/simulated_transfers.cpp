@@ -28,9 +28,7 @@ void repeat_start(contents& memory, address begin, std::size_t period, std::size
 /// Null for memory that the host reaches.
 region const* device_region_at(machine& devices, void const* pointer) {
   region const* const found = devices.addresses.find(address_of(pointer));
-  bool const host_reaches =
-      found == nullptr || found->kind == memory_kind::managed || found->kind == memory_kind::pinned;
-  return host_reaches ? nullptr : found;
+  return found == nullptr || found->is_on_host() ? nullptr : found;
 }
 
 /// Between two blocks of device memory, it takes a peer's only if that is open or `cudaMalloc`'s.

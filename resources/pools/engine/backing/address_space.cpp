@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <stdexcept>
 #include <utility>
 
 namespace millpond::detail {
@@ -132,6 +133,37 @@ std::size_t address_space::release_pages(unsigned zone, std::size_t wanted) {
   return released;
 }
 
+void address_space::check_open() const {
+  if (is_closed_) throw std::logic_error{"the pool's memory is asleep: wake it first"};
+}
+
+void address_space::lend_pages() noexcept {
+  for (auto page = pages_.begin(); page != pages_.end();) {
+    auto const looked_at = page++;
+    if (looked_at->second.is_current) lent_.insert(pages_.extract(looked_at));
+  }
+}
+
+void address_space::drop_idle_lent_pages() {
+  pages_.swap(lent_);
+  absl::Cleanup const swap_back = [this] { pages_.swap(lent_); };
+  for (unsigned zone = 0; zone < zone_count; ++zone) {
+    visit_idle_pages(heap_->free_list(), zone,
+                     [&](range& idle, address at, mapping page) MILLPOND_HEAP_LOCKED {
+                       heap_->records().reserve(free_ranges::records_per_carve);
+                       holes_.add(heap_->free_list().carve(idle, at, page.size));
+                       pages_.erase(at);
+                       heap_->drop_asleep(page.size);
+                       return true;
+                     });
+  }
+}
+
+void address_space::reopen() noexcept {
+  pages_.merge(lent_);
+  is_closed_ = false;
+}
+
 void address_space::validate() const {
   holes_.validate();
   std::size_t current = 0;
@@ -147,6 +179,7 @@ void address_space::validate() const {
     }
   }
   for (auto const& [at, page] : pages_) current += page.is_current ? page.size : 0;
+  for (auto const& [at, page] : lent_) current += page.size;
   addresses -= retired_.fenced_bytes() + retired_.unfenced_bytes();
   require(current == heap_->reserved(), "the pages add up to the reserved bytes");
   require(addresses - holes_.bytes() == current, "each address is a hole, retired or mapped");

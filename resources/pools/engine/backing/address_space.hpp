@@ -77,6 +77,18 @@ class address_space : non_copyable {
   /// bytes. Returns how many bytes they were.
   std::size_t release_pages(unsigned zone, std::size_t wanted) MILLPOND_HEAP_LOCKED;
 
+  // For `page_loan`.
+
+  /// Until `reopen`, `check_open` throws `std::logic_error`, so that no page is added or moved.
+  void close() noexcept { is_closed_ = true; }
+  void check_open() const;
+  /// Sets the current pages aside, where no other call sees them.
+  void lend_pages() noexcept;
+  [[nodiscard]] page_table& lent_pages() noexcept { return lent_; }
+  /// Makes holes of those that lie in the central free list. They are asleep.
+  void drop_idle_lent_pages() MILLPOND_HEAP_LOCKED;
+  void reopen() noexcept;
+
   void validate() const MILLPOND_HEAP_LOCKED;
 
  private:
@@ -94,6 +106,8 @@ class address_space : non_copyable {
   free_ranges holes_;
   std::vector<region> regions_;
   page_table pages_;
+  page_table lent_;
+  bool is_closed_ = false;
   deferred_frees<range_list> retired_;
 };
 

@@ -14,6 +14,8 @@
 
 namespace millpond::detail {
 
+class address_space;
+
 enum class pressure : std::uint8_t {
   relaxed,  ///< Be quick, and disturb no one.
   shortage  ///< Do whatever it takes.
@@ -54,6 +56,8 @@ class backing : non_copyable {
   /// No less than the backing could still add.
   [[nodiscard]] virtual std::size_t headroom() const MILLPOND_HEAP_LOCKED = 0;
   [[nodiscard]] virtual bool can_shrink() const noexcept { return true; }
+  /// Null unless it maps pages.
+  [[nodiscard]] virtual address_space* space() noexcept { return nullptr; }
   /// Whether `supply` can serve a demand that `follows` or `carries`.
   [[nodiscard]] virtual bool can_move_pages() const noexcept { return false; }
   /// Whether only memory, and no other block, stands in the way of a demand that `follows`.

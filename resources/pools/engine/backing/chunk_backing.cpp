@@ -2,6 +2,8 @@
 #include "pools/engine/backing/backing.hpp"
 
 #include <millpond/core/errors.hpp>
+#include <millpond/core/tag.hpp>
+#include <millpond/upstream/pinned_resource.hpp>
 
 #include <absl/cleanup/cleanup.h>
 
@@ -9,6 +11,7 @@
 #include <array>
 #include <chrono>
 #include <list>
+#include <optional>
 #include <thread>
 
 namespace millpond::detail {
@@ -20,10 +23,22 @@ constexpr std::array<std::size_t, zone_count> largest_growth{32_MiB, 1_GiB};
 /// A new chunk adds at most this share to its zone, unless one block needs more.
 constexpr std::size_t growth_divisor = 4;
 
+// Pinned memory is lost to the rest of the host, so a pool of it stays close to its live bytes.
+
+/// A pinned block of this size gets a chunk of its own.
+constexpr std::size_t large_pinned_block = 8_MiB;
+/// One that has outgrown a chunk gets this share more, so that slow growth seldom pins again.
+constexpr std::size_t pinned_margin_divisor = 16;
+/// Outgrown chunks stay while the pool is within this share of its peak of live bytes.
+constexpr std::size_t pinned_excess_divisor = 32;
+
 class chunk_backing final : public backing {
  public:
-  chunk_backing(central_heap& heap, layer& upstream, std::size_t chunk_size) noexcept
-      : heap_{&heap}, upstream_{&upstream}, chunk_size_{chunk_size} {}
+  chunk_backing(central_heap& heap, layer& upstream, std::size_t chunk_size)
+      : heap_{&heap},
+        upstream_{&upstream},
+        chunk_size_{chunk_size},
+        is_pinned_{chunk_size == 0 && find_layer_in<pinned_resource>(upstream) != nullptr} {}
   ~chunk_backing() override { give_back(chunks_); }
 
   [[nodiscard]] std::size_t large_block_size() const noexcept override {
@@ -37,7 +52,11 @@ class chunk_backing final : public backing {
   range* supply(requester& call, demand const& wanted,
                 pressure level) override MILLPOND_HEAP_LOCKED {
     block_shape const& shape = wanted.shape;
-    if (level == pressure::relaxed) return add_chunk(call, shape, generous_size(wanted));
+    if (level == pressure::relaxed) {
+      return is_pinned_ && shape.size >= large_pinned_block
+                 ? supply_large_pinned(call, wanted)
+                 : add_chunk(call, shape, generous_size(wanted));
+    }
     std::size_t const changes_before = changes_;
     std::size_t const own_changes = give_back_idle(call) ? 1 : 0;
     if (range* const block = add_chunk(call, shape, shape.size)) return block;
@@ -75,13 +94,44 @@ class chunk_backing final : public backing {
     block_shape const& shape = wanted.shape;
     // One small survivor can pin a chunk, so a pool that is large already takes no more than it
     // needs.
-    std::size_t const growth =
-        heap_->reserved() > wanted.peak_live + (wanted.peak_live / 2)
-            ? 0
-            : std::min(zone_bytes_[shape.zone] / growth_divisor, largest_growth[shape.zone]);
+    std::size_t const growth = heap_->reserved() > wanted.peak_live + (wanted.peak_live / 2)
+                                   ? 0
+                                   : std::min(zone_bytes_[shape.zone] / growth_divisor,
+                                              largest_growth[is_pinned_ ? small_zone : shape.zone]);
     std::size_t const liked = chunk_size_ != 0 ? align_up(chunk_size_, granule)
                                                : align_up(std::max(shape.size, growth), chunk_step);
     return std::max(shape.size, std::min(liked, align_down(room(), granule)));
+  }
+
+  range* supply_large_pinned(requester& call, demand const& wanted) MILLPOND_HEAP_LOCKED {
+    block_shape const& shape = wanted.shape;
+    std::size_t const tolerated = wanted.peak_live + (wanted.peak_live / pinned_excess_divisor);
+    // To give a chunk back may wait for the device.
+    if (heap_->reserved() + shape.size <= tolerated || !heap_->may_wait_for_device()) {
+      return add_chunk(call, shape, shape.size);
+    }
+    gather_finished_frees(call);
+    if (range* const fit = heap_->free_list().find(shape, search_limit_under(pressure::relaxed))) {
+      call.restock();
+      return &heap_->free_list().carve(*fit, align_up(fit->begin, shape.alignment), shape.size);
+    }
+    std::size_t const margin =
+        give_back_idle(call, large_zone) ? shape.size / pinned_margin_divisor : 0;
+    return add_chunk(
+        call, shape,
+        std::max(shape.size, align_down(std::min(shape.size + margin, room()), granule)));
+  }
+
+  /// Moves to the central free list what the streams have finished with. It waits for no work.
+  void gather_finished_frees(requester& call) MILLPOND_HEAP_LOCKED {
+    if (std::optional<device_stream> const stream = call.usable_stream();
+        stream && call.own().bytes() != 0 && active_driver().is_idle(*stream)) {
+      stream_cache& cache = *call.cache();
+      cache.assume_locked();
+      cache.record_fence();
+      cache.last_fence().wait_on_host();
+    }
+    heap_->flush_all(flush_depth::fenced, call.cache(), true);
   }
 
   /// Upstream may call back into the pool, so it runs unlocked, with its bytes held under the cap.
@@ -103,14 +153,18 @@ class chunk_backing final : public backing {
     }
   }
 
-  /// Returns whether any chunk was idle.
-  bool give_back_idle(requester& call) MILLPOND_HEAP_LOCKED {
+  /// Of one zone or of both. Returns whether any chunk was idle.
+  bool give_back_idle(requester& call,
+                      std::optional<unsigned> zone = std::nullopt) MILLPOND_HEAP_LOCKED {
     std::list<chunk> idle;
     std::size_t bytes = 0;
     for (auto each = chunks_.begin(); each != chunks_.end();) {
       auto const looked_at = each++;
       range& first = *looked_at->first;
-      if (!heap_->free_list().holds(first) || first.size != looked_at->size) continue;
+      if (!heap_->free_list().holds(first) || first.size != looked_at->size ||
+          first.zone != zone.value_or(first.zone)) {
+        continue;
+      }
       heap_->free_list().remove(first);
       zone_bytes_[first.zone] -= first.size;
       bytes += first.size;
@@ -132,6 +186,7 @@ class chunk_backing final : public backing {
     chunk& fresh = added.front();
     try {
       call_upstream(call, size, [&] {
+        scoped_tag const untagged{memory_tag{}};  // the chunk will hold blocks of any tag
         fresh.memory = upstream_->allocate(stream_ref::none(), size, fresh.alignment);
       });
     } catch (out_of_memory const& error) {
@@ -162,6 +217,7 @@ class chunk_backing final : public backing {
   central_heap* heap_;
   layer* upstream_;
   std::size_t chunk_size_;
+  bool is_pinned_;
   std::list<chunk> chunks_;
   std::array<std::size_t, zone_count> zone_bytes_{};
   std::size_t in_transit_ = 0;

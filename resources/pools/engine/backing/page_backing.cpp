@@ -27,7 +27,7 @@ class page_backing final : public backing {
  public:
   explicit page_backing(central_heap& heap) MILLPOND_HEAP_LOCKED
       : heap_{&heap},
-        limit_{std::min(heap.room_under_cap(),
+        limit_{std::min(heap.budget()->max_size.value_or(unlimited),
                         active_driver().properties(heap.device()).total_memory)},
         space_{heap, limit_} {}
 
@@ -42,6 +42,7 @@ class page_backing final : public backing {
                               ? limit_ - std::min(limit_, heap_->reserved())
                               : active_driver().free_memory(heap_->device()));
   }
+  [[nodiscard]] address_space* space() noexcept override { return &space_; }
   [[nodiscard]] bool can_move_pages() const noexcept override { return true; }
   [[nodiscard]] bool can_extend(requester& call,
                                 demand const& wanted) override MILLPOND_HEAP_LOCKED {
@@ -52,6 +53,7 @@ class page_backing final : public backing {
 
   range* supply(requester& call, demand const& wanted,
                 pressure level) override MILLPOND_HEAP_LOCKED {
+    space_.check_open();
     if (wanted.shape.size > limit_) return nullptr;
     space_.collect_retired();
     if (wanted.carries != nullptr && space_.pages_in(*wanted.carries).empty()) return nullptr;
