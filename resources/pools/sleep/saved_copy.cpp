@@ -15,7 +15,7 @@ namespace {
 /// copying to a third overlap.
 class segment_supply {
  public:
-  segment_supply(int device, std::size_t bytes) noexcept : device_{device}, left_{bytes} {}
+  segment_supply(int device, std::size_t bytes) : device_{device}, left_{bytes} {}
 
   /// Empty if the host has no room.
   [[nodiscard]] std::optional<pinned_pages> next() {
