@@ -57,9 +57,7 @@ class installed_resource final : public detail::layer {
       // Python drops a buffer on any thread, and a per-thread stream is a blocking one.
       bool const changed_threads =
           stream.is_per_thread() && from.thread != 0 && from.thread != detail::thread_serial();
-      // In RMM's and CUDA's pools, a free on the legacy stream is a call on it. So a program may
-      // drop a block that one blocking stream is using, and use its next block on another.
-      if (changed_threads || stream.is_legacy()) {
+      if (changed_threads) {
         free_behind_blocking_streams(from, stream, block);
       } else {
         from.free(stream, block);

@@ -1,6 +1,7 @@
 #include "core/reporting.hpp"
 #include "core/spin_lock.hpp"
 #include "ordering/deferred_frees.hpp"
+#include "ordering/fence.hpp"
 #include "ordering/identity.hpp"
 #include "ordering/reset_sensitive_layer.hpp"
 #include "placement/bump_stack.hpp"
@@ -17,6 +18,7 @@
 #include <algorithm>
 #include <mutex>
 #include <stdexcept>
+#include <utility>
 
 namespace millpond::detail {
 namespace {
@@ -46,7 +48,7 @@ class bump_layer final : public scratch_layer, public reset_sensitive_layer {
     bind_context(device());
     stream_id const id = identify_(stream);
     std::unique_lock lock{lock_};
-    if (!serves(stream, id)) [[unlikely]] {
+    if (!serves(stream, id) || !order_reuse()) [[unlikely]] {
       lock.unlock();
       return allocate_upstream(stream, bytes, alignment);
     }
@@ -90,6 +92,7 @@ class bump_layer final : public scratch_layer, public reset_sensitive_layer {
     if (live_bytes == bytes) [[likely]] {
       if (id == id_ && !deferred_.has_dependencies(found->begin)) [[likely]] {
         stack_.set_state(*found, state::free);
+        needs_fence_ = stream.is_legacy();
       } else {
         defer_free(*found, stream);
       }
@@ -168,6 +171,17 @@ class bump_layer final : public scratch_layer, public reset_sensitive_layer {
     devices_.add(stream_.device);
     id_ = id;
     return true;
+  }
+
+  /// As `stream_cache::order_reuse`.
+  bool order_reuse() noexcept {
+    if (!needs_fence_) [[likely]] {
+      return true;
+    }
+    std::optional<fence> renewed = fence::try_after(stream_, std::exchange(last_fence_, {}));
+    if (renewed) last_fence_ = std::move(*renewed);
+    needs_fence_ = !renewed;
+    return !needs_fence_;
   }
 
   void* allocate_upstream(stream_ref stream, std::size_t bytes, std::size_t alignment) {
@@ -266,6 +280,8 @@ class bump_layer final : public scratch_layer, public reset_sensitive_layer {
   stream_id id_ = 0;
   device_stream stream_{};
   device_set devices_;  // of the streams that have used its blocks
+  bool needs_fence_ = false;
+  fence last_fence_;  // kept for its event
   bump_stack stack_;
   deferred_frees<address> deferred_;
 };

@@ -11,7 +11,6 @@
 #include "ordering/identity.hpp"
 
 #include <millpond/config/device_resource.hpp>
-#include <millpond/containers/detail/work_queue.hpp>
 #include <millpond/core/device_wait.hpp>
 #include <millpond/core/errors.hpp>
 #include <millpond/driver/device.hpp>
@@ -136,17 +135,6 @@ void free_slowly(void* block, stream_ref stream) {
   return block == nullptr ? MILLPOND_SUCCESS : status_of([&] { free_slowly(block, stream); });
 }
 
-/// As `cudaFreeAsync` is, a free on the legacy stream must be a point that every blocking stream's
-/// work comes before or after. Returns the stream to free on.
-[[gnu::noinline]] stream_ref order_blocking_streams() noexcept {
-  stream_ref stream = stream_ref::legacy();
-  if (is_forked_child) return stream;
-  attempt([&] {
-    if (!work_queue{stream, any_device}.follow_blocking_streams()) stream = all_streams(any_device);
-  });
-  return stream;
-}
-
 void wait_for_device_of(layer const& stack) {
   try {
     wait_for_device(stack.device() != any_device ? stack.device() : current_device());
@@ -190,8 +178,7 @@ millpond_status millpond_free(void* block) {
 }
 
 millpond_status millpond_free_async(void* block, cudaStream_t stream) {
-  stream_ref on = stream_in(stream);
-  if (on.is_legacy() && block != nullptr) on = order_blocking_streams();
+  stream_ref const on = stream_in(stream);
   thread_stack& own = own_stack();
   if (may_go_straight(own, own.use.lasts_for) &&
       listed_block_count.load(std::memory_order_relaxed) == 0) [[likely]] {

@@ -8,6 +8,8 @@
 #include <millpond/ordering/stream.hpp>
 #include <millpond/upstream/cuda_resource.hpp>
 
+#include <gmock/gmock.h>
+
 #include <chrono>
 #include <cstring>
 #include <future>
@@ -120,6 +122,25 @@ TEST_P(conformance, a_block_freed_behind_a_stall_stays_behind_it) {
     expect_filled(taker, block, bytes, 2);
     tested().deallocate(taker, block, bytes);
   }
+}
+
+TEST_P(conformance, blocking_streams_may_use_the_legacy_streams_blocks_unannounced) {
+  if (!reached_by(memory_access::device)) GTEST_SKIP() << "is not device memory";
+  raw_stream const earlier = make_raw_stream(true);
+  raw_stream const later = make_raw_stream(true);
+  auto const take_turns = [&] {
+    for (int round = 0; round < 80; ++round) {  // past the frees that are each fenced
+      cudaStream_t const user = round % 2 == 0 ? earlier.get() : later.get();
+      void* const block = tested().allocate(stream_ref::legacy(), 256);
+      write(user, block, 256, 1);
+      tested().deallocate(stream_ref::legacy(), block, 256);
+    }
+  };
+  take_turns();
+  // Now nothing may be recorded on the legacy stream.
+  stream const of_this_thread;
+  on_threads(1, [&](std::uint8_t) { take_turns(); });
+  EXPECT_THAT(take_faults(), testing::IsEmpty());
 }
 
 TEST_P(conformance, a_stream_may_be_destroyed_with_work_pending) {

@@ -39,6 +39,13 @@ template <class Work>
   return cache.id() == id && work(cache);
 }
 
+/// If not, the call may have only memory with no work pending.
+bool may_reuse(requester& call) noexcept {
+  stream_cache& cache = *call.cache();
+  cache.assume_locked();
+  return cache.order_reuse();
+}
+
 }  // namespace
 
 void* pool_engine::allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) {
@@ -48,7 +55,7 @@ void* pool_engine::allocate(stream_ref stream, std::size_t bytes, std::size_t al
   auto const from_cache = [&](stream_cache& cache) {
     cache.assume_locked();
 
-    block = cache.try_allocate(shape_of(bytes, alignment), bytes);
+    if (cache.order_reuse()) block = cache.try_allocate(shape_of(bytes, alignment), bytes);
     return block != nullptr;
   };
   if (try_in_own_cache(heap_.caches(), identify_, stream, 0, id, from_cache)) [[likely]] {
@@ -113,13 +120,14 @@ void* pool_engine::allocate_slowly(stream_ref stream, stream_id id, std::size_t 
 
 range* pool_engine::allocate_on_stream(stream_ref stream, stream_id id, block_shape const& shape,
                                        std::size_t bytes) {
-  requester call{heap_, stream, id};
-  stream_cache& cache = *call.cache();
+  std::optional<requester> call{std::in_place, heap_, stream, id};
+  if (!may_reuse(*call)) call.emplace(heap_, stream_ref::none(), no_stream_id);
+  stream_cache& cache = *call->cache();
   cache.assume_locked();
   cache.make_room();
-  call.restock();
+  call->restock();
   if (range* const block = cache.try_allocate(shape, bytes)) return block;
-  range* const block = refill{call, refills_, {shape}}.run();
+  range* const block = refill{*call, refills_, {shape}}.run();
   if (block != nullptr) cache.add_live(*block, bytes);
   return block;
 }
@@ -244,7 +252,7 @@ void* pool_engine::grow(stream_ref stream, void* block, std::size_t bytes, std::
   if (shape.size != held->size) {
     if (shape.zone != held->zone) return nullptr;
     requester call{heap_, stream, id};
-    range* const enlarged = enlarge(call, *held, shape);
+    range* const enlarged = may_reuse(call) ? enlarge(call, *held, shape) : nullptr;
     if (enlarged == nullptr) return nullptr;
     held = enlarged;
   }

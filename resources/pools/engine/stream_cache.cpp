@@ -137,6 +137,8 @@ bool stream_cache::can_transfer() {
 
 void stream_cache::assign(cache_owner owner) noexcept {
   owner_ = std::move(owner);
+  fences_before_reuse_ =
+      owner_.stream.handle == stream_ref::legacy().get() && !owner_.keeps_frees();
   if (id_ == owner_.id) return;
   id_ = owner_.id;
   if (!last_fence_.was_seen_to_pass()) last_fence_ = {};  // else its event is used again

@@ -122,7 +122,17 @@ class MILLPOND_CAPABILITY alignas(cache_line) stream_cache {
 
   // Inside a call on the stream.
 
-  /// Null if the cache cannot serve it alone.
+  /// Whether the stream may reuse what it has freed. Any blocking stream may use the legacy
+  /// stream's blocks unannounced, so there a fence must come between a free and the next request.
+  [[nodiscard]] bool order_reuse() noexcept MILLPOND_REQUIRES(this) {
+    if (!fences_before_reuse_ || unfenced_.count() == 0) [[likely]] {
+      return true;
+    }
+    record_fence();
+    return unfenced_.count() == 0;
+  }
+
+  /// After `order_reuse`. Null if the cache cannot serve it alone.
   [[nodiscard]] range* try_allocate(block_shape const& shape, std::size_t requested) noexcept
       MILLPOND_REQUIRES(this) {
     if (range* const kept = quick_.take(shape.size, shape.alignment)) {
@@ -220,6 +230,7 @@ class MILLPOND_CAPABILITY alignas(cache_line) stream_cache {
   void set_allowance(std::size_t allowance) noexcept MILLPOND_REQUIRES(this);
 
   spin_lock lock_;
+  bool fences_before_reuse_ MILLPOND_GUARDED_BY(this) = false;
   relaxed<stream_id> id_{no_stream_id};
   relaxed<std::size_t> live_bytes_;
   std::size_t peak_live_bytes_ MILLPOND_GUARDED_BY(this) = 0;
