@@ -21,6 +21,7 @@ std::string name_of(pool_options const& options) {
   std::vector<std::string> given;
   if (options.initial_size != 0) given.push_back("initial=" + options.initial_size.describe());
   if (options.max_size) given.push_back("max=" + options.max_size->describe());
+  if (options.keep) given.push_back("keep=" + options.keep->describe());
   if (!options.device_fence) given.emplace_back("device_fence=false");
   return with_options("pool", given);
 }
@@ -41,10 +42,14 @@ layer_share make_pool(layer_share upstream, pool_options const& options) {
   std::size_t const initial = options.initial_size.bytes(total);
   engine_options settings{.name = name_of(options), .device_fence = options.device_fence};
   if (options.max_size) settings.max_size = options.max_size->bytes(total);
-  if (settings.max_size && initial > *settings.max_size) {
-    throw std::invalid_argument{absl::StrCat("a pool's initial size, ", format_bytes(initial),
-                                             ", is more than its maximum, ",
-                                             format_bytes(*settings.max_size))};
+  if (options.keep) settings.keep = options.keep->bytes(total);
+  for (auto const& [limit, name] :
+       {std::pair{settings.max_size, "its maximum"}, {settings.keep, "it may keep"}}) {
+    if (limit && initial > *limit) {
+      throw std::invalid_argument{absl::StrCat("a pool's initial size, ", format_bytes(initial),
+                                               ", is more than ", name, ", ",
+                                               format_bytes(*limit))};
+    }
   }
   return make_checked<pool_layer>(std::move(upstream), [&](layer_share below) {
     layer_share pool = layer_share::make<tagged_pool>(std::move(below), std::move(settings));

@@ -20,15 +20,19 @@ void relax() noexcept {
 
 }  // namespace
 
+void back_off(unsigned round) noexcept {
+  if (round < spinning_rounds) {
+    for (unsigned spin = 0; spin < 2U << round; ++spin) relax();
+  } else if (round < yielding_rounds) {
+    std::this_thread::yield();
+  } else {
+    std::this_thread::sleep_for(nap);
+  }
+}
+
 void spin_lock::wait_and_lock() noexcept {
   for (unsigned round = 0; held_.load(std::memory_order_relaxed) || !try_lock(); ++round) {
-    if (round < spinning_rounds) {
-      for (unsigned spin = 0; spin < 2U << round; ++spin) relax();
-    } else if (round < yielding_rounds) {
-      std::this_thread::yield();
-    } else {
-      std::this_thread::sleep_for(nap);
-    }
+    back_off(round);
   }
 }
 

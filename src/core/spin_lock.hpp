@@ -4,8 +4,10 @@
 
 namespace millpond::detail {
 
-/// One atomic instruction to lock and a plain store to unlock: half the cost of a mutex. A waiter
-/// spins, then yields, then sleeps, so a rare long hold wastes no core.
+/// One round of a wait: it spins, then yields, then sleeps, so a rare long wait wastes no core.
+void back_off(unsigned round) noexcept;
+
+/// One atomic instruction to lock and a plain store to unlock: half the cost of a mutex.
 class spin_lock {
  public:
   void lock() noexcept {

@@ -3,6 +3,7 @@
 #include "ordering/fence.hpp"
 #include "ordering/identity.hpp"
 #include "ordering/stream_state.hpp"
+#include "ordering/synchronize_hook.hpp"
 
 #include <millpond/core/attempt.hpp>
 #include <millpond/core/user_layer.hpp>
@@ -60,6 +61,7 @@ detail::known_stream& create_stream(stream_options const& options, cudaStream_t&
 void stream_ref::synchronize() const {
   if (is_none()) return;
   active_driver().synchronize(detail::locate(*this, active_driver().current_device()));
+  detail::synchronize_hook::call_all();
 }
 
 stream::stream(stream_options const& options) : share_{stream_ref::legacy()} {

@@ -27,6 +27,33 @@ void free_ranges::take_all(free_ranges& other, std::optional<unsigned> zone) noe
   add_all(moved);
 }
 
+range* free_ranges::find_quickly(block_shape const& shape) const noexcept {
+  size_bins const& bins = zones_[shape.zone];
+  range* const closest = bins.first_from(size_bins::bin_of(shape.size));
+  if (closest == nullptr || closest->fits(shape.size, shape.alignment)) return closest;
+  std::size_t const padding = align_down(shape.alignment - 1, granule);
+  return bins.first_from(size_bins::bin_of(shape.size + padding) + 1);
+}
+
+range& free_ranges::carve(range& held, address begin, std::size_t size) noexcept {
+  size_bins& bins = zones_[held.zone];
+  if (begin == held.begin) {
+    cut_front(bins, held, size);
+    return held;
+  }
+  cut_front(bins, held, begin - held.begin);
+  range& block = *held.after;
+  cut_front(bins, block, size);
+  add(held);
+  return block;
+}
+
+range* free_ranges::take_aligned(block_shape shape) noexcept {
+  range* const found = find_quickly(shape);
+  if (found == nullptr) return nullptr;
+  return &carve(*found, align_up(found->begin, shape.alignment), shape.size);
+}
+
 range* free_ranges::find(block_shape const& shape, std::size_t search_limit) const noexcept {
   if (range* const quick = find_quickly(shape)) return quick;
   size_bins const& bins = zones_[shape.zone];

@@ -14,6 +14,7 @@ namespace millpond::detail {
 inline constexpr unsigned zone_count = 2;
 inline constexpr unsigned small_zone = 0;
 inline constexpr unsigned large_zone = 1;
+[[nodiscard]] constexpr unsigned other_zone(unsigned zone) noexcept { return 1 - zone; }
 
 /// What to place. `size` is a multiple of `granule`.
 struct block_shape {
@@ -44,52 +45,54 @@ class free_ranges {
   range& add(range& freed) noexcept {
     size_bins& bins = zones_[freed.zone];
     range* merged = &freed;
+    std::size_t const bytes = freed.size;
+    std::size_t joined = 0;
     if (holds(*freed.after)) {
-      bins.remove(*freed.after);
+      bins.unlink(*freed.after);
       freed.after->holder = no_holder;
       records_->put(join_next(freed));
+      ++joined;
     }
     if (holds_before(freed)) {
       merged = freed.before;
-      bins.remove(*merged);
+      bins.unlink(*merged);
       records_->put(join_next(*merged));
+      ++joined;
     }
     merged->set_holder(tag_);
-    bins.add(*merged);
+    bins.link(*merged);
+    bins.tally(bytes, 1 - joined);
     return *merged;
   }
   void add_all(range_list& freed) noexcept;
 
-  void remove(range& held) noexcept {
-    zones_[held.zone].remove(held);
-    held.set_holder(no_holder);
-  }
+  void remove(range& held) noexcept { cut_front(zones_[held.zone], held, held.size); }
   /// In these two, of one zone or of both.
   [[nodiscard]] range_list remove_all(std::optional<unsigned> zone = std::nullopt) noexcept;
   void take_all(free_ranges& other, std::optional<unsigned> zone = std::nullopt) noexcept;
 
   /// A close fit in constant time. It may miss one that is less than a bin larger than needed.
-  [[nodiscard]] range* find_quickly(block_shape const& shape) const noexcept {
-    size_bins const& bins = zones_[shape.zone];
-    range* const closest = bins.first_from(size_bins::bin_of(shape.size));
-    if (closest == nullptr || closest->fits(shape.size, shape.alignment)) return closest;
-    std::size_t const padding = align_down(shape.alignment - 1, granule);
-    return bins.first_from(size_bins::bin_of(shape.size + padding) + 1);
-  }
+  [[nodiscard]] range* find_quickly(block_shape const& shape) const noexcept;
   /// As that, and on a miss looks at up to `search_limit` of the ranges that it passed over.
   [[nodiscard]] range* find(block_shape const& shape, std::size_t search_limit) const noexcept;
 
-  /// Removes and returns `size` bytes at `begin` from a held range. The records have enough
-  /// records.
-  [[nodiscard]] range& carve(range& held, address begin, std::size_t size) noexcept {
-    range* block = &held;
-    remove(held);
-    if (begin != held.begin) [[unlikely]] {
-      block = &split(held, begin - held.begin, records_->take());
-      put_back(held);
+  // For the next two, at least `records_per_carve` records are at hand.
+
+  /// Removes and returns `size` bytes at `begin` from a held range.
+  [[nodiscard]] range& carve(range& held, address begin, std::size_t size) noexcept;
+  /// Carves the block from what `find_quickly` gives; or null.
+  [[nodiscard]] range* take(block_shape const& shape) noexcept {
+    if (shape.alignment > granule) [[unlikely]] {
+      return take_aligned(shape);
     }
-    if (size != block->size) put_back(split(*block, size, records_->take()));
-    return *block;
+    size_bins& bins = zones_[shape.zone];
+    unsigned const bin = size_bins::bin_of(shape.size);
+    range* found = bins.first_from(bin);
+    if (found != nullptr && found->size < shape.size) [[unlikely]] {
+      found = bins.first_from(bin + 1);
+    }
+    if (found != nullptr) cut_front(bins, *found, shape.size);
+    return found;
   }
 
   [[nodiscard]] std::size_t largest() const noexcept;
@@ -97,10 +100,20 @@ class free_ranges {
   void validate() const;
 
  private:
-  /// For part of a held range: it has no held neighbour.
-  void put_back(range& part) noexcept {
-    part.set_holder(tag_);
-    zones_[part.zone].add(part);
+  [[nodiscard]] range* take_aligned(block_shape shape) noexcept;
+  /// Removes the first `size` bytes of `held`, which then describes them.
+  void cut_front(size_bins& bins, range& held, std::size_t size) noexcept {
+    bins.unlink(held);
+    held.holder = no_holder;
+    if (size == held.size) {
+      held.after->holder_before = no_holder;
+      bins.tally(-size, -std::size_t{1});
+    } else {
+      range& rest = split(held, size, records_->take());
+      rest.holder = tag_;
+      bins.link(rest);
+      bins.tally(-size, 0);
+    }
   }
 
   holder_tag tag_;

@@ -26,7 +26,7 @@ void live_blocks::make_room() {
 void live_blocks::resize(std::size_t bucket_count) {
   huge_page_vector<range*> const old =
       std::exchange(buckets_, huge_page_vector<range*>(bucket_count));
-  bits_ = static_cast<unsigned>(std::countr_zero(bucket_count));
+  shift_ = 64 - static_cast<unsigned>(std::countr_zero(bucket_count));
   room_ = capacity_of(bucket_count);
   for (range* each : old) {
     while (each != nullptr) add(*std::exchange(each, each->next));

@@ -45,12 +45,12 @@ class live_blocks {
 
  private:
   [[nodiscard]] std::size_t bucket_of(address begin) const noexcept {
-    return hash_of(begin / granule, bits_);
+    return hash_of(begin / granule, 64 - shift_);
   }
   void resize(std::size_t bucket_count);
 
   huge_page_vector<range*> buckets_;
-  unsigned bits_ = 0;
+  unsigned shift_ = 0;
   std::ptrdiff_t room_ = 0;
 };
 

@@ -16,17 +16,16 @@ struct placement {
   std::size_t missing;  ///< The bytes that must be mapped there.
 };
 
-/// Addresses with no page behind them, and the units in which they are filled.
+/// Addresses with no page behind them.
 struct hole_set {
   /// What to map of `hole` for a block from `begin` to `end`.
   [[nodiscard]] byte_range part_for(range const& hole, address begin, address end) const noexcept {
-    address const from = align_down(std::max(begin, hole.begin), grain);
-    return {from, std::min(hole.end(), from + align_up(end - from, step))};
+    return {align_down(std::max(begin, hole.begin), grain),
+            std::min(hole.end(), align_up(end, grain))};
   }
 
   free_ranges* ranges = nullptr;
   std::size_t grain = granule;  ///< Holes begin and end on multiples of this.
-  std::size_t step = granule;   ///< Where the hole has room, a multiple of this is mapped.
 };
 
 /// Looks for placements across one owner's free ranges, those that anyone may take, and, if given,

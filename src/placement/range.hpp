@@ -27,8 +27,9 @@ inline constexpr holder_tag no_holder = 0;
 /// change. A split or a join keeps the left record, so `after` is always safe to follow.
 struct alignas(cache_line) range {
   address begin = 0;
-  std::size_t size = 0;
   relaxed<range*> before;  ///< Null at the start of a region.
+  /// Not beside `begin`, or compilers read both at once, which stalls after a write to one.
+  std::size_t size = 0;
   range* after = nullptr;
   range* next = nullptr;  ///< In whichever list or table has it.
   union {
@@ -50,6 +51,7 @@ struct alignas(cache_line) range {
     after->holder_before = tag;
   }
   [[nodiscard]] address end() const noexcept { return begin + size; }
+  [[nodiscard]] byte_range span() const noexcept { return {begin, end()}; }
   [[nodiscard]] bool fits(std::size_t bytes, std::size_t alignment) const noexcept {
     return align_up(begin, alignment) + bytes <= end();
   }

@@ -29,11 +29,10 @@ class size_bins : non_copyable {
     return (shift << step_bits) + static_cast<unsigned>(units >> shift);
   }
 
-  void add(range& added) noexcept {
+  /// These two leave the totals to `tally`, so that a merge or a split updates them once.
+  void link(range& added) noexcept {
     unsigned const bin = bin_of(added.size);
     range* const old_first = firsts_[bin];
-    bytes_ += added.size;
-    count_ += 1;
     added.bin = static_cast<std::uint16_t>(bin);
     added.next = old_first;
     added.link = &firsts_[bin];
@@ -42,16 +41,21 @@ class size_bins : non_copyable {
     bins_used_[bin / word_bits] |= std::uint64_t{1} << (bin % word_bits);
     words_used_ |= std::uint64_t{1} << (bin / word_bits);
   }
-
-  void remove(range& removed) noexcept {
+  void unlink(range& removed) noexcept {
     unsigned const bin = removed.bin;
-    bytes_ -= removed.size;
-    count_ -= 1;
-    *removed.link = removed.next;
-    or_scratch(removed.next).link = removed.link;
+    range* const next = removed.next;
+    range** const link = removed.link;
+    *link = next;
+    or_scratch(next).link = link;
     std::uint64_t& word = bins_used_[bin / word_bits];
     word ^= static_cast<std::uint64_t>(firsts_[bin] == nullptr) << (bin % word_bits);
     words_used_ ^= static_cast<std::uint64_t>(word == 0) << (bin / word_bits);
+  }
+
+  /// Takes the changes, which wrap around when they are negative.
+  void tally(std::size_t bytes, std::size_t ranges) noexcept {
+    bytes_ += bytes;
+    if (ranges != 0) count_ += ranges;
   }
 
   /// Empties the bins, and passes each range to `take(range&)`, which may relink it.

@@ -103,15 +103,9 @@ TEST_F(placement, neighbours_with_different_owners_do_not_merge_but_make_a_place
   placement_finder finder{free_, central};
   EXPECT_EQ(finder.best({2_MiB, granule, small_zone}, 8).value_or(detail::placement{}).begin, base);
   EXPECT_FALSE(finder.best({3_MiB, granule, small_zone}, 8));
-  finder.holes = {&holes, 2_MiB, 2_MiB};
+  finder.holes = {&holes, 2_MiB};
   EXPECT_EQ(finder.best({5_MiB, granule, small_zone}, 8).value_or(detail::placement{}).missing,
             4_MiB);
-  finder.holes.step = 8_MiB;
-  EXPECT_EQ(finder.best({5_MiB, granule, small_zone}, 8).value_or(detail::placement{}).missing,
-            8_MiB);
-  finder.holes.step = 2 * total;
-  EXPECT_EQ(finder.best({5_MiB, granule, small_zone}, 8).value_or(detail::placement{}).missing,
-            total - 2_MiB);
 }
 
 TEST_F(placement, the_validators_notice_damage) {

@@ -175,13 +175,13 @@ TEST(pool, the_cap_chooses_the_size_of_new_pages) {
     validate_pools(pool);
     return reserved;
   };
-  pool.set_cap(4_GiB);
+  pool.set_cap(6_GiB);
   EXPECT_EQ(page_size(), 8_MiB);
-  pool.set_cap(2_GiB);
+  pool.set_cap(3_GiB);
   EXPECT_EQ(page_size(), 4_MiB);
 
   void* const kept = pool.allocate(on, 4_MiB);
-  pool.set_cap(8_GiB);
+  pool.set_cap(12_GiB);
   EXPECT_EQ(page_size(), 4_MiB + 16_MiB);
   pool.deallocate(on, kept, 4_MiB);
 }
@@ -189,7 +189,7 @@ TEST(pool, the_cap_chooses_the_size_of_new_pages) {
 TEST(pool, pages_are_small_when_others_use_most_of_the_device) {
   if (!device_is_simulated()) GTEST_SKIP() << "would starve the tests that run beside it";
   cuda_resource const other;
-  std::size_t const taken = available_device_memory().free - 3_GiB;
+  std::size_t const taken = available_device_memory().free - 4_GiB;
   void* const block = other.allocate_sync(taken);
   pool_resource const pool;
   use_a_block(pool, {}, 3_MiB);

@@ -4,7 +4,7 @@
 
 #include <gtest/gtest.h>
 
-#include <utility>
+#include <tuple>
 #include <vector>
 
 namespace millpond::detail {
@@ -105,32 +105,50 @@ TEST(flush_budget, sees_turns_again_only_long_after_an_overlap) {
 
 TEST(move_budget, grows_freely_near_the_peak_and_earns_moves_by_growth_and_frees) {
   move_budget budget;
-  move_budget::plan const first = budget.plan_for(1_MiB, 1000_MiB, 1000_MiB, 0);
+  move_budget::plan const first = budget.plan_for(1_MiB, 1_MiB, 1000_MiB, 1000_MiB, 0);
   EXPECT_EQ(first.pages_to_move, 0U);
-  EXPECT_EQ(first.bytes_to_create, 50_MiB);
+  EXPECT_EQ(first.bytes_to_create, 30_MiB);
   budget.settle(3, 0);
-  move_budget::plan const later = budget.plan_for(1_MiB, 1100_MiB, 1000_MiB, 8192);
+  move_budget::plan const later = budget.plan_for(1_MiB, 1_MiB, 1100_MiB, 1000_MiB, 8192);
   EXPECT_EQ(later.pages_to_move, 5U);
   EXPECT_EQ(later.bytes_to_create, 0U);
 }
 
 TEST(move_budget, moves_any_number_for_an_oversized_pool_and_owes_nothing_for_it) {
   move_budget budget;
-  EXPECT_GT(budget.plan_for(1_MiB, 3_GiB, 1_GiB, 0).pages_to_move, 1'000'000U);
+  EXPECT_GT(budget.plan_for(1_MiB, 1_MiB, 3_GiB, 1_GiB, 0).pages_to_move, 1'000'000U);
   budget.settle(0, 500);
-  EXPECT_EQ(budget.plan_for(1_MiB, 1_GiB, 1_GiB, 0).pages_to_move, 0U);
+  EXPECT_EQ(budget.plan_for(1_MiB, 1_MiB, 1_GiB, 1_GiB, 0).pages_to_move, 0U);
+}
+
+TEST(move_budget, moves_any_number_for_a_large_block_once_the_pool_is_wasteful) {
+  move_budget budget;
+  EXPECT_EQ(budget.plan_for(1_GiB, 1_GiB, 110_GiB, 100_GiB, 0).pages_to_move, 0U);
+  EXPECT_GT(budget.plan_for(1_GiB, 1_GiB, 112_GiB, 100_GiB, 0).pages_to_move, 1'000'000U);
+  EXPECT_EQ(budget.plan_for(8_MiB, 8_MiB, 112_GiB, 100_GiB, 0).pages_to_move, 0U);
 }
 
 TEST(page_sizes, follow_the_zone_the_limit_and_the_block) {
-  auto const choose = [](std::size_t size, unsigned zone, std::size_t limit) {
-    page_sizes const chosen = page_sizes::choose({size, granule, zone}, 2_MiB, limit, limit);
-    return std::pair{chosen.step, chosen.largest};
+  auto const choose = [](std::size_t size, std::size_t limit, std::size_t reserved = 0) {
+    page_sizes const chosen =
+        page_sizes::choose({size, granule, size > 1_MiB ? large_zone : small_zone},
+                           {2_MiB, limit, reserved, reserved});
+    return std::tuple{chosen.least_if_fresh, chosen.least, chosen.most};
   };
-  EXPECT_EQ(choose(4_KiB, small_zone, 80_GiB), std::pair(2_MiB, 2_MiB));
-  EXPECT_EQ(choose(3_MiB, large_zone, 256_MiB), std::pair(2_MiB, 2_MiB));
-  EXPECT_EQ(choose(3_MiB, large_zone, 4_GiB), std::pair(8_MiB, 8_MiB));
-  EXPECT_EQ(choose(3_MiB, large_zone, 80_GiB), std::pair(32_MiB, 32_MiB));
-  EXPECT_EQ(choose(4_GiB, large_zone, 80_GiB), std::pair(32_MiB, 128_MiB));
+  EXPECT_EQ(choose(4_KiB, 80_GiB), std::tuple(2_MiB, 2_MiB, 2_MiB));
+  EXPECT_EQ(choose(3_MiB, 256_MiB), std::tuple(2_MiB, 2_MiB, 2_MiB));
+  EXPECT_EQ(choose(3_MiB, 6_GiB), std::tuple(8_MiB, 8_MiB, 8_MiB));
+  EXPECT_EQ(choose(3_MiB, 80_GiB), std::tuple(18_MiB, 18_MiB, 32_MiB));
+  EXPECT_EQ(choose(4_GiB, 80_GiB), std::tuple(2_MiB, 20_MiB, 32_MiB));
+  EXPECT_EQ(choose(4_GiB, 80_GiB, 16_GiB), std::tuple(2_MiB, 20_MiB, 128_MiB));
+  EXPECT_EQ(choose(4_GiB, 80_GiB, 75_GiB), std::tuple(2_MiB, 20_MiB, 32_MiB));
+}
+
+TEST(region_size, follows_use_within_the_limits_of_the_pool_and_the_process) {
+  EXPECT_EQ(region_size(4_MiB, 80_GiB, max_request), 1_GiB);
+  EXPECT_EQ(region_size(1_GiB, 80_GiB, max_request), 32_GiB);
+  EXPECT_EQ(region_size(32_GiB, 80_GiB, max_request), 160_GiB);
+  EXPECT_EQ(region_size(1_GiB, 80_GiB, 32_GiB), 2_GiB);
 }
 
 }  // namespace

@@ -23,6 +23,9 @@ struct pool_options {
   /// Whether the pool may wait for the whole device to get back unfenced memory, in `trim` and when
   /// memory is short. Like `cudaFree`, that can deadlock with a kernel that waits for the host.
   bool device_fence = true;
+  /// While the pool reserves more than this, it gives idle memory back. By default it keeps all but
+  /// the last of a full device.
+  std::optional<memory_amount> keep{};
 };
 
 namespace detail {

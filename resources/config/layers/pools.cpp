@@ -14,10 +14,13 @@ namespace {
 /// Whether a percentage passes a size is known only once there is a device.
 void check_sizes(layer_options const& given) {
   memory_amount const initial = given.amount("initial").value_or(0);
-  memory_amount const most = given.amount("max").value_or(initial);
-  if (initial.bytes(0) >= most.bytes(0) && initial.bytes(max_request) > most.bytes(max_request)) {
-    throw std::invalid_argument{"a pool's initial size is more than its maximum"};
-  }
+  auto const passes = [&](char const* option) {
+    memory_amount const most = given.amount(option).value_or(initial);
+    return initial.bytes(0) >= most.bytes(0) &&
+           initial.bytes(max_request) > most.bytes(max_request);
+  };
+  if (passes("max")) throw std::invalid_argument{"a pool's initial size is more than its maximum"};
+  if (passes("keep")) throw std::invalid_argument{"a pool's initial size is more than it may keep"};
 }
 
 void check_region(layer_options const& given) {
@@ -40,7 +43,9 @@ named_layer const named_pool{[] {
       .summary = "Keeps freed memory and reuses it in stream order. Grows on demand.",
       .options = {{"initial", option_kind::amount, "Reserved at the start (0)."},
                   {"max", option_kind::amount, "The most that it reserves (no cap)."},
-                  device_fence()},
+                  device_fence(),
+                  {"keep", option_kind::amount,
+                   "Past this size it gives idle memory back (keeps all)."}},
       .check = check_sizes,
       .default_upstream = []() -> std::string_view {
         return pools_map_pages_by_default() ? "virtual" : "cuda";
@@ -49,7 +54,7 @@ named_layer const named_pool{[] {
           [](layer_request const& request) {
             return make_pool(request.below,
                              {request.amount("initial").value_or(0), request.amount("max"),
-                              request.flag("device_fence", true)});
+                              request.flag("device_fence", true), request.amount("keep")});
           }};
 }};
 

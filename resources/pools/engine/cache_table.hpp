@@ -23,14 +23,10 @@ class cache_table {
   [[nodiscard]] stream_cache& guess(stream_id id) const noexcept {
     return *guesses_[id % guesses_.size()].load(std::memory_order_acquire);
   }
-  /// Probably the cache of `stream`, found with no driver call; or null.
-  [[nodiscard]] stream_cache* hint(stream_ref stream) const noexcept {
-    if (known_stream const* const known = stream.known()) {
-      stream_cache& likely = guess(known->id);
-      return likely.id() == known->id ? &likely : nullptr;
-    }
-    handle_hint const& entry = hints_[hash_of(address_of(stream.get()), hint_bits)];
-    if (entry.handle.load(std::memory_order_relaxed) != stream.get()) return nullptr;
+  /// Probably the cache of a raw stream, found with no driver call; or null.
+  [[nodiscard]] stream_cache* hint(cudaStream_t handle) const noexcept {
+    handle_hint const& entry = hints_[hash_of(address_of(handle), hint_bits)];
+    if (entry.handle.load(std::memory_order_relaxed) != handle) return nullptr;
     return entry.cache.load(std::memory_order_acquire);
   }
   /// The cache of the synchronous calls. What is idle in it has no work pending.

@@ -121,6 +121,17 @@ void central_heap::flush_fully(stream_cache& cache, flush_depth depth) {
   deferred_.defer(std::move(ticket));
 }
 
+std::size_t central_heap::flush_window(stream_cache const* locked) {
+  cache_table::cache_span const window = caches_.next_window();
+  for (auto const& each : window) {
+    stream_cache& other = *each;
+    if (&other == locked) continue;
+    cache_lock const lock{other};
+    flush(other, std::nullopt, false);
+  }
+  return window.size();
+}
+
 void central_heap::flush_all(flush_depth depth, stream_cache* locked, bool locked_too) {
   {
     all_caches_lock const all{caches_.all(), locked};
@@ -170,11 +181,11 @@ void central_heap::add_reserved(std::size_t bytes) noexcept {
 
 void central_heap::remove_reserved(std::size_t bytes) noexcept {
   reserved_ -= bytes;
-  budget_->reserved -= bytes;
+  budget_->remove(bytes);
 }
 
 void central_heap::set_asleep(std::size_t bytes) noexcept {
-  budget_->reserved -= reserved_ - asleep_;
+  budget_->remove(reserved_ - asleep_);
   asleep_ = bytes;
   budget_->add(reserved_ - asleep_);
 }

@@ -39,6 +39,7 @@ class central_heap {
 
   [[nodiscard]] int device() const noexcept { return device_; }
   [[nodiscard]] std::shared_ptr<pool_budget> const& budget() const noexcept { return budget_; }
+  [[nodiscard]] bool has_surplus() const noexcept { return budget_->has_surplus; }
   [[nodiscard]] cache_table& caches() noexcept { return caches_; }
   [[nodiscard]] shared_counts& counts() noexcept { return counts_; }
 
@@ -61,6 +62,8 @@ class central_heap {
   /// The same, to the central free list.
   void flush(stream_cache& cache, std::optional<unsigned> zone, bool is_urgent)
       MILLPOND_REQUIRES(heap_lock, cache);
+  /// Flushes the next few caches in turn, but not `locked`. Returns how many it passed.
+  std::size_t flush_window(stream_cache const* locked) MILLPOND_HEAP_LOCKED;
   /// Flushes every cache at one instant, `locked` only if `locked_too`, and collects.
   void flush_all(flush_depth depth, stream_cache* locked, bool locked_too) MILLPOND_HEAP_LOCKED;
   /// Moves to `safe` the deferred frees that have become safe for all. See `deferred_frees::poll`.
@@ -117,8 +120,8 @@ class central_heap {
   void add_up_peaks(all_caches_lock const& proof) noexcept MILLPOND_HEAP_LOCKED;
 
   int device_;
-  shared_counts counts_;
   std::shared_ptr<pool_budget> budget_;
+  shared_counts counts_;
   holder_tag next_tag_ MILLPOND_GUARDED_BY(heap_lock) = hole_tag + 1;
   bool may_wait_for_device_ MILLPOND_GUARDED_BY(heap_lock);
   std::size_t reserved_ MILLPOND_GUARDED_BY(heap_lock) = 0;

@@ -1,7 +1,6 @@
 #include "pools/engine/policy.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <limits>
 
 namespace millpond::detail {
@@ -30,6 +29,10 @@ std::size_t next_allowance(allowance_facts const& stream) noexcept {
 
 bool is_oversized(std::size_t reserved, std::size_t request, std::size_t peak_live) noexcept {
   return reserved + request > (2 * peak_live) + 64_MiB;
+}
+
+bool is_wasteful(std::size_t reserved, std::size_t request, std::size_t peak_live) noexcept {
+  return reserved + request > peak_live + std::max(peak_live * 12 / 100, 256_MiB);
 }
 
 void flush_budget::earn(std::size_t total_frees) noexcept {
@@ -63,12 +66,16 @@ bool flush_budget::streams_take_turns(bool overlapped) noexcept {
   return idle_flushes_needed_ == 0;
 }
 
-move_budget::plan move_budget::plan_for(std::size_t request, std::size_t reserved,
-                                        std::size_t peak_live, std::size_t total_frees) noexcept {
+move_budget::plan move_budget::plan_for(std::size_t block, std::size_t request,
+                                        std::size_t reserved, std::size_t peak_live,
+                                        std::size_t total_frees) noexcept {
   tokens_ += source_.take(total_frees);
-  if (is_oversized(reserved, request, peak_live))
+  // For a smaller block a move saves little, and would take a thousand times as long as its call.
+  bool const is_worth_moves = block > shared_page && is_wasteful(reserved, request, peak_live);
+  if (is_worth_moves || is_oversized(reserved, request, peak_live)) {
     return {std::numeric_limits<std::size_t>::max(), 0};
-  std::size_t const tolerated = peak_live + (peak_live / 20);
+  }
+  std::size_t const tolerated = peak_live + (peak_live * 3 / 100);
   return {tokens_, std::max(tolerated, reserved) - reserved};
 }
 
@@ -76,14 +83,32 @@ void move_budget::settle(std::size_t pages_created, std::size_t pages_moved) noe
   tokens_ = std::max(tokens_ + pages_created, pages_moved) - pages_moved;
 }
 
-page_sizes page_sizes::choose(block_shape const& shape, std::size_t grain, std::size_t limit,
-                              std::size_t room) noexcept {
+page_sizes page_sizes::choose(block_shape const& shape, page_facts const& pool) noexcept {
   constexpr std::size_t fewest_pages = 512;
-  constexpr std::size_t largest_step = 32_MiB;  // copies are no faster on larger pages
-  if (shape.zone == small_zone) return {grain, grain};
-  std::size_t const step =
-      std::max(grain, std::min(std::bit_floor(limit / fewest_pages), largest_step));
-  return {step, std::max(step, std::bit_floor(std::min(shape.size / 2, room / fewest_pages)))};
+  constexpr std::size_t pages_in_a_small_limit = 768;
+  constexpr std::size_t piece = 32_MiB;  // of a large block; copies are no faster on larger pages
+  std::size_t const grain = pool.grain;
+  if (shape.zone == small_zone) return {grain, grain, grain};
+  if (pool.limit < fewest_pages * piece) {
+    std::size_t const size =
+        std::max(grain, align_down(pool.limit / pages_in_a_small_limit, grain));
+    return {size, size, size};
+  }
+  std::size_t const room = pool.limit - std::min(pool.limit, pool.reserved);
+  std::size_t const most = std::max(piece, std::min(room / fewest_pages, pool.reserved / 64));
+  std::size_t const blocks = shared_page / shape.size;
+  std::size_t const least = align_up(blocks > 1 ? blocks * shape.size : shared_page, grain);
+  // Rounding blocks up to pages must not use up much of the limit.
+  bool const apart = pool.reserved < pool.peak_live + (pool.limit / 32);
+  return {least, std::max(least, align_down(most, grain)), apart && blocks <= 1 ? grain : least,
+          apart};
+}
+
+std::size_t room_for_others(std::size_t share) noexcept { return std::min(1_GiB, share / 32); }
+
+std::size_t region_size(std::size_t needed, std::size_t pool_limit,
+                        std::size_t address_limit) noexcept {
+  return std::min({std::max(1_GiB, 32 * needed), 2 * pool_limit, address_limit / 16});
 }
 
 }  // namespace millpond::detail

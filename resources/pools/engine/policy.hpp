@@ -34,6 +34,10 @@ struct allowance_facts {
 [[nodiscard]] bool is_oversized(std::size_t reserved, std::size_t request,
                                 std::size_t peak_live) noexcept;
 
+/// Whether growth would take a pool so far past its peak that idle pages should serve instead.
+[[nodiscard]] bool is_wasteful(std::size_t reserved, std::size_t request,
+                               std::size_t peak_live) noexcept;
+
 /// Turns a running count of frees into tokens, one for each `FreesEach`.
 template <std::size_t FreesEach>
 class token_source {
@@ -81,7 +85,8 @@ class flush_budget {
 ///
 /// Both cost about the same once, but a layout that keeps shifting would pay for moves for ever. So
 /// the pool grows freely while it wastes little, and otherwise moves a page for each token. A new
-/// page earns one, and so do frees, slowly enough that moves stay a small part of their time.
+/// page earns one, and so do frees, slowly enough that moves stay a small part of their time. Once
+/// it `is_wasteful`, it moves any number for a large block.
 class move_budget {
  public:
   struct plan {
@@ -89,9 +94,9 @@ class move_budget {
     std::size_t bytes_to_create;  ///< So much is better created, whatever may be moved.
   };
 
-  /// `peak_live` includes the request.
-  [[nodiscard]] plan plan_for(std::size_t request, std::size_t reserved, std::size_t peak_live,
-                              std::size_t total_frees) noexcept;
+  /// `request` is what is lacking of `block`. `peak_live` includes the block.
+  [[nodiscard]] plan plan_for(std::size_t block, std::size_t request, std::size_t reserved,
+                              std::size_t peak_live, std::size_t total_frees) noexcept;
   void settle(std::size_t pages_created, std::size_t pages_moved) noexcept;
 
  private:
@@ -99,15 +104,38 @@ class move_budget {
   std::size_t tokens_ = 0;
 };
 
-/// The sizes of the pages to make for a block. A page costs about the same to map whatever its
-/// size, but each gap between blocks can waste one: so a page is a small share of the pool's limit.
-struct page_sizes {
-  /// `room` is what the pool may still add of `limit`.
-  [[nodiscard]] static page_sizes choose(block_shape const& shape, std::size_t grain,
-                                         std::size_t limit, std::size_t room) noexcept;
+/// Blocks of up to half this size share a page of about this size.
+inline constexpr std::size_t shared_page = 20_MiB;
+/// Long copies run at nearly full speed on pages from this size up.
+inline constexpr std::size_t large_page = 16_MiB;
 
-  std::size_t step;     ///< The pool grows by a multiple of this.
-  std::size_t largest;  ///< More than `step` only for a large block, while room is plentiful.
+/// What a pool knows when it makes pages.
+struct page_facts {
+  std::size_t grain;
+  std::size_t limit;  ///< Its cap, or what others leave of the device.
+  std::size_t reserved = 0;
+  std::size_t peak_live = 0;
 };
+
+/// The sizes of the pages to make for a block. A page costs about the same to map whatever its
+/// size, but each gap between blocks can waste one, and a block that outlives its neighbours keeps
+/// each page that it touches. So pages follow the blocks where room is plentiful, and are a small
+/// share of the limit where it is not.
+struct page_sizes {
+  [[nodiscard]] static page_sizes choose(block_shape const& shape, page_facts const& pool) noexcept;
+
+  std::size_t least;
+  std::size_t most;
+  std::size_t least_if_fresh;  ///< For a block that has no idle memory in it.
+  bool keeps_blocks_apart = false;
+};
+
+/// How much of the `share` of a device that others leave it a pool should leave to them in turn.
+[[nodiscard]] std::size_t room_for_others(std::size_t share) noexcept;
+
+/// The addresses to reserve for a zone that has used up all but one request of `needed`. Ranges
+/// merge only within a reservation, so each is far larger than the last.
+[[nodiscard]] std::size_t region_size(std::size_t needed, std::size_t pool_limit,
+                                      std::size_t address_limit) noexcept;
 
 }  // namespace millpond::detail

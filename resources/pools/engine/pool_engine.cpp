@@ -55,8 +55,10 @@ pool_engine::pool_engine(layer_share upstream, engine_options options)
       identify_{device()},
       smallest_block_{options.smallest_block},
       max_size_{options.max_size},
-      heap_{device(), options.budget ? options.budget : std::make_shared<pool_budget>(max_size_),
-            options.device_fence},
+      heap_{
+          device(),
+          options.budget ? options.budget : std::make_shared<pool_budget>(max_size_, options.keep),
+          options.device_fence},
       backing_{make_backing(heap_, upstream_.get(), options)},
       refills_{.source = backing_.get()} {
   large_block_size_ = backing_->large_block_size();
@@ -78,6 +80,8 @@ void pool_engine::reserve(std::size_t bytes) {
     if (range* const block = refill{call, refills_, {{size, granule, large_zone}}}.run()) {
       heap_.free_list().add(*block);
       heap_.counts().peak_live = 0;
+      heap_.budget()->initial_size = heap_.reserved();
+      heap_.budget()->update();
       return;
     }
   }
@@ -109,6 +113,7 @@ void pool_engine::set_cap(std::optional<std::size_t> cap) {
 }
 
 memory_usage pool_engine::usage() {
+  surplus_.release_finished();
   heap_guard const lock{heap_};
   return heap_.usage();
 }
@@ -135,6 +140,14 @@ void pool_engine::validate() {
   require(!max_size_ || heap_.budget()->reserved <= *max_size_, "the pool is under its maximum");
 }
 
+std::string pool_engine::blame_survivors(std::size_t bytes) {
+  std::size_t const idle = heap_.free_list().bytes();
+  std::size_t const room = backing_->can_move_pages() ? backing_->headroom() : 0;
+  if (bytes <= room || bytes > room + idle) return {};
+  return absl::StrCat(format_bytes(idle), " is idle, but in gaps between long-lived blocks",
+                      backing_->can_move_pages() ? ", which keep the pages that they touch" : "");
+}
+
 void pool_engine::throw_out_of_memory(std::size_t bytes) {
   shortage facts{.stack = describe(), .requested = bytes};
   attempt([&] { facts.device_free = active_driver().free_memory(device()); });
@@ -152,9 +165,9 @@ void pool_engine::throw_out_of_memory(std::size_t bytes) {
     causes.push_back(absl::StrCat("device_fence=false leaves ", format_bytes(unfenced),
                                   " idle on the streams that freed it"));
   }
-  if (std::string refusal = backing_->last_refusal(); !refusal.empty()) {
-    causes.push_back(std::move(refusal));
-  }
+  attempt([&]() MILLPOND_HEAP_LOCKED { causes.push_back(blame_survivors(bytes)); });
+  causes.push_back(backing_->last_refusal());
+  std::erase(causes, "");
   facts.cause = absl::StrJoin(causes, "; ");
   throw out_of_memory{std::move(facts)};
 }

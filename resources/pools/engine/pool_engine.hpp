@@ -5,6 +5,7 @@
 #include "pools/engine/backing/backing.hpp"
 #include "pools/engine/central_heap.hpp"
 #include "pools/engine/refill.hpp"
+#include "pools/engine/surplus.hpp"
 
 #include <millpond/core/layer.hpp>
 
@@ -21,6 +22,7 @@ struct engine_options {
   std::string name;  ///< As a stack description spells it.
   std::optional<std::size_t> max_size;
   bool device_fence = true;
+  std::optional<std::size_t> keep;
   /// If not zero, the pool takes chunks of this size, from a `virtual` upstream too.
   std::size_t chunk_size = 0;
   /// A smaller request takes this much. A multiple of `granule`.
@@ -86,22 +88,27 @@ class pool_engine : public layer, public reset_sensitive_layer {
     bool is_from_another_cache = false;
   };
 
-  [[nodiscard]] void* allocate_slowly(stream_ref stream, stream_id id, std::size_t bytes,
-                                      std::size_t alignment);
+  [[nodiscard, gnu::noinline]] void* allocate_slowly(stream_ref stream, stream_id id,
+                                                     std::size_t bytes, std::size_t alignment);
   [[nodiscard]] range* allocate_on_stream(stream_ref stream, stream_id id, block_shape const& shape,
                                           std::size_t bytes);
   [[nodiscard]] range* allocate_in_capture(examined_stream const& stream, block_shape const& shape,
                                            std::size_t bytes);
   [[nodiscard]] range* enlarge(requester& call, range& block,
                                block_shape const& shape) MILLPOND_HEAP_LOCKED;
+  /// Empty unless idle memory that live blocks keep from use would have served the request.
+  [[nodiscard]] std::string blame_survivors(std::size_t bytes) MILLPOND_HEAP_LOCKED;
   [[noreturn]] void throw_out_of_memory(std::size_t bytes);
 
   /// Removes a live block from whichever cache lists it, for a call on stream `id`.
   /// With no `bytes`, any size matches.
-  [[nodiscard]] taken_block take_live_block(void* block, std::optional<std::size_t> bytes,
-                                            stream_id id) noexcept;
-  void free_taken(taken_block const& freed, stream_ref stream, stream_id id) noexcept;
-  void deallocate_slowly(stream_ref stream, stream_id id, void* block, std::size_t bytes) noexcept;
+  [[nodiscard, gnu::noinline]] taken_block take_live_block(void* block,
+                                                           std::optional<std::size_t> bytes,
+                                                           stream_id id) noexcept;
+  [[gnu::noinline]] void free_taken(taken_block const& freed, stream_ref stream,
+                                    stream_id id) noexcept;
+  [[gnu::noinline]] void deallocate_slowly(stream_ref stream, stream_id id, void* block,
+                                           std::size_t bytes) noexcept;
   /// For a block that has dependencies, or whose stream has no cache.
   void defer_free(range& block, stream_ref stream, stream_id id) noexcept;
 
@@ -114,6 +121,7 @@ class pool_engine : public layer, public reset_sensitive_layer {
   central_heap heap_;
   std::unique_ptr<backing> backing_;
   refill_context refills_ MILLPOND_GUARDED_BY(heap_lock);
+  surplus surplus_{heap_, *backing_};
 };
 
 /// The device of a pool over `upstream`, which may be null.

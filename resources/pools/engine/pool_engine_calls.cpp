@@ -14,28 +14,36 @@
 namespace millpond::detail {
 namespace {
 
+/// The lock comes before the driver's queries. They then hide a cache miss, and threads that share
+/// the stream take long turns instead of passing the cache's memory around at each call.
+template <class Work>
+bool try_in_likely_cache(stream_cache& cache, stream_identifier const& identify, stream_ref stream,
+                         address freed, stream_id& id, Work work) noexcept {
+  cache_lock const lock{cache};
+  if (freed != 0) cache.prefetch(freed);
+  id = identify(stream);
+  return cache.id() == id && work(cache);
+}
+
 /// The hot path. Sets `id`, and returns `work(cache)` with the stream's cache locked, or false if
 /// that is not quick to find. `freed` is the block that `work` will look up, or zero.
-///
-/// Where the stream hints at its cache, the lock comes before the driver's queries. They then hide
-/// a cache miss, and threads that share the stream take long turns instead of passing the cache's
-/// memory around at each call.
 template <class Work>
-[[gnu::always_inline]] inline bool try_in_own_cache(cache_table const& caches,
-                                                    stream_identifier const& identify,
-                                                    stream_ref stream, address freed, stream_id& id,
-                                                    Work work) noexcept {
-  stream_cache* const hinted = caches.hint(stream);
-  if (hinted == nullptr) id = identify(stream);
-  stream_cache& cache = hinted != nullptr ? *hinted : caches.guess(id);
-  if (hinted == nullptr && cache.id() != id) [[unlikely]] {
+bool try_in_own_cache(cache_table const& caches, stream_identifier const& identify,
+                      stream_ref stream, address freed, stream_id& id, Work work) noexcept {
+  // Each branch is compiled for its own kind of stream.
+  if (known_stream const* const known = stream.known()) {
+    if (stream_cache& likely = caches.guess(known->id); likely.id() == known->id) [[likely]] {
+      return try_in_likely_cache(likely, identify, stream, freed, id, work);
+    }
+  } else if (stream_cache* const hinted = caches.hint(stream.get())) [[likely]] {
+    return try_in_likely_cache(*hinted, identify, stream, freed, id, work);
+  }
+  id = identify(stream);
+  stream_cache& cache = caches.guess(id);
+  if (cache.id() != id) [[unlikely]] {
     return false;
   }
   cache_lock const lock{cache};
-  if (hinted != nullptr) {
-    if (freed != 0) cache.prefetch(freed);
-    id = identify(stream);
-  }
   return cache.id() == id && work(cache);
 }
 
@@ -48,13 +56,13 @@ bool may_reuse(requester& call) noexcept {
 
 }  // namespace
 
-void* pool_engine::allocate(stream_ref stream, std::size_t bytes, std::size_t alignment) {
+[[gnu::flatten]] void* pool_engine::allocate(stream_ref stream, std::size_t bytes,
+                                             std::size_t alignment) {
   bind_context(device());
   stream_id id = 0;
   range const* block = nullptr;
   auto const from_cache = [&](stream_cache& cache) {
     cache.assume_locked();
-
     if (cache.order_reuse()) block = cache.try_allocate(shape_of(bytes, alignment), bytes);
     return block != nullptr;
   };
@@ -64,13 +72,12 @@ void* pool_engine::allocate(stream_ref stream, std::size_t bytes, std::size_t al
   return allocate_slowly(stream, id, bytes, alignment);
 }
 
-void pool_engine::deallocate(stream_ref stream, void* block, std::size_t bytes,
-                             std::size_t /*alignment*/) noexcept {
+[[gnu::flatten]] void pool_engine::deallocate(stream_ref stream, void* block, std::size_t bytes,
+                                              std::size_t /*alignment*/) noexcept {
   stream_id id = 0;
   auto const to_cache = [&](stream_cache& cache) {
     cache.assume_locked();
-
-    return cache.try_free(address_of(block), bytes);
+    return !heap_.has_surplus() && cache.try_free(address_of(block), bytes);
   };
   if (!try_in_own_cache(heap_.caches(), identify_, stream, address_of(block), id, to_cache))
       [[unlikely]] {
@@ -78,12 +85,11 @@ void pool_engine::deallocate(stream_ref stream, void* block, std::size_t bytes,
   }
 }
 
-bool pool_engine::deallocate_unsized(stream_ref stream, void* block) noexcept {
+[[gnu::flatten]] bool pool_engine::deallocate_unsized(stream_ref stream, void* block) noexcept {
   stream_id id = 0;
   auto const to_cache = [&](stream_cache& cache) {
     cache.assume_locked();
-
-    return cache.try_free(address_of(block), std::nullopt);
+    return !heap_.has_surplus() && cache.try_free(address_of(block), std::nullopt);
   };
   if (try_in_own_cache(heap_.caches(), identify_, stream, address_of(block), id, to_cache))
       [[likely]] {
@@ -173,6 +179,7 @@ void pool_engine::deallocate_slowly(stream_ref stream, stream_id id, void* block
 }
 
 void pool_engine::free_taken(taken_block const& freed, stream_ref stream, stream_id id) noexcept {
+  std::size_t const bytes = freed.block->size;
   auto const to_own_cache = [&] {
     stream_cache& likely = heap_.caches().guess(id);
     if (cache_lock const lock{likely}; likely.id() == id) {
@@ -186,6 +193,7 @@ void pool_engine::free_taken(taken_block const& freed, stream_ref stream, stream
   if (id == 0 || freed.block->has_dependencies || !attempt(to_own_cache)) {
     defer_free(*freed.block, stream, id);
   }
+  surplus_.after_free(stream, id, bytes);
 }
 
 void pool_engine::defer_free(range& block, stream_ref stream, stream_id id) noexcept {

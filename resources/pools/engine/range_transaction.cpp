@@ -7,7 +7,7 @@ namespace millpond::detail {
 
 range_transaction::range_transaction(requester& call, placement const& where, std::size_t size,
                                      hole_set const& holes)
-    : store_{&call.heap().records()}, begin_{where.begin}, size_{size} {
+    : store_{&call.heap().records()}, holes_{holes.ranges}, begin_{where.begin}, size_{size} {
   address const end = begin_ + size;
   std::size_t count = 0;
   for (range const* each = where.first; each->begin < end; each = each->after) {
@@ -33,6 +33,18 @@ range_transaction::range_transaction(requester& call, placement const& where, st
 range_transaction::~range_transaction() {
   for (auto const& [part, origin] : pieces_) origin->add(*part);
   while (for_commit_.count() != 0) store_->put(for_commit_.take());
+}
+
+std::size_t range_transaction::room_after() const noexcept {
+  auto const& [last, origin] = pieces_.back();
+  return origin == holes_ && holes_->holds(*last->after) ? last->after->size : 0;
+}
+
+void range_transaction::extend(std::size_t bytes) {
+  store_->reserve(free_ranges::records_per_carve);
+  range& last = *pieces_.back().part;
+  static_cast<void>(holes_->carve(*last.after, last.end(), bytes));
+  store_->put(join_next(last));
 }
 
 range& range_transaction::commit(free_ranges& leftovers) noexcept {

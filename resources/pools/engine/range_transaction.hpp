@@ -25,12 +25,18 @@ class range_transaction : non_copyable {
   /// In address order.
   [[nodiscard]] absl::InlinedVector<piece, 8> const& pieces() const noexcept { return pieces_; }
 
+  /// How far the last piece can be extended, if it is a hole.
+  [[nodiscard]] std::size_t room_after() const noexcept;
+  /// By no more than `room_after`.
+  void extend(std::size_t bytes) MILLPOND_HEAP_LOCKED;
+
   /// Once the holes are mapped: joins the pieces into the block, and gives the rest of its first
   /// and last pages to `leftovers`.
   [[nodiscard]] range& commit(free_ranges& leftovers) noexcept;
 
  private:
-  record_list* store_;
+  record_store* store_;
+  free_ranges* holes_;
   record_list for_commit_;
   address begin_;
   std::size_t size_;

@@ -26,9 +26,11 @@ range* refill::run() {
   if (block == nullptr) block = from_deferred_frees();
   if (block == nullptr) block = from_surplus_of_others();
   if (block == nullptr) block = from_anywhere_if_oversized();
+  if (block == nullptr) block = from_other_zone_if_wasteful();
   if (block == nullptr) block = from_backing(pressure::relaxed);
   if (block == nullptr) block = behind_other_streams();
   if (block == nullptr) block = after_host_waits();
+  if (block == nullptr) block = from_other_zone(pressure::shortage, true);
   if (block != nullptr) draw_ahead(*block);
   return block;
 }
@@ -45,12 +47,13 @@ range* refill::from_surplus_of_others() {
   context_.flushes.earn(heap_.counts().frees);
   range_list safe;
   absl::Cleanup const keep = [&safe, &central = heap_.free_list()] { central.add_all(safe); };
+  bool const crowds_device = heap_.budget()->crowds_device(wanted_.new_bytes());
   bool has_flushed = false;
   cache_table::cache_span const window = heap_.caches().next_window();
   for (auto const& each : window) {
     stream_cache& other = *each;
-    if (&other == call_.cache() || other.owner().keeps_frees() ||
-        !context_.flushes.should_flush(other.figures(zone), heap_.reserved())) {
+    if (&other == call_.cache() || other.owner().keeps_frees()) continue;
+    if (!crowds_device && !context_.flushes.should_flush(other.figures(zone), heap_.reserved())) {
       continue;
     }
     // Among many streams, this would cost too much to do each time.
@@ -90,13 +93,7 @@ range* refill::from_anywhere_if_oversized() {
   if (!is_oversized(heap_.reserved(), wanted_.new_bytes(), peak)) return nullptr;
 
   for (std::size_t seen = 0; seen < heap_.caches().all().size();) {
-    for (auto const& each : heap_.caches().next_window()) {
-      stream_cache& other = *each;
-      ++seen;
-      if (&other == call_.cache()) continue;
-      cache_lock const lock{other};
-      heap_.flush(other, std::nullopt, false);
-    }
+    seen += heap_.flush_window(call_.cache());
     if (range* const block = from_idle(pressure::relaxed)) return block;
   }
   heap_.collect();
@@ -110,24 +107,29 @@ range* refill::from_anywhere_if_oversized() {
   call_.merge_quick_lists();
   if (range* const block = from_idle(pressure::shortage)) return block;
   if (heap_.may_wait_for_device() && !is_framework && !context_.source->can_move_pages()) {
-    release_idle_chunks();
+    // The pool has outgrown its idle chunks. To give one back may wait, as `cudaFree` does.
+    call_.flush_own(std::nullopt);
+    context_.source->release_idle(call_);
   }
   return nullptr;
 }
 
-/// The pool has outgrown them. To give one back may wait for the device, as `cudaFree` does.
-void refill::release_idle_chunks() {
-  if (stream_cache* const cache = call_.cache(); cache != nullptr && call_.own().bytes() != 0) {
-    cache->assume_locked();
-    cache->record_fence();
-    heap_.flush(*cache, std::nullopt, false);
-  }
-  context_.source->release_idle(call_);
+/// A larger block would be slow to copy on the small zone's pages.
+range* refill::from_other_zone_if_wasteful() {
+  count_peak();
+  return wanted_.shape.size <= large_page && context_.source->should_share_zones(wanted_)
+             ? from_other_zone(pressure::relaxed, false)
+             : nullptr;
+}
+
+std::size_t refill::count_peak() {
+  std::size_t const live = heap_.live_bytes() + wanted_.shape.size;
+  wanted_.peak_live = std::max<std::size_t>(heap_.counts().peak_live, live);
+  return live;
 }
 
 range* refill::from_backing(pressure level) {
-  std::size_t const live = heap_.live_bytes() + wanted_.shape.size;
-  wanted_.peak_live = std::max<std::size_t>(heap_.counts().peak_live, live);
+  std::size_t const live = count_peak();
   range* const block = context_.source->supply(call_, wanted_, level);
   if (block != nullptr) heap_.counts().raise_peak(live);
   return block;
@@ -203,26 +205,36 @@ bool refill::take_own_deferred_frees() {
 
 range* refill::from_idle(pressure level) {
   if (wanted_.carries != nullptr) return nullptr;
-  unsigned const zone = wanted_.shape.zone;
-  range* const block = from_idle_in(zone, level);
-  if (block != nullptr || level == pressure::relaxed || wanted_.follows != nullptr) return block;
-  return from_idle_in(zone_count - 1 - zone, level);
+  if (std::optional<placement> const where = find_idle(wanted_.shape.zone, level))
+    return take(*where);
+  return level == pressure::shortage ? from_other_zone(level, false) : nullptr;
 }
 
-range* refill::from_idle_in(unsigned zone, pressure level) {
+range* refill::from_other_zone(pressure level, bool is_last_resort) {
+  if (wanted_.carries != nullptr || wanted_.follows != nullptr) return nullptr;
+  std::optional<placement> const where = find_idle(other_zone(wanted_.shape.zone), level);
+  if (!where || (!is_last_resort && context_.source->is_on_idle_large_page(*where))) return nullptr;
+  return take(*where);
+}
+
+std::optional<placement> refill::find_idle(unsigned zone, pressure level) const noexcept {
   block_shape const shape{wanted_.shape.size, wanted_.shape.alignment, zone};
   placement_finder const finder{call_.own(), heap_.free_list()};
-  std::optional<placement> where;
   if (wanted_.follows != nullptr) {
-    where = finder.at(*wanted_.follows->after, wanted_.follows->end(), shape.size);
-  } else if (range* const own = call_.own().find(shape, search_limit_under(level))) {
-    where = placement{own, align_up(own->begin, shape.alignment), 0};
-  } else {
-    where = place_in_free_list(shape, level);
-    if (!where) where = finder.best(shape, search_limit_under(level));
+    return finder.at(*wanted_.follows->after, wanted_.follows->end(), shape.size);
   }
-  if (!where) return nullptr;
-  return &range_transaction{call_, *where, shape.size}.commit(call_.own());
+  if (range* const own = call_.own().find(shape, search_limit_under(level))) {
+    return placement{own, align_up(own->begin, shape.alignment), 0};
+  }
+  std::optional<placement> const central = place_in_free_list(shape, level);
+  if (central) return central;
+  constexpr std::size_t runs_worth_trying = 16;  // small ranges seldom add up to a fit
+  return finder.best(shape,
+                     level == pressure::relaxed ? runs_worth_trying : search_limit_under(level));
+}
+
+range* refill::take(placement const& where) {
+  return &range_transaction{call_, where, wanted_.shape.size}.commit(call_.own());
 }
 
 /// Two threads whose ranges adjoin would share a record's cache line at every call. So among

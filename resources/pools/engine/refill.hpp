@@ -34,16 +34,22 @@ class refill {
   [[nodiscard]] range* from_deferred_frees() MILLPOND_HEAP_LOCKED;
   [[nodiscard]] range* from_surplus_of_others() MILLPOND_HEAP_LOCKED;
   [[nodiscard]] range* from_anywhere_if_oversized() MILLPOND_HEAP_LOCKED;
+  [[nodiscard]] range* from_other_zone_if_wasteful() MILLPOND_HEAP_LOCKED;
   [[nodiscard]] range* from_backing(pressure level) MILLPOND_HEAP_LOCKED;
   [[nodiscard]] range* behind_other_streams() MILLPOND_HEAP_LOCKED;
   [[nodiscard]] range* after_host_waits() MILLPOND_HEAP_LOCKED;
 
   [[nodiscard]] bool take_own_deferred_frees() MILLPOND_HEAP_LOCKED;
   void keep_flushed(range_list& safe) MILLPOND_HEAP_LOCKED;
-  void release_idle_chunks() MILLPOND_HEAP_LOCKED;
   /// Flushes every cache, waits on the host for what they held, and collects it.
   void wait_for_all(flush_depth depth, bool keeps_locks) MILLPOND_HEAP_LOCKED;
-  [[nodiscard]] range* from_idle_in(unsigned zone, pressure level) MILLPOND_HEAP_LOCKED;
+  /// Sets `wanted_.peak_live`, and returns what will be live.
+  std::size_t count_peak() MILLPOND_HEAP_LOCKED;
+  /// A small block takes an idle large page only as a last resort: it is better given back.
+  [[nodiscard]] range* from_other_zone(pressure level, bool is_last_resort) MILLPOND_HEAP_LOCKED;
+  [[nodiscard]] std::optional<placement> find_idle(unsigned zone, pressure level) const noexcept
+      MILLPOND_HEAP_LOCKED;
+  [[nodiscard]] range* take(placement const& where) MILLPOND_HEAP_LOCKED;
   [[nodiscard]] std::optional<placement> place_in_free_list(
       block_shape shape, pressure level) const noexcept MILLPOND_HEAP_LOCKED;
   /// What the requester could have with no wait for the device.

@@ -59,6 +59,14 @@ void requester::note_inherited() const noexcept {
   cache_->record_fence();
 }
 
+void requester::flush_own(std::optional<unsigned> zone) const {
+  if (cache_ == nullptr) return;
+  cache_->assume_locked();
+  if (cache_->idle(zone).bytes() == 0) return;
+  if (cache_->has_unfenced()) cache_->record_fence();
+  heap_->flush(*cache_, zone, false);
+}
+
 void requester::restock() const {
   constexpr std::size_t few_records = 8;
   if (cache_ != nullptr) {

@@ -36,6 +36,8 @@ class MILLPOND_SCOPED_CAPABILITY requester : non_copyable {
   void merge_quick_lists(std::optional<unsigned> zone = std::nullopt) const noexcept;
   /// After `own()` has been given ranges that are behind the stream's work.
   void note_inherited() const noexcept;
+  /// Fences what the stream has freed in one zone, or in both, and flushes it.
+  void flush_own(std::optional<unsigned> zone) const MILLPOND_HEAP_LOCKED;
   /// Makes sure of the records for a few splits in `own()` and in the heap's own sets.
   void restock() const MILLPOND_HEAP_LOCKED;
 

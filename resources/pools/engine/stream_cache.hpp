@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/biased_lock.hpp"
 #include "core/relaxed.hpp"
-#include "core/spin_lock.hpp"
 #include "ordering/fence.hpp"
 #include "ordering/identity.hpp"
 #include "ordering/stream_state.hpp"
@@ -139,20 +139,17 @@ class MILLPOND_CAPABILITY alignas(cache_line) stream_cache {
       count_as_live(*kept, requested);
       return kept;
     }
-    range* const found = idle_.find_quickly(shape);
-    if (found == nullptr || records_.count() < free_ranges::records_per_carve || live_.is_crowded())
-        [[unlikely]] {
+    if (records_.count() < free_ranges::records_per_carve || live_.is_crowded()) [[unlikely]] {
       return nullptr;
     }
-    range& block = idle_.carve(*found, align_up(found->begin, shape.alignment), shape.size);
-    add_live(block, requested);
-    return &block;
+    range* const block = idle_.take(shape);
+    if (block != nullptr) add_live(*block, requested);
+    return block;
   }
 
   /// Returns false, and does nothing, unless the block is live here with no dependencies, and with
   /// that size if one is given.
-  [[nodiscard, gnu::always_inline]] bool try_free(address begin,
-                                                  std::optional<std::size_t> requested) noexcept
+  [[nodiscard]] bool try_free(address begin, std::optional<std::size_t> requested) noexcept
       MILLPOND_REQUIRES(this) {
     range*& found = live_.find(begin);
     if (found == nullptr || (requested && found->requested != *requested) ||
@@ -173,6 +170,9 @@ class MILLPOND_CAPABILITY alignas(cache_line) stream_cache {
   void add_freed(range& block, bool is_from_another_cache) noexcept MILLPOND_REQUIRES(this);
   /// Also after the stream has been given ranges that are behind its work.
   void record_fence() noexcept MILLPOND_REQUIRES(this);
+  [[nodiscard]] bool has_unfenced() const noexcept MILLPOND_REQUIRES(this) {
+    return unfenced_.count() != 0;
+  }
   [[nodiscard]] bool has_freed() const noexcept MILLPOND_REQUIRES(this) {
     return earlier_frees_ + unfenced_.count() != 0;
   }
@@ -229,7 +229,7 @@ class MILLPOND_CAPABILITY alignas(cache_line) stream_cache {
   void forget_unfenced() noexcept MILLPOND_REQUIRES(this);
   void set_allowance(std::size_t allowance) noexcept MILLPOND_REQUIRES(this);
 
-  spin_lock lock_;
+  biased_lock lock_;
   bool fences_before_reuse_ MILLPOND_GUARDED_BY(this) = false;
   relaxed<stream_id> id_{no_stream_id};
   relaxed<std::size_t> live_bytes_;

@@ -1,10 +1,12 @@
 #include "pools/engine/backing/address_space.hpp"
 
 #include "placement/invariant.hpp"
+#include "pools/engine/policy.hpp"
 
 #include <millpond/core/attempt.hpp>
 
 #include <absl/cleanup/cleanup.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <iterator>
@@ -14,8 +16,11 @@
 namespace millpond::detail {
 namespace {
 
-/// Addresses cost nothing, and extra ones let holes merge before they are needed.
-constexpr std::size_t addresses_per_byte = 2;
+/// What the process may take, as by `ulimit -v`.
+std::size_t address_limit() noexcept {
+  rlimit limit{};
+  return getrlimit(RLIMIT_AS, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+}
 
 }  // namespace
 
@@ -45,23 +50,29 @@ bool address_space::add_region(block_shape const& shape) {
   std::size_t const alignment = std::max(shape.alignment, grain_);
   std::optional<address> begin;
   std::size_t size = 0;
-  // A process may have a limit on its addresses, as under valgrind or ulimit.
-  for (std::size_t liked = addresses_per_byte * limit_; !begin; liked /= 2) {
+  std::size_t const needed = addresses_[shape.zone] + shape.size;
+  for (std::size_t liked = region_size(needed, limit_, address_limit()); !begin; liked /= 2) {
     size = align_up(std::max(shape.size, liked), alignment);
     begin = active_driver().reserve_addresses(heap_->device(), size, alignment);
     if (!begin && liked <= shape.size) return false;
   }
   range& whole = heap_->records().make_region(*begin, size, shape.zone);
   regions_.push_back({&whole, size});
+  addresses_[shape.zone] += size;
   holes_.add(whole);
   return true;
 }
 
-address_space::page_run address_space::pages_in(range const& around) const noexcept {
+address_space::page_run address_space::pages_in(byte_range around) const noexcept {
   auto const first = pages_.lower_bound(around.begin);
-  auto last = pages_.lower_bound(around.end());
-  if (last != first && std::prev(last)->first + std::prev(last)->second.size > around.end()) --last;
+  auto last = pages_.lower_bound(around.end);
+  if (last != first && std::prev(last)->first + std::prev(last)->second.size > around.end) --last;
   return {first, last};
+}
+
+byte_range address_space::page_at(address inside) const noexcept {
+  auto const& [begin, page] = *std::prev(pages_.upper_bound(inside));
+  return {begin, begin + page.size};
 }
 
 std::vector<range*> address_space::page_sized_ranges(free_ranges const& set, unsigned zone) const {

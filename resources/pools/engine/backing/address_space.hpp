@@ -6,6 +6,7 @@
 #include "placement/placement_finder.hpp"
 #include "pools/engine/central_heap.hpp"
 
+#include <array>
 #include <cstddef>
 #include <map>
 #include <ranges>
@@ -35,19 +36,25 @@ class address_space : non_copyable {
   /// Every page's size and address is a multiple of this.
   [[nodiscard]] std::size_t grain() const noexcept { return grain_; }
   [[nodiscard]] free_ranges& holes() noexcept { return holes_; }
-  [[nodiscard]] hole_set holes_by(std::size_t step) noexcept { return {&holes_, grain_, step}; }
+  [[nodiscard]] hole_set holes_in_grains() noexcept { return {&holes_, grain_}; }
+  /// What is mapped or retired in a zone.
+  [[nodiscard]] std::size_t bytes_in(unsigned zone) const noexcept {
+    return addresses_[zone] - holes_.in_zone(zone).bytes();
+  }
   /// Reserves more addresses, enough for `shape`. Returns false if there are none.
   [[nodiscard]] bool add_region(block_shape const& shape) MILLPOND_HEAP_LOCKED;
 
   using page_run = std::ranges::subrange<page_table::const_iterator>;
   /// The pages that lie wholly inside a mapped range.
-  [[nodiscard]] page_run pages_in(range const& around) const noexcept;
+  [[nodiscard]] page_run pages_in(byte_range around) const noexcept;
+  /// The page behind a mapped address.
+  [[nodiscard]] byte_range page_at(address inside) const noexcept;
   /// Calls `visit(range&, address, mapping)` on the whole pages in a zone of `set` until it returns
   /// false: the smallest range first, and each from its end. It may cut that page out of the range.
   template <class Visit>
   void visit_idle_pages(free_ranges const& set, unsigned zone, Visit visit) MILLPOND_HEAP_LOCKED {
     for (range* const idle : page_sized_ranges(set, zone)) {
-      page_run const inside = pages_in(*idle);
+      page_run const inside = pages_in(idle->span());
       if (inside.empty()) continue;
       // By address, since a visit may erase its page.
       address const lowest = inside.front().first;
@@ -105,6 +112,7 @@ class address_space : non_copyable {
   std::size_t grain_;
   free_ranges holes_;
   std::vector<region> regions_;
+  std::array<std::size_t, zone_count> addresses_{};
   page_table pages_;
   page_table lent_;
   bool is_closed_ = false;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "placement/free_ranges.hpp"
+#include "placement/placement_finder.hpp"
 #include "pools/engine/central_heap.hpp"
 #include "pools/engine/requester.hpp"
 
@@ -66,11 +67,26 @@ class backing : non_copyable {
     return false;
   }
 
+  /// Whether the pool has grown enough that one zone's idle memory should serve the other.
+  [[nodiscard]] virtual bool should_share_zones(demand const& /*wanted*/) const noexcept
+      MILLPOND_HEAP_LOCKED {
+    return false;
+  }
+  /// Whether a block there would be all that keeps a large page from being given back.
+  [[nodiscard]] virtual bool is_on_idle_large_page(placement const& /*where*/) const noexcept {
+    return false;
+  }
+
   /// A range that belongs to no one, made with new or moved memory; or null.
   [[nodiscard]] virtual range* supply(requester& call, demand const& wanted,
                                       pressure level) MILLPOND_HEAP_LOCKED = 0;
   /// Gives back what it can of the central ranges.
   virtual void release_idle(requester& call) MILLPOND_HEAP_LOCKED = 0;
+
+  /// The same, but it may stop after `bytes`.
+  virtual void release_at_least(requester& call, std::size_t /*bytes*/) MILLPOND_HEAP_LOCKED {
+    release_idle(call);
+  }
 
   /// Whether other threads added or gave back memory while `supply` last failed in a shortage, so
   /// that another try might succeed.

@@ -1,26 +1,24 @@
-#include "driver/transfers.hpp"
 #include "pools/engine/backing/address_space.hpp"
 #include "pools/engine/backing/backing.hpp"
+#include "pools/engine/backing/carry_block.hpp"
 #include "pools/engine/backing/page_placement.hpp"
 #include "pools/engine/backing/remap_transaction.hpp"
 #include "pools/engine/policy.hpp"
 #include "pools/engine/range_transaction.hpp"
 
-#include <millpond/core/attempt.hpp>
 #include <millpond/core/errors.hpp>
-
-#include <absl/cleanup/cleanup.h>
 
 #include <algorithm>
 #include <array>
 #include <limits>
-#include <utility>
+#include <string>
 
 namespace millpond::detail {
 namespace {
 
 constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
-/// From this size up, the device is asked first, so that a hopeless request creates no pages.
+/// The pool asks the device what is free at least once for so many new bytes, and so before a
+/// hopeless request has created many pages.
 constexpr std::size_t worth_asking_the_device = 256_MiB;
 
 class page_backing final : public backing {
@@ -32,7 +30,7 @@ class page_backing final : public backing {
         space_{heap, limit_} {}
 
   [[nodiscard]] std::size_t large_block_size() const noexcept override {
-    return space_.grain() / 2;
+    return (space_.grain() / 2) + 1;
   }
   [[nodiscard]] std::size_t growth_step() const noexcept override { return space_.grain(); }
   [[nodiscard]] std::size_t headroom() const override MILLPOND_HEAP_LOCKED {
@@ -47,63 +45,99 @@ class page_backing final : public backing {
   [[nodiscard]] bool can_extend(requester& call,
                                 demand const& wanted) override MILLPOND_HEAP_LOCKED {
     space_.collect_retired();
-    return find_page_placement(call, space_, wanted, space_.grain(), pressure::relaxed).has_value();
+    return find_page_placement(call, space_, wanted, 1, false).has_value();
+  }
+  /// While the small zone is slight, it costs less to let it grow than to move pages to and fro.
+  [[nodiscard]] bool should_share_zones(demand const& wanted) const noexcept override
+      MILLPOND_HEAP_LOCKED {
+    return space_.bytes_in(small_zone) > std::max(128_MiB, wanted.peak_live / 32) &&
+           (is_wasteful(heap_->reserved(), wanted.new_bytes(), wanted.peak_live) ||
+            heap_->budget()->crowds_device(wanted.new_bytes()));
+  }
+  [[nodiscard]] bool is_on_idle_large_page(placement const& where) const noexcept override {
+    address_space::page_run const idle = space_.pages_in(where.first->span());
+    return !idle.empty() && idle.front().first <= where.begin &&
+           idle.front().second.size >= large_page;
+  }
+  [[nodiscard]] std::string last_refusal() const override MILLPOND_HEAP_LOCKED {
+    if (!lacks_addresses_) return {};
+    return "the process has no addresses left to map memory at: see ulimit -v";
   }
   void validate() const override MILLPOND_HEAP_LOCKED { space_.validate(); }
 
   range* supply(requester& call, demand const& wanted,
                 pressure level) override MILLPOND_HEAP_LOCKED {
     space_.check_open();
+    lacks_addresses_ = false;
     if (wanted.shape.size > limit_) return nullptr;
     space_.collect_retired();
-    if (wanted.carries != nullptr && space_.pages_in(*wanted.carries).empty()) return nullptr;
-    std::size_t const grain = space_.grain();
+    if (wanted.carries != nullptr && space_.pages_in(wanted.carries->span()).empty()) {
+      return nullptr;
+    }
     page_sizes sizes = sizes_for(wanted, level);
     // A framework's call takes microseconds anyway, and small pages leave less beside each gap.
-    if (call.keeps_frees()) sizes.largest = sizes.step;
-    if (range* const built = build(call, wanted, sizes, level)) return built;
-    if (level == pressure::relaxed || wanted.shape.zone == small_zone) return nullptr;
-    // What is left may be too little for a whole step, or lie beside the small blocks.
-    page_sizes const exact{grain, sizes.largest};
-    if (range* const built = sizes.step != grain ? build(call, wanted, exact, level) : nullptr) {
+    if (call.keeps_frees()) sizes.most = std::max(sizes.least, std::min(sizes.most, 32_MiB));
+    if (range* const built = build(call, wanted, sizes, level, search_limit_under(level))) {
       return built;
     }
-    if (wanted.follows != nullptr || wanted.carries != nullptr) return nullptr;
-    return build(call, {{wanted.shape.size, wanted.shape.alignment, small_zone}}, {grain, grain},
-                 level);
+    // The largest hole has room for idle pages of any size.
+    if (level == pressure::relaxed) return build(call, wanted, sizes, level, 1);
+    if (wanted.shape.zone == small_zone || wanted.follows != nullptr || wanted.carries != nullptr) {
+      return nullptr;
+    }
+    // What is left may lie beside the small blocks.
+    demand const beside{{wanted.shape.size, wanted.shape.alignment, small_zone}};
+    return build(call, beside, sizes_for(beside, level), level, search_limit_under(level));
   }
 
-  void release_idle(requester& /*call*/) override MILLPOND_HEAP_LOCKED {
+  void release_idle(requester& call) override MILLPOND_HEAP_LOCKED {
+    release_at_least(call, unlimited);
+  }
+  void release_at_least(requester& /*call*/, std::size_t bytes) override MILLPOND_HEAP_LOCKED {
     space_.collect_retired();
-    for (unsigned zone = 0; zone < zone_count; ++zone) space_.release_pages(zone, unlimited);
+    std::size_t const released = space_.release_pages(large_zone, bytes);
+    if (released < bytes) space_.release_pages(small_zone, bytes - released);
   }
 
  private:
   /// Others may use most of the device. Asking costs a tenth of a page, so it is done only where
   /// the answer may matter.
   page_sizes sizes_for(demand const& wanted, pressure level) MILLPOND_HEAP_LOCKED {
-    if (heap_->reserved() >= share_of_device_ / 2 || level == pressure::shortage ||
-        wanted.new_bytes() >= worth_asking_the_device) {
-      share_of_device_ = heap_->reserved() + active_driver().free_memory(heap_->device());
+    pool_budget& budget = *heap_->budget();
+    if (budget.reserved >= share_of_device_ / 2 || level == pressure::shortage ||
+        created_since_asking_ + wanted.new_bytes() >= worth_asking_the_device) {
+      share_of_device_ = budget.reserved + active_driver().free_memory(heap_->device());
+      created_since_asking_ = 0;
+      if (!active_driver().properties(heap_->device()).is_integrated) {
+        budget.fair_share =
+            share_of_device_ - align_down(room_for_others(share_of_device_), space_.grain());
+        budget.update();
+      }
     }
-    std::size_t const limit = std::min(share_of_device_, heap_->cap().value_or(limit_));
-    return page_sizes::choose(wanted.shape, space_.grain(), limit,
-                              limit - std::min(limit, heap_->reserved()));
+    return page_sizes::choose(
+        wanted.shape, {space_.grain(), std::min(share_of_device_, heap_->cap().value_or(limit_)),
+                       heap_->reserved(), wanted.peak_live});
   }
 
-  range* build(requester& call, demand const& wanted, page_sizes const& sizes,
-               pressure level) MILLPOND_HEAP_LOCKED {
-    std::optional<placement> const where =
-        find_page_placement(call, space_, wanted, sizes.step, level);
+  range* build(requester& call, demand const& wanted, page_sizes sizes, pressure level,
+               std::size_t search_limit) MILLPOND_HEAP_LOCKED {
+    std::optional<placement> const where = find_page_placement(
+        call, space_, wanted, search_limit, sizes.keeps_blocks_apart && level == pressure::relaxed);
+    lacks_addresses_ = !where && wanted.follows == nullptr;
     if (!where) return nullptr;
+    bool const is_fresh = where->missing >= wanted.shape.size && wanted.follows == nullptr;
+    if (is_fresh) sizes.least = sizes.least_if_fresh;
 
-    range_transaction ranges{call, *where, wanted.shape.size, space_.holes_by(sizes.step)};
+    range_transaction ranges{call, *where, wanted.shape.size, space_.holes_in_grains()};
     remap_transaction remap{call, space_, ranges};
     if (wanted.carries != nullptr) {
-      remap.carry(space_.pages_in(*wanted.carries), where->begin - wanted.carries->begin);
+      remap.carry(space_.pages_in(wanted.carries->span()), where->begin - wanted.carries->begin);
     }
-    level == pressure::relaxed ? gather_within_budget(remap, wanted, sizes)
-                               : gather_at_any_cost(call, remap, wanted.shape.zone, sizes);
+    if (level == pressure::shortage) {
+      gather_at_any_cost(call, remap, wanted.shape.zone, sizes);
+    } else if (move_within_budget(remap, wanted) || search_limit == 1) {
+      create_the_rest(call, remap, wanted, sizes);
+    }
     if (remap.lacking() != 0) return nullptr;
 
     bool const is_behind_stream = remap.is_behind_stream() || wanted.carries != nullptr;
@@ -116,7 +150,7 @@ class page_backing final : public backing {
     budget_.settle(remap.created(), level == pressure::relaxed ? remap.moved() : 0);
     try {
       if (wanted.carries != nullptr) {
-        carry(call, *wanted.carries, where->begin, remap, last_use);
+        carry_block(call, space_, *wanted.carries, where->begin, remap, last_use);
       } else {
         remap.map();
         remap.commit(last_use);
@@ -131,15 +165,33 @@ class page_backing final : public backing {
     return &block;
   }
 
-  void gather_within_budget(remap_transaction& remap, demand const& wanted,
-                            page_sizes const& sizes) MILLPOND_HEAP_LOCKED {
-    auto const [pages_to_move, bytes_to_create] = budget_.plan_for(
-        wanted.new_bytes(), heap_->reserved(), wanted.peak_live, heap_->counts().frees);
-    remap.take_idle(wanted.shape.zone, pages_to_move, bytes_to_create);
+  /// Returns false if the pool must not grow, and idle pages were left only as they did not fit.
+  bool move_within_budget(remap_transaction& remap, demand const& wanted) MILLPOND_HEAP_LOCKED {
+    move_budget::plan plan = budget_.plan_for(wanted.shape.size, remap.lacking(), heap_->reserved(),
+                                              wanted.peak_live, heap_->counts().frees);
+    if (heap_->budget()->crowds_device(remap.lacking())) plan = {unlimited, 0};
+    remap.take_idle(wanted.shape.zone, plan.pages_to_move, plan.bytes_to_create);
+    return !remap.passed_over_a_page() || remap.lacking() <= plan.bytes_to_create ||
+           plan.pages_to_move != unlimited;
+  }
+
+  void create_the_rest(requester& call, remap_transaction& remap, demand const& wanted,
+                       page_sizes const& sizes) MILLPOND_HEAP_LOCKED {
     std::size_t const bytes = remap.lacking();
+    if (bytes == 0) return;
+    if (should_share_zones(wanted)) {
+      // The other zone's pages have the wrong sizes for this one, so they go back to the device.
+      unsigned const zone = other_zone(wanted.shape.zone);
+      std::size_t const released = space_.release_pages(zone, bytes);
+      if (released < bytes && call.own().in_zone(zone).bytes() >= bytes) {
+        call.flush_own(zone);
+        space_.release_pages(zone, bytes - released);
+      }
+    }
     std::size_t const room =
         bytes >= worth_asking_the_device ? headroom() : heap_->room_under_cap();
-    if (bytes <= room) remap.create(bytes, sizes.largest);
+    if (bytes <= room) remap.create(room, sizes);
+    created_since_asking_ += bytes;
   }
 
   void gather_at_any_cost(requester& call, remap_transaction& remap, unsigned zone,
@@ -150,55 +202,26 @@ class page_backing final : public backing {
       if (found < remap.lacking()) found += space_.idle_page_bytes(*set, remap.lacking() - found);
     }
     if (found < remap.lacking()) return;
-    remap.create(align_down(room, sizes.step), sizes.largest);
-    std::array const zones{zone, zone_count - 1 - zone};
+    pool_budget const& budget = *heap_->budget();
+    remap.create(std::min(room, budget.fair_share - std::min(budget.fair_share, budget.reserved)),
+                 sizes);
+    std::array const zones{zone, other_zone(zone)};
     for (unsigned const each : zones) remap.take_idle(each, unlimited, 0);
     // The idle pages that remain are too large for the gaps.
     auto const release = [&](unsigned each) MILLPOND_HEAP_LOCKED {
       return space_.release_pages(each, remap.lacking()) != 0;
     };
     while (remap.lacking() != 0) {
-      remap.create(headroom(), sizes.largest);
+      remap.create(headroom(), sizes);
       if (remap.lacking() == 0 || std::ranges::none_of(zones, release)) return;
     }
-  }
-
-  /// Maps the whole pages of `old` at `to` and copies its ends, which share their pages with other
-  /// blocks. Then the pages' old addresses retire, and the ends are freed.
-  void carry(requester& call, range& old, address to, remap_transaction& remap,
-             fence const& last_use) MILLPOND_HEAP_LOCKED {
-    stream_cache& cache = *call.cache();
-    cache.assume_locked();
-    device_stream const stream = cache.owner().stream;
-    address_space::page_run const pages = space_.pages_in(old);
-    byte_range const whole{pages.front().first, pages.back().first + pages.back().second.size};
-    call.restock();
-    remap.map();
-
-    absl::Cleanup wait_before_unmapping = [&] {
-      attempt([&] { active_driver().synchronize(stream); });  // a fence would need host memory
-    };
-    for (auto const& [begin, end] : {std::pair{old.begin, whole.begin}, {whole.end, old.end()}}) {
-      if (begin == end) continue;
-      active<transfers>().copy(stream, pointer_to(to + (begin - old.begin)), pointer_to(begin),
-                               end - begin);
-    }
-    std::move(wait_before_unmapping).Cancel();
-
-    range* middle = &old;
-    if (whole.end != old.end()) {
-      cache.add_freed(split(old, whole.end - old.begin, heap_->records().take()), false);
-    }
-    if (whole.begin != old.begin) {
-      middle = &split(old, whole.begin - old.begin, heap_->records().take());
-      cache.add_freed(old, false);
-    }
-    remap.commit(last_use, middle);
   }
 
   central_heap* heap_;
   std::size_t limit_;
   std::size_t share_of_device_ = 0;  // reserved and free, when last asked
+  std::size_t created_since_asking_ = 0;
+  bool lacks_addresses_ = false;
   address_space space_;
   move_budget budget_;
 };

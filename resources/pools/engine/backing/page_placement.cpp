@@ -1,5 +1,7 @@
 #include "pools/engine/backing/page_placement.hpp"
 
+#include "pools/engine/policy.hpp"
+
 #include <algorithm>
 
 namespace millpond::detail {
@@ -34,20 +36,31 @@ void keep_streams_apart(requester const& call, address_space& space, placement_f
   if (space.holes().holds(*chosen.first) || last->begin == growth_point) growth_point = mapped_end;
 }
 
+/// Two blocks that met on a page would each keep it when the other had gone.
+void start_on_next_page(address_space const& space, placement_finder const& finder,
+                        block_shape const& shape, placement& chosen) {
+  if (finder.holes.ranges->holds(*chosen.first)) return;
+  byte_range const page = space.page_at(chosen.begin);
+  bool const is_cheap = page.size() <= shared_page || page.end - chosen.begin < space.grain();
+  if (page.begin >= chosen.first->begin || !is_cheap) return;
+  chosen =
+      finder.at(*chosen.first, align_up(page.end, shape.alignment), shape.size).value_or(chosen);
+}
+
 }  // namespace
 
 std::optional<placement> find_page_placement(requester& call, address_space& space,
-                                             demand const& wanted, std::size_t step,
-                                             pressure level) {
+                                             demand const& wanted, std::size_t search_limit,
+                                             bool keeps_blocks_apart) {
   block_shape shape = wanted.shape;
-  placement_finder const finder{call.own(), call.heap().free_list(), space.holes_by(step)};
+  placement_finder const finder{call.own(), call.heap().free_list(), space.holes_in_grains()};
   if (wanted.follows != nullptr) {
     return finder.at(*wanted.follows->after, wanted.follows->end(), shape.size);
   }
   // A carried block keeps its place within a grain, and goes where there is nothing but a hole.
   std::size_t const offset = wanted.carries != nullptr ? wanted.carries->begin % space.grain() : 0;
   auto const search = [&]() -> std::optional<placement> {
-    if (wanted.carries == nullptr) return finder.best(shape, search_limit_under(level));
+    if (wanted.carries == nullptr) return finder.best(shape, search_limit);
     range* const hole = space.holes().find(shape, search_limit_under(pressure::shortage));
     if (hole == nullptr) return std::nullopt;
     return finder.at(*hole, align_up(hole->begin, shape.alignment) + offset, wanted.shape.size);
@@ -55,6 +68,7 @@ std::optional<placement> find_page_placement(requester& call, address_space& spa
   shape.size += offset;
   std::optional<placement> found = search();
   if (!found && space.add_region(shape)) found = search();
+  if (found && keeps_blocks_apart) start_on_next_page(space, finder, wanted.shape, *found);
   if (found && call.cache() != nullptr && (shape.zone == small_zone || call.keeps_frees())) {
     keep_streams_apart(call, space, finder, wanted, *found);
   }

@@ -3,13 +3,12 @@
 #include <millpond/core/attempt.hpp>
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 namespace millpond::detail {
 
 remap_transaction::remap_transaction(requester& call, address_space& space,
-                                     range_transaction const& ranges)
+                                     range_transaction& ranges)
     : call_{&call}, space_{&space}, ranges_{&ranges} {
   for (auto const& [part, origin] : ranges.pieces()) {
     if (origin != &space.holes()) continue;
@@ -29,7 +28,19 @@ remap_transaction::~remap_transaction() {
   for (auto const& [part, origin] : donors_) origin->add(*part);
 }
 
+std::size_t remap_transaction::room_in(byte_range const& gap) const noexcept {
+  bool const is_last =
+      lacking_ != 0 && gap.size() == lacking_ && gap.end == ranges_->pieces().back().part->end();
+  return gap.size() + (is_last ? ranges_->room_after() : 0);
+}
+
 void remap_transaction::place(byte_range& gap, address_space::mapping page) {
+  if (page.size > gap.size()) {
+    std::size_t const beyond = page.size - gap.size();
+    ranges_->extend(beyond);
+    gap.end += beyond;
+    lacking_ += beyond;
+  }
   placed_.emplace(gap.begin, page);
   gap.begin += page.size;
   lacking_ -= page.size;
@@ -41,12 +52,14 @@ void remap_transaction::carry(address_space::page_run pages, address shift) {
   for (auto const& each : pages) place(gaps_.back(), each.second);
 }
 
-void remap_transaction::create(std::size_t most_bytes, std::size_t largest) {
+void remap_transaction::create(std::size_t most_bytes, page_sizes const& sizes) {
   central_heap const& heap = call_->heap();
   most_bytes =
       align_down(std::min(most_bytes, heap.room_under_cap() - created_bytes_), space_->grain());
   for (byte_range& gap : gaps_) {
-    while (std::size_t const size = std::bit_floor(std::min({gap.size(), most_bytes, largest}))) {
+    while (gap.size() != 0 && most_bytes != 0) {
+      std::size_t const size =
+          std::min({std::clamp(gap.size(), sizes.least, sizes.most), room_in(gap), most_bytes});
       if (created_.size() == created_.capacity()) created_.reserve((2 * created_.size()) + 1);
       auto const page = active_driver().create_page(heap.device(), size);
       if (!page) return;
@@ -76,9 +89,15 @@ void remap_transaction::take_idle_from(free_ranges& set, unsigned zone, std::siz
                                        std::size_t left) {
   space_->visit_idle_pages(
       set, zone, [&](range& idle, address at, address_space::mapping page) MILLPOND_HEAP_LOCKED {
-        auto const gap =
-            std::ranges::find_if(gaps_, [&](byte_range each) { return each.size() >= page.size; });
-        if (gap == gaps_.end()) return true;
+        // A large page would bring the other zone far more than it lacks.
+        bool const may_overshoot = zone == ranges_->pieces().back().part->zone;
+        auto const gap = std::ranges::find_if(gaps_, [&](byte_range const& each) {
+          return page.size <= (may_overshoot ? room_in(each) : each.size());
+        });
+        if (gap == gaps_.end()) {
+          passed_over_a_page_ = true;
+          return true;
+        }
         call_->restock();
         place(*gap, page);
         range_transaction::piece& donor = donors_.emplace_back();  // first, as it may throw
