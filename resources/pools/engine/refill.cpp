@@ -213,7 +213,8 @@ range* refill::from_idle(pressure level) {
 range* refill::from_other_zone(pressure level, bool is_last_resort) {
   if (wanted_.carries != nullptr || wanted_.follows != nullptr) return nullptr;
   std::optional<placement> const where = find_idle(other_zone(wanted_.shape.zone), level);
-  if (!where || (!is_last_resort && context_.source->is_on_idle_large_page(*where))) return nullptr;
+  if (!where || (!is_last_resort && context_.source->is_better_given_back(call_, *where)))
+    return nullptr;
   return take(*where);
 }
 

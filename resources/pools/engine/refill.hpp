@@ -45,7 +45,7 @@ class refill {
   void wait_for_all(flush_depth depth, bool keeps_locks) MILLPOND_HEAP_LOCKED;
   /// Sets `wanted_.peak_live`, and returns what will be live.
   std::size_t count_peak() MILLPOND_HEAP_LOCKED;
-  /// A small block takes an idle large page only as a last resort: it is better given back.
+  /// What `backing::is_better_given_back` is taken only as a last resort.
   [[nodiscard]] range* from_other_zone(pressure level, bool is_last_resort) MILLPOND_HEAP_LOCKED;
   [[nodiscard]] std::optional<placement> find_idle(unsigned zone, pressure level) const noexcept
       MILLPOND_HEAP_LOCKED;

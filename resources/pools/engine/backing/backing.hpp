@@ -72,8 +72,9 @@ class backing : non_copyable {
       MILLPOND_HEAP_LOCKED {
     return false;
   }
-  /// Whether a block there would be all that keeps a large page from being given back.
-  [[nodiscard]] virtual bool is_on_idle_large_page(placement const& /*where*/) const noexcept {
+  /// Whether that is an idle large page, which a small block should not be left to keep.
+  [[nodiscard]] virtual bool is_better_given_back(
+      requester const& /*call*/, placement const& /*where*/) const noexcept MILLPOND_HEAP_LOCKED {
     return false;
   }
 

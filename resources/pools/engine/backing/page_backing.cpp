@@ -54,10 +54,15 @@ class page_backing final : public backing {
            (is_wasteful(heap_->reserved(), wanted.new_bytes(), wanted.peak_live) ||
             heap_->budget()->crowds_device(wanted.new_bytes()));
   }
-  [[nodiscard]] bool is_on_idle_large_page(placement const& where) const noexcept override {
-    address_space::page_run const idle = space_.pages_in(where.first->span());
-    return !idle.empty() && idle.front().first <= where.begin &&
-           idle.front().second.size >= large_page;
+  /// While its zone is mostly in use, pages that go back only leave more gaps that cannot merge.
+  [[nodiscard]] bool is_better_given_back(
+      requester const& call, placement const& where) const noexcept override MILLPOND_HEAP_LOCKED {
+    unsigned const zone = where.first->zone;
+    std::size_t const idle =
+        call.own().in_zone(zone).bytes() + heap_->free_list().in_zone(zone).bytes();
+    address_space::page_run const pages = space_.pages_in(where.first->span());
+    return idle > space_.bytes_in(zone) / 2 && !pages.empty() &&
+           pages.front().first <= where.begin && pages.front().second.size >= large_page;
   }
   [[nodiscard]] std::string last_refusal() const override MILLPOND_HEAP_LOCKED {
     if (!lacks_addresses_) return {};
