@@ -14,6 +14,7 @@ FOR_THE_COMMAND = {
     "csv_text",
     "description_for_device",
     "parse_description",
+    "run_watcher",
     "stack_plan",
 }
 

@@ -3,7 +3,6 @@
 #include "driver/driver.hpp"
 
 #include <millpond/core/attempt.hpp>
-#include <millpond/driver/device.hpp>
 
 #include <pthread.h>
 #include <sys/syscall.h>
@@ -67,9 +66,10 @@ failure_details describe_failure(adaptor_layer const& recorder, shortage const& 
       details.facts.reserved = reserved;
     }
     if (recorder.device() != any_device && provides(memory_access::device, recorder.access())) {
-      device_memory const memory = available_device_memory(recorder.device());
-      details.facts.device_free = facts.device_free.value_or(memory.free);
-      details.facts.device_total = memory.total;
+      driver& cuda = active_driver();
+      details.facts.device_total = cuda.properties(recorder.device()).total_memory;
+      // Only if need be, since it starts the device's primary context.
+      if (!facts.device_free) details.facts.device_free = cuda.free_memory(recorder.device());
     }
   });
   return details;

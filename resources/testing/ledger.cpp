@@ -12,14 +12,14 @@ ledger::scope::scope(std::size_t limit) : ledger_{immortal<ledger>()}, limit_{li
   std::scoped_lock const lock{ledger_.mutex_};
   first_serial_ = ledger_.next_serial_;
   ledger_.scopes_.push_back(this);
-  set_call_watcher(&watcher);
+  set_call_watcher(watcher_place::leak_check, &watcher);
 }
 
 ledger::scope::~scope() {
   std::scoped_lock const lock{ledger_.mutex_};
   std::erase(ledger_.scopes_, this);
   if (!ledger_.scopes_.empty()) return;
-  set_call_watcher(nullptr);
+  set_call_watcher(watcher_place::leak_check, nullptr);
   ledger_.entries_.clear();
 }
 

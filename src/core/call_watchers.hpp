@@ -2,14 +2,22 @@
 
 #include <millpond/core/call_watcher.hpp>
 
+#include <cstdint>
+
 namespace millpond::detail {
 
-/// Null removes the watcher. Not to be called from two threads at once.
-void set_call_watcher(call_watcher* watcher) noexcept;
+/// The order in which watchers see a call.
+enum class watcher_place : std::uint8_t { loss_guard, run, leak_check };
 
-/// Permanently routes every call to `first`, which passes it on to `watcher_behind` if that is not
-/// null. Takes no lock.
-void put_watcher_in_front(call_watcher& first) noexcept;
-[[nodiscard]] call_watcher* watcher_behind() noexcept;
+/// Null removes the watcher. Takes no lock.
+void set_call_watcher(watcher_place place, call_watcher* watcher) noexcept;
+/// What the watcher in `place` passes a call to: the next, or one that just calls the stack.
+[[nodiscard]] call_watcher& watcher_behind(watcher_place place) noexcept;
+
+/// The same for `millpond run`, whose watcher is in a library of its own.
+struct run_watcher {
+  static void set(call_watcher& watcher) noexcept;
+  [[nodiscard]] static call_watcher& next() noexcept;
+};
 
 }  // namespace millpond::detail

@@ -16,6 +16,7 @@
 #include <array>
 #include <atomic>
 #include <new>
+#include <utility>
 
 namespace millpond {
 namespace detail {
@@ -56,6 +57,7 @@ struct known_interpreter : interpreter {
 
 constinit std::atomic<known_interpreter const*> active_interpreter{nullptr};
 constinit fingerprint_cache recent_stacks;
+thread_local constinit call_stack given_stack;
 
 stored_stack const* interpreted_stack(interpreter const& hooks, std::uint64_t fingerprint,
                                       stored_stack const* outer) {
@@ -76,7 +78,8 @@ void set_interpreter(interpreter const& hooks) {
 }  // namespace detail
 
 call_stack call_stack::capture(frames_of wanted) noexcept {
-  call_stack captured;
+  call_stack captured = detail::given_stack;
+  if (!captured.empty()) return captured;
   try {
     detail::loaded_segment replaced;
     if (auto const* const hooks = detail::active_interpreter.load(std::memory_order_acquire)) {
@@ -99,6 +102,11 @@ call_stack call_stack::capture(frames_of wanted) noexcept {
   }
   return captured;
 }
+
+scoped_call_stack::scoped_call_stack(call_stack stack) noexcept
+    : outer_{std::exchange(detail::given_stack, stack)} {}
+
+scoped_call_stack::~scoped_call_stack() { detail::given_stack = outer_; }
 
 call_stack call_stack::of(std::vector<stack_frame> const& frames) {
   call_stack stack;

@@ -29,7 +29,19 @@ std::string abridged(std::string const& function) {
 bool is_in_library_header(stack_frame const& frame) {
   return contains_any(frame.file,
                       {"/include/c++/", "/thrust/", "/cub/", "/cuda/std/", "/include/rmm/",
-                       "/include/gtest/", "/include/catch2/", "/doctest.h"});
+                       "/include/gtest/", "/include/catch2/", "/doctest.h", "/cuda_runtime.h"});
+}
+
+/// How many of the innermost frames are those of the CUDA runtime, shared or linked in.
+std::ptrdiff_t runtime_frame_count(std::vector<stack_frame> const& frames) {
+  constexpr std::ptrdiff_t deepest = 8;
+  for (std::ptrdiff_t depth = 0; depth < std::min(deepest, std::ssize(frames)); ++depth) {
+    stack_frame const& frame = frames[depth];
+    if (!frame.file.empty() || frame.module != frames.front().module) break;
+    if (starts_with_any(frame.function, {"cudaMalloc", "cudaHostAlloc", "cudaHostRegister"}))
+      return depth + 1;
+  }
+  return 0;
 }
 
 /// Whether a frame belongs to what runs a program, a thread or a test.
@@ -65,6 +77,7 @@ std::vector<stack_frame> call_stack::frames() const {
   std::vector<stack_frame> frames;
   if (empty()) return frames;
   frames = detail::native_frames(*stored_);
+  frames.erase(frames.begin(), frames.begin() + detail::runtime_frame_count(frames));
   auto const first = std::ranges::find_if_not(frames, detail::is_in_library_header);
   if (first != frames.end() || stored_->outer != nullptr) frames.erase(frames.begin(), first);
   for (auto const* part = stored_; part != nullptr; part = part->outer) {

@@ -53,7 +53,8 @@ class symbolizer {
     std::string const path = in_program ? "/proc/self/exe" : holder.path;
     stack_frame const place{.module = in_program ? program_invocation_name : path,
                             .offset = code - holder.bias};
-    if (holder.holds(reinterpret_cast<void const*>(&demangled)) || holder.holds(bindings)) {
+    if (holder.holds(reinterpret_cast<void const*>(&demangled)) || holder.holds(bindings) ||
+        contains_any(path, {"libmillpond_preload.so", "libmillpond_run.so"})) {
       return seen_[return_address] = {{place, true}};
     }
 

@@ -19,29 +19,24 @@ class loss_guard final : public call_watcher {
   void* allocate(layer& stack, stream_ref stream, std::size_t bytes,
                  std::size_t alignment) override {
     check(stack, stream);
-    call_watcher* const next = watcher_behind();
-    return next != nullptr ? next->allocate(stack, stream, bytes, alignment)
-                           : stack.allocate(stream, bytes, alignment);
+    return next().allocate(stack, stream, bytes, alignment);
   }
 
   void deallocate(layer& stack, stream_ref stream, void* block, std::size_t bytes,
                   std::size_t alignment) noexcept override {
     if (is_parents(stack)) return;
-    stream = stream_state::none_if_lost(stream);
-    call_watcher* const next = watcher_behind();
-    next != nullptr ? next->deallocate(stack, stream, block, bytes, alignment)
-                    : stack.deallocate(stream, block, bytes, alignment);
+    next().deallocate(stack, stream_state::none_if_lost(stream), block, bytes, alignment);
   }
 
   void* grow(layer& stack, stream_ref stream, void* block, std::size_t bytes, std::size_t new_bytes,
              std::size_t alignment) override {
     check(stack, stream);
-    call_watcher* const next = watcher_behind();
-    return next != nullptr ? next->grow(stack, stream, block, bytes, new_bytes, alignment)
-                           : stack.grow(stream, block, bytes, new_bytes, alignment);
+    return next().grow(stack, stream, block, bytes, new_bytes, alignment);
   }
 
  private:
+  static call_watcher& next() noexcept { return watcher_behind(watcher_place::loss_guard); }
+
   static void check(layer& stack, stream_ref stream) {
     if (layer const* const lost = reset_sensitive_layer::find_lost(usable_here(stack))) {
       throw cuda_error{lost_in_reset_code,
@@ -54,7 +49,8 @@ class loss_guard final : public call_watcher {
 
 [[gnu::constructor]] void listen_for_loss() {
   static_cast<void>(immortal<loss_guard>());
-  on_device_loss([]() noexcept { put_watcher_in_front(immortal<loss_guard>()); });
+  on_device_loss(
+      []() noexcept { set_call_watcher(watcher_place::loss_guard, &immortal<loss_guard>()); });
 }
 
 }  // namespace

@@ -78,6 +78,21 @@ class call_stack {
   detail::stored_stack const* stored_ = nullptr;
 };
 
+/// Makes `call_stack::capture` give `stack` on the calling thread, in a scope: for a worker that
+/// runs another thread's task, or to walk the stack once for several layers. An empty one lets it
+/// capture.
+class scoped_call_stack {
+ public:
+  /// Until the end of the scope.
+  explicit scoped_call_stack(call_stack stack) noexcept;
+  scoped_call_stack(scoped_call_stack const&) = delete;
+  scoped_call_stack& operator=(scoped_call_stack const&) = delete;
+  ~scoped_call_stack();
+
+ private:
+  call_stack outer_;
+};
+
 }  // namespace millpond
 
 /// \cond
