@@ -8,8 +8,9 @@ from ._paths import PACKAGE
 
 
 def main() -> None:
-    # Python ignores this signal, and the command would inherit that.
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    # Python ignores these signals, and the command would inherit that.
+    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored, signal.SIG_DFL)
     os.execv(PACKAGE / "bin" / "millpond", ["millpond", *sys.argv[1:]])
 
 

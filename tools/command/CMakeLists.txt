@@ -18,7 +18,7 @@ set_source_files_properties(main.cpp output/json.cpp PROPERTIES
 
 millpond_glob(command_sources *.cpp)
 list(FILTER command_sources EXCLUDE REGEX /command/reader/)
-add_executable(millpond_command ${command_sources})
+add_executable(millpond_command ${command_sources} ${PROJECT_SOURCE_DIR}/src/log/writer/log_names.cpp)
 millpond_configure(millpond_command)
 millpond_precompile_headers(millpond_command)
 millpond_use_private_headers(millpond_command)
@@ -26,7 +26,7 @@ target_include_directories(millpond_command PRIVATE ${PROJECT_SOURCE_DIR}/tools 
 target_compile_definitions(millpond_command PRIVATE MILLPOND_VERSION="${PROJECT_VERSION}")
 target_link_libraries(millpond_command
   PRIVATE millpond_log_reader millpond::millpond absl::cleanup CLI11::CLI11
-          nlohmann_json::nlohmann_json ZLIB::ZLIB)
+          nlohmann_json::nlohmann_json ZLIB::ZLIB ${CMAKE_DL_LIBS})
 # It calls nothing in the CUDA runtime, and should start where that is not installed.
 target_link_options(millpond_command PRIVATE LINKER:--as-needed)
 

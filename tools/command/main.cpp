@@ -2,12 +2,14 @@
 
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
 #include <map>
 #include <new>
 #include <string>
+#include <string_view>
 #include <typeinfo>
 
 namespace millpond::command {
@@ -19,9 +21,12 @@ class command_line {
     app_.set_version_flag("--version", MILLPOND_VERSION);
     app_.require_subcommand(0, 1);
     app_.footer(
-        "Example:\n  millpond replay run.csv --resource pool --resource 'arena(12GiB)'\n\n"
-        "Exit status: 0, or 1 if a stack ran out of memory or a peak is too high, or 2 for bad "
-        "input.");
+        "Example:\n  millpond run --log run.csv -- ./solver\n"
+        "  millpond replay run.csv --resource pool --resource 'arena(12GiB)'\n\n"
+        "Exit status: 0, or 1 if a stack ran out of memory, a peak is too high or a program leaks, "
+        "or 2 for bad input.");
+
+    add_run();
 
     CLI::App& replay =
         add("replay", &run_replay, "Run a log through stacks, and compare their memory and speed",
@@ -89,11 +94,18 @@ class command_line {
   }
 
   int run(int count, char** words) {
+    // The program's words are taken as they are, since the parser would split some.
+    char** const end = words + count;
+    bool const has_program = count > 1 && words[1] == std::string_view{"run"};
+    char** const dashes = has_program ? std::find(words, end, std::string_view{"--"}) : end;
     try {
-      app_.parse(count, words);
+      app_.parse(static_cast<int>(dashes - words), words);
     } catch (CLI::ParseError const& error) {
       return app_.exit(error) == 0 ? success : bad_input;
     }
+    given_.run.program = app_.get_subcommand("run")->remaining();
+    given_.run.program.insert(given_.run.program.end(),
+                              dashes + (dashes != end && given_.run.program.empty() ? 1 : 0), end);
     if (!app_.get_subcommands().empty()) return actions_.at(app_.get_subcommands().front())(given_);
     std::fputs(app_.help().c_str(), stderr);
     return bad_input;
@@ -108,6 +120,28 @@ class command_line {
         app_.add_subcommand(name, summary)->footer("Example:\n  " + example);
     actions_[subcommand] = work;
     return *subcommand;
+  }
+
+  void add_run() {
+    CLI::App& run =
+        add("run", &run_program, "Watch, limit or pool the memory of any CUDA program, unchanged",
+            "millpond run -- ./solver input.dat\n  millpond run --leaks -- ctest\n"
+            "  millpond run --log run.csv --limit 8GiB --resource pool -- python train.py");
+    run.prefix_command();
+    CLI::Option* const leaks =
+        run.add_flag("--leaks", given_.run.finds_leaks, "Exit with 1 if any process leaks");
+    run.add_option("--suppressions", given_.run.suppression_files,
+                   "Patterns of leaks to accept, one on each line")
+        ->type_name("FILE")
+        ->allow_extra_args(false)
+        ->needs(leaks);
+    run.add_option("--log", given_.run.log, "Write each call to a log, one for each process")
+        ->type_name("FILE");
+    run.add_option("--limit", given_.limit, "Act as if each device had only this much memory")
+        ->type_name("SIZE");
+    run.add_option("-r,--resource", given_.run.resource, "Serve cudaMalloc from a stack")
+        ->type_name("STACK");
+    add_top(run);
   }
 
   /// `most` is -1 for any number.

@@ -105,6 +105,17 @@ exit_status tell_stops(replay_findings const& findings) {
 
 }  // namespace
 
+exit_status run_program(arguments const& given) {
+  run_options options = given.run;
+  if (options.program.empty())
+    throw std::invalid_argument{"name the program to run, as in: millpond run -- ./solver"};
+  if (options.program.front().starts_with('-'))
+    throw std::invalid_argument{"run has no option " + printable(options.program.front())};
+  if (given.limit) options.limit = size_of("--limit", given.limit->empty() ? " " : *given.limit);
+  options.top = top_of(given);
+  return static_cast<exit_status>(run_watched(options));
+}
+
 exit_status run_replay(arguments const& given) {
   std::vector<std::string> const stacks = stacks_of(given);
   device_in_use const device = device_of(given);

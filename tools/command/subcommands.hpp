@@ -2,6 +2,7 @@
 
 #include "command/device_choice.hpp"
 #include "command/loaded_log.hpp"
+#include "command/run/run.hpp"
 
 #include <cstddef>
 #include <cstdint>
@@ -27,9 +28,12 @@ struct arguments {
   std::string format;
   std::string output;
   bool may_overwrite = false;
+  run_options run;
+  std::optional<std::string> limit;
 };
 
 /// These throw for bad input.
+exit_status run_program(arguments const& given);  ///< Or whatever status the program ends with.
 exit_status run_replay(arguments const& given);
 exit_status run_analyze(arguments const& given);
 exit_status run_diff(arguments const& given);

@@ -31,11 +31,12 @@ frame_origin origin_of(stack_frame const& frame) {
                                  "Py", "clone", "start_thread", "execute_native_thread"}) ||
       contains_any(frame.file, {"/include/c++/", "Python/", "Objects/", "Modules/"}) ||
       starts_with_any(short_file({.module = frame.module}),
-                      {"python", "libpython", "libc.", "libstdc++", "libmillpond"})) {
+                      {"python", "libpython", "libc.", "libstdc++", "libmillpond", "libcudart"})) {
     return origin::plumbing;
   }
   if (starts_with_any(function, {"at::", "torch::", "thrust::", "cub::", "cuda::", "rmm::"}) ||
-      contains_any(frame.file, {"/usr/include/", "/thrust/", "/cub/", "/include/rmm/"}) ||
+      contains_any(frame.file,
+                   {"/usr/include/", "/thrust/", "/cub/", "/include/rmm/", "/cuda_runtime.h"}) ||
       contains_any(frame.module, {"-packages/", "/usr/lib", "/usr/local/cuda"})) {
     return origin::native_library;
   }
