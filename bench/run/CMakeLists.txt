@@ -1,0 +1,11 @@
+# Programs that know nothing of millpond, for measure.py.
+if(NOT TARGET CUDA::cusolver)
+  return()
+endif()
+foreach(name calls libraries)
+  add_executable(unported_${name} ${name}.cu)
+  millpond_configure(unported_${name})
+  target_compile_options(unported_${name} PRIVATE -Xcompiler=-g1)
+  set_target_properties(unported_${name} PROPERTIES CUDA_RUNTIME_LIBRARY Static)
+endforeach()
+target_link_libraries(unported_libraries PRIVATE CUDA::cublas CUDA::cufft CUDA::cusolver)
