@@ -37,6 +37,7 @@ echo '-- mypy'
 # The types of the compiled module come from the module itself.
 cmake --build --preset release --target millpond_python_stub
 MYPYPATH=build/release/python mypy --cache-dir build/mypy --package millpond
+mypy --cache-dir build/mypy tools/preload/sitecustomize.py
 
 echo '-- clang-tidy'
 # It cannot read GCC's precompiled headers, and without them it sees that no include is missing.

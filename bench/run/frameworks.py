@@ -27,9 +27,8 @@ def with_torch() -> Job:
             inputs = torch.randn(1024 + 128 * step, 4096, device="cuda")
             model(inputs).square().mean().backward()
         if LEAKS:
-            torch.cuda.cudart().cudaHostRegister(
-                kept.data_ptr(), 4096, 0
-            )  # planted: torch
+            register = torch.cuda.cudart().cudaHostRegister
+            register(kept.data_ptr(), 4096, 0)  # planted: torch
         return layers[0].weight.grad.cpu().numpy(), torch.cuda.max_memory_reserved()
 
     kept = torch.zeros(1024)
@@ -72,8 +71,13 @@ def with_jax() -> Job:
 
 
 def with_numba() -> Job:
+    import numpy
     from cuda.bindings import driver
     from numba import cuda
+
+    vars(numpy).setdefault(
+        "row_stack", numpy.vstack
+    )  # Numba needs it, and 2.5 lacks it
 
     @cuda.jit  # type: ignore[untyped-decorator]
     def fill(values: Any, step: int) -> None:
@@ -101,7 +105,7 @@ def with_triton() -> Job:
     globals()["tl"] = tl  # where Triton's compiler looks for it
 
     @triton.jit  # type: ignore[untyped-decorator]
-    def square(source: Any, target: Any) -> None:
+    def square(source, target):  # type: ignore[no-untyped-def]
         at = tl.program_id(0) * 1024 + tl.arange(0, 1024)
         tl.store(target + at, tl.load(source + at) * tl.load(source + at))
 

@@ -68,6 +68,11 @@ def planted_line(name: str) -> str:
     return f"{file.name}:{len(before.splitlines())}\n"
 
 
+def size_in(report: str, pattern: str) -> float:
+    found = re.search(pattern, report)
+    return float(found[1]) * UNITS[found[2]] if found else 0
+
+
 def check(runner: Runner, name: str) -> list[object]:
     alone, watched, pooled = (
         runner.run(mode, name) for mode in ("alone", "leaks", "pool, leaks")
@@ -75,21 +80,31 @@ def check(runner: Runner, name: str) -> list[object]:
     leaky = runner.run("leaks", name, "leak")
     for outcome in (alone, watched, pooled, leaky):
         print(name, outcome.output, outcome.report, file=sys.stderr)
-    peak = re.search(r"device 0: a peak of (\S+) (.iB)", watched.report)
+    peak = size_in(watched.report, r"device 0: a peak of (\S+) (.iB)")
+    libraries = size_in(watched.report, r"(\S+) (.iB) of that is for CUDA's libraries")
     if not (peak and watched.output):
         return [name, "failed"]
+    own = int(watched.output.split()[1])
     checksums = {each.output.partition(" ")[0] for each in (alone, watched, pooled)}
     return [
         name,
         len(checksums) == 1,
-        f"{float(peak[1]) * UNITS[peak[2]] / int(watched.output.split()[1]):.4f}",
+        f"{peak / own:.4f}",
+        f"{(peak - libraries) / own:.4f}",
         watched.status == pooled.status == 0,
         leaky.status == 1 and planted_line(name) in leaky.report.partition("leaked")[2],
     ]
 
 
 def check_results(runner: Runner, names: list[str]) -> None:
-    row("program", "same bits", "peak over its own", "clean passes", "leak named")
+    row(
+        "program",
+        "same bits",
+        "peak over its own",
+        "without libraries",
+        "clean passes",
+        "leak named",
+    )
     with ThreadPoolExecutor(len(names)) as threads:
         for cells in threads.map(lambda name: check(runner, name), names):
             row(*cells)

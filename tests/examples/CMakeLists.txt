@@ -33,6 +33,9 @@ function(millpond_add_example source)
   if(name MATCHES "^rmm_")
     target_link_libraries(${program} PRIVATE peer::rmm)
   endif()
+  if(name MATCHES "^unported_")
+    target_compile_options(${program} PRIVATE -Xcompiler=-g1)  # for the lines in `millpond run`
+  endif()
   if(name MATCHES "_test$")
     target_link_libraries(${program} PRIVATE millpond::testing GTest::gtest_main)
     target_compile_options(${program} PRIVATE -g1)  # for the lines in its reports

@@ -59,11 +59,22 @@ use_with_pkg_config() {
 }
 
 check_prefix_is_self_contained() {
-  if ldd "$1/bin/millpond" "$1"/lib/libmillpond.so.* | grep -E 'lib(absl|spdlog|fmt)' |
+  if ldd "$1/bin/millpond" "$1"/lib/libmillpond.so.* "$1"/lib/millpond/run/*.so |
+    grep -E 'lib(absl|spdlog|fmt)' |
     grep -vF "=> $1/"; then
     echo 'The installed files need these from outside the prefix.' >&2
     return 1
   fi
+}
+
+# One call to a stub of the driver makes the preloaded library load the rest.
+run_a_program() {
+  mkdir -p "$here/stub"
+  echo 'int cuMemFree_v2(long block) { return block != 0; }' |
+    cc -shared -fPIC -xc - -o "$here/stub/libcuda.so.1"
+  LD_LIBRARY_PATH=$here/stub "$1/bin/millpond" run --leaks -- python3 -c 'import ctypes
+ctypes.CDLL("libcuda.so.1").cuMemFree_v2(0)
+assert "libmillpond_run.so" in open("/proc/self/maps").read()'
 }
 
 use_prefix() {
@@ -71,6 +82,7 @@ use_prefix() {
   use_with_pkg_config "$1"
   use_from_cmake -DCMAKE_PREFIX_PATH="$1"
   "$1/bin/millpond" replay "$here/run.csv" --resource pool
+  run_a_program "$1"
 }
 
 # use_from_python REQUIREMENT [PYTHON]: the package also serves C++, as a prefix.
@@ -87,6 +99,8 @@ by_install() {
   cmake --install "$build" --prefix "$here/first"
   mv "$here/first" "$here/prefix"
   use_prefix "$here/prefix"
+  mv "$here/prefix" "$here/with a space"
+  run_a_program "$here/with a space"
 }
 
 by_archive() {

@@ -288,6 +288,7 @@ int main(int count, char** words) {
       {"share", &share_second_block},
       {"reuse_the_card", &reuse_the_card},
       {"ported", &ported},
+      {"wait", [] { std::getchar(); }},
       {"_exit", [] { _exit(0); }},
       {"fail", [] { std::exit(5); }}};
   OK(cuInit(0));

@@ -7,6 +7,7 @@ import signal
 import struct
 import subprocess
 import sys
+import time
 import unittest
 from pathlib import Path
 
@@ -129,6 +130,20 @@ class Children(RunTest):
         report = self.report("leak linked _exit", "--leaks")
         self.assertIn("a peak of 4.00 MiB", report)
         self.assertIn("was not checked for leaks", report)
+
+    def test_an_interrupted_process_still_shows_who_held_its_peak(self):
+        with subprocess.Popen(
+            [COMMAND, "run", PROGRAM, "peak", "wait"],
+            stdin=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            env={**os.environ, "TMPDIR": str(self.folder)},
+        ) as process:
+            while process.poll() is None and not any(self.folder.glob("*/*.peak.0")):
+                time.sleep(0.05)
+            process.terminate()
+            self.assertIn(line_of("three blocks"), process.stderr.read())
+        self.assertEqual(process.returncode, -signal.SIGTERM)
 
     def test_each_process_and_device_has_its_own_log(self):
         script = 'cd /; "$0" linked second_device peak; "$0" peak & "$0" peak; wait'

@@ -141,7 +141,7 @@ class command_line {
         ->type_name("SIZE");
     run.add_option("-r,--resource", given_.run.resource, "Serve cudaMalloc from a stack")
         ->type_name("STACK");
-    add_top(run);
+    add_top(run, "Rows in each list. Default: 10");
   }
 
   /// `most` is -1 for any number.
@@ -159,9 +159,9 @@ class command_line {
                     "Whose calls to read, if the log has several devices")
         ->type_name("N");
   }
-  void add_top(CLI::App& subcommand) {
-    subcommand
-        .add_option("--top", given_.top, "Rows in each list. Default: 10, or 1000 with --json")
+  void add_top(CLI::App& subcommand,
+               char const* help = "Rows in each list. Default: 10, or 1000 with --json") {
+    subcommand.add_option("--top", given_.top, help)
         ->type_name("N")
         ->check(CLI::Range(1, 1'000'000).description(""));
   }

@@ -20,12 +20,8 @@ class converter final : public detail::row_sink {
   void add_with_call_stack(detail::log_row const& row, std::size_t line,
                            std::uint32_t number) override {
     made_stacks_.resize(call_stacks.stack_count());
-    if (made_stacks_[number].empty()) {
-      std::vector<stack_frame> frames;
-      for (std::uint32_t const frame : call_stacks.stack(number))
-        frames.push_back(call_stacks.frame(frame));
-      made_stacks_[number] = call_stack::of(frames);
-    }
+    if (made_stacks_[number].empty())
+      made_stacks_[number] = call_stack::of(call_stacks.frames_of(number));
     detail::log_row whole = row;
     whole.call_stack = made_stacks_[number];
     add(whole, line);

@@ -31,4 +31,10 @@ std::uint32_t call_stack_table::add_stack(call_stack stack) {
   return known->second;
 }
 
+std::vector<stack_frame> call_stack_table::frames_of(std::size_t number) const {
+  std::vector<stack_frame> frames;
+  for (std::uint32_t const each : stack(number)) frames.push_back(frame(each));
+  return frames;
+}
+
 }  // namespace millpond::detail

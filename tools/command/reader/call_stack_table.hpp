@@ -35,6 +35,7 @@ class call_stack_table {
   [[nodiscard]] std::span<std::uint32_t const> stack(std::size_t number) const {
     return *stacks_[number];
   }
+  [[nodiscard]] std::vector<stack_frame> frames_of(std::size_t number) const;
 
  private:
   using frame_list = std::vector<std::uint32_t>;

@@ -18,7 +18,8 @@ std::string module_name(stack_frame const& frame) {
 
 /// It only passes on its caller's request.
 bool is_binding(stack_frame const& frame) {
-  return starts_with_any(module_name(frame), {"libcudart", "libffi", "_ctypes"}) ||
+  return starts_with_any(module_name(frame),
+                         {"libcudart", "libffi", "_ctypes", "libtorch_python"}) ||
          contains_any(frame.module, {"/cupy_backends/", "/cuda/bindings/"});
 }
 
@@ -53,16 +54,23 @@ bool makes_an_object(stack_frame const& entry) {
 
 }  // namespace
 
-bool is_kept_on_purpose(std::vector<stack_frame> const& frames) {
+blame blame_for(std::vector<stack_frame> const& frames) {
   auto const is_caller = [](stack_frame const& frame) {
-    return is_in_framework(frame) ||
-           (!frame.file.empty() && !is_in_cuda_library(frame) && !is_binding(frame));
+    return !is_binding(frame) &&
+           (is_in_framework(frame) || (!frame.file.empty() && !is_in_cuda_library(frame)));
   };
   auto const caller = std::ranges::find_if(frames, is_caller);
   auto const entry = std::find_if(std::reverse_iterator{caller}, frames.rend(), is_in_cuda_library);
-  if (entry != frames.rend() && !makes_an_object(*entry)) return true;
   auto const owner = std::find_if_not(entry.base(), frames.end(), is_binding);
-  return owner != frames.end() && is_in_framework(*owner);
+
+  blame found{.frames = {owner, frames.end()},
+              .is_for_library = entry != frames.rend(),
+              .may_be_kept = owner != frames.end() && is_in_framework(*owner)};
+  if (found.is_for_library) {
+    found.frames.insert(found.frames.begin(), *entry);
+    found.may_be_kept = found.may_be_kept || !makes_an_object(*entry);
+  }
+  return found;
 }
 
 }  // namespace millpond::command

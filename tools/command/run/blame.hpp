@@ -6,8 +6,17 @@
 
 namespace millpond::command {
 
-/// Whether a block that was never freed is one that a framework or one of CUDA's libraries keeps on
-/// purpose. A handle or a plan that the program itself made, and did not destroy, is not.
-[[nodiscard]] bool is_kept_on_purpose(std::vector<stack_frame> const& frames);
+/// Whose a block is, by the names in its call stack.
+struct blame {
+  /// Without the insides of CUDA's libraries and of their bindings.
+  std::vector<stack_frame> frames;
+  /// One of CUDA's libraries took it for itself.
+  bool is_for_library = false;
+  /// A framework or one of those libraries may keep it for good. A handle or a plan that the
+  /// program itself has made is the program's to destroy.
+  bool may_be_kept = false;
+};
+
+[[nodiscard]] blame blame_for(std::vector<stack_frame> const& frames);
 
 }  // namespace millpond::command

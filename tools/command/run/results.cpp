@@ -32,11 +32,10 @@ leak_report leaks_in(fs::path const& file, suppressions const& accepted, run_res
   log_script const& script = log.script;
   std::vector<judged_stack> stacks;
   for (std::size_t number = 0; number < script.call_stacks.stack_count(); ++number) {
-    std::vector<stack_frame> frames;
-    for (std::uint32_t const frame : script.call_stacks.stack(number))
-      frames.push_back(script.call_stacks.frame(frame));
-    judged_stack& judged = stacks.emplace_back(judged_stack{call_stack::of(frames)});
-    if (is_kept_on_purpose(frames)) {
+    std::vector<stack_frame> const frames = script.call_stacks.frames_of(number);
+    blame const whose = blame_for(frames);
+    judged_stack& judged = stacks.emplace_back(judged_stack{call_stack::of(whose.frames)});
+    if (whose.may_be_kept) {
       judged.excused = &results.kept_on_purpose;
     } else if (std::ranges::any_of(frames, [&](auto const& at) { return accepted.covers(at); })) {
       judged.excused = &results.suppressed;

@@ -1,5 +1,6 @@
 #include "command/output/log_text.hpp"
 #include "command/output/words.hpp"
+#include "command/run/blame.hpp"
 #include "command/run/results.hpp"
 
 #include <absl/strings/str_cat.h>
@@ -24,8 +25,20 @@ std::string amount(tally total) {
   return absl::StrCat(format_bytes(total.bytes), " in ", counted(total.count, "block"));
 }
 
+std::size_t bytes_for_libraries(log_script const& script) {
+  std::vector<std::size_t> by_stack(script.call_stacks.stack_count());
+  for (std::size_t index = 0; index < script.steps.size(); ++index)
+    by_stack[script.context_of(index).call_stack] += script.steps[index].bytes;
+  std::size_t bytes = 0;
+  for (std::size_t number = 0; number < by_stack.size(); ++number) {
+    if (blame_for(script.call_stacks.frames_of(number)).is_for_library) bytes += by_stack[number];
+  }
+  return bytes;
+}
+
 std::string holders_text(place_results const& place, std::size_t top) {
-  if (place.peak_log.empty()) return {};
+  if (place.peak_log.empty())
+    return place.figures.peak != 0 ? "    the process ended before it saved who held that\n" : "";
   loaded_log const log = load({place.peak_log});
   live_set const live = survey(log, log.script.steps.size(), top);
   table rows{"rrl"};
@@ -36,6 +49,8 @@ std::string holders_text(place_results const& place, std::size_t top) {
   std::string text = rows.text("    ");
   if (std::size_t const unlisted = live.holder_count - live.largest.size(); unlisted != 0)
     absl::StrAppend(&text, "    and ", counted(unlisted, "smaller site"), "\n");
+  if (std::size_t const bytes = bytes_for_libraries(log.script); bytes != 0)
+    absl::StrAppend(&text, "    ", format_bytes(bytes), " of that is for CUDA's libraries\n");
   if (live.total.bytes != place.figures.peak)
     absl::StrAppend(&text, "    as it stood at ", format_bytes(live.total.bytes), "\n");
   return text;
@@ -109,10 +124,9 @@ std::string as_text(run_results const& results, bool has_checked_leaks, std::siz
   std::size_t count = 0;
   for (process_results const& process : results.processes) {
     if (++count <= top) text += process_text(process, top);
-    if (process.has_exited) continue;
-    unfinished.push_back(absl::StrCat(
-        name_of(process), " did not reach exit(), so ",
-        has_checked_leaks ? "it was not checked for leaks" : "its call sites may be missing"));
+    if (has_checked_leaks && !process.has_exited)
+      unfinished.push_back(name_of(process) +
+                           " did not reach exit(), and was not checked for leaks");
   }
   if (count > top) absl::StrAppend(&text, "millpond: and ", count - top, " with smaller peaks\n");
   if (count == 0) text += "millpond: no process allocated CUDA memory\n";

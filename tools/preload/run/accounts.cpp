@@ -156,9 +156,8 @@ void accounts::note_failure(int place) noexcept {
   place_figures& figures = this_process().figures->places[place];
   ++figures.failures;
   if (!has_grown_much(accounts_[place].saved_peak, figures.peak)) return;
-  accounts_[place].saved_peak = figures.peak;
   lock.unlock();
-  detail::attempt([&] { save(false); });
+  detail::attempt([&] { save_peaks(); });
 }
 
 void accounts::abandon(context_id ended) {
@@ -180,11 +179,12 @@ std::size_t accounts::limited_bytes(int device) {
   return layers != nullptr ? layers->limited_bytes() : 0;
 }
 
-std::vector<tracked_allocation> accounts::live_at_peak(int place) {
+std::vector<tracked_allocation> accounts::take_live_at_peak(int place) {
   std::vector<tracked_allocation> found;
   std::scoped_lock const lock{mutex_};
-  account const& own = accounts_[place];
-  if (own.peak_serial == 0) return found;
+  account& own = accounts_[place];
+  std::size_t const peak = this_process().figures->places[place].peak;
+  if (std::exchange(own.saved_peak, peak) == peak) return found;
   std::ranges::transform(own.freed_since_peak, std::back_inserter(found), &as_allocation);
   blocks_.for_each([&](block_record const& record) {
     if (record.place == place && record.serial <= own.peak_serial)
@@ -193,11 +193,15 @@ std::vector<tracked_allocation> accounts::live_at_peak(int place) {
   return found;
 }
 
-void accounts::save(bool is_exiting) {
+void accounts::save_peaks() {
+  std::scoped_lock const one_at_a_time{saving_};
+  for (int place = 0; place <= host_place; ++place)
+    write_block_log(peak_infix, place, take_live_at_peak(place));
+}
+
+void accounts::save_what_is_left() {
   std::scoped_lock const one_at_a_time{saving_};
   for (int place = 0; place <= host_place; ++place) {
-    write_block_log(peak_infix, place, live_at_peak(place));
-    if (!is_exiting) continue;
     std::unique_lock lock{mutex_};
     std::vector<tracked_allocation> left = accounts_[place].abandoned;
     lock.unlock();

@@ -56,8 +56,10 @@ class accounts {
   void abandon(context_id ended);
 
   [[nodiscard]] std::size_t limited_bytes(int device);
-  /// Writes the logs that the command reads: of each peak, and at exit of what is left.
-  void save(bool is_exiting);
+  // These write the logs that the command reads.
+  /// Of each peak that has risen since the last call.
+  void save_peaks();
+  void save_what_is_left();
 
  private:
   struct account {
@@ -75,7 +77,8 @@ class accounts {
   void add(block_record record);
   [[nodiscard]] std::optional<block_record> take(void* block) noexcept;
   void note_failure(int place) noexcept;
-  [[nodiscard]] std::vector<tracked_allocation> live_at_peak(int place);
+  /// Empty if it has been taken before.
+  [[nodiscard]] std::vector<tracked_allocation> take_live_at_peak(int place);
 
   std::mutex making_layers_;
   std::mutex saving_;

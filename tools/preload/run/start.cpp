@@ -4,10 +4,14 @@
 #include "preload/run/stack_watcher.hpp"
 #include "preload/run/wrappers.hpp"
 
+#include <millpond/core/attempt.hpp>
+
 #include <pthread.h>
 
 #include <array>
+#include <csignal>
 #include <exception>
+#include <thread>
 
 namespace millpond::run {
 namespace {
@@ -46,8 +50,24 @@ bool or_fail_the_run(char const* action, Step step) noexcept {
 }
 
 void save_results(int /*status*/, void* /*unused*/) {
-  this_process().figures->has_exited =
-      or_fail_the_run("saving a process's blocks", [] { the_accounts().save(true); });
+  this_process().figures->has_exited = or_fail_the_run("saving a process's blocks", [] {
+    the_accounts().save_peaks();
+    the_accounts().save_what_is_left();
+  });
+}
+
+/// So that a process that is interrupted, or that crashes, still shows who held its peak.
+void save_peaks_in_background() {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);  // the thread must take none of the program's
+  absl::Cleanup const restore = [&] { pthread_sigmask(SIG_SETMASK, &before, nullptr); };
+  std::thread{[] {
+    do {
+      std::this_thread::sleep_for(std::chrono::seconds{1});
+    } while (detail::attempt([] { the_accounts().save_peaks(); }));
+  }}.detach();
 }
 
 /// A handler that is added now runs after every library's destructors, which may still free.
@@ -63,6 +83,7 @@ void* const* millpond_run_start() noexcept {
   static bool const has_started = or_fail_the_run("starting to watch a process", [] {
     static_cast<void>(this_process());
     static_cast<void>(the_accounts());
+    save_peaks_in_background();
     watch_stacks();
     pthread_atfork(nullptr, nullptr, &leave_to_parent);
     is_watching = true;
