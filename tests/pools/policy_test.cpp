@@ -105,27 +105,27 @@ TEST(flush_budget, sees_turns_again_only_long_after_an_overlap) {
 
 TEST(move_budget, grows_freely_near_the_peak_and_earns_moves_by_growth_and_frees) {
   move_budget budget;
-  move_budget::plan const first = budget.plan_for(1_MiB, 1_MiB, 1000_MiB, 1000_MiB, 0);
+  move_budget::plan const first = budget.plan_for(false, 1_MiB, 1000_MiB, 1000_MiB, 0);
   EXPECT_EQ(first.pages_to_move, 0U);
   EXPECT_EQ(first.bytes_to_create, 30_MiB);
   budget.settle(3, 0);
-  move_budget::plan const later = budget.plan_for(1_MiB, 1_MiB, 1100_MiB, 1000_MiB, 8192);
+  move_budget::plan const later = budget.plan_for(false, 1_MiB, 1100_MiB, 1000_MiB, 8192);
   EXPECT_EQ(later.pages_to_move, 5U);
   EXPECT_EQ(later.bytes_to_create, 0U);
 }
 
 TEST(move_budget, moves_any_number_for_an_oversized_pool_and_owes_nothing_for_it) {
   move_budget budget;
-  EXPECT_GT(budget.plan_for(1_MiB, 1_MiB, 3_GiB, 1_GiB, 0).pages_to_move, 1'000'000U);
+  EXPECT_GT(budget.plan_for(false, 1_MiB, 3_GiB, 1_GiB, 0).pages_to_move, 1'000'000U);
   budget.settle(0, 500);
-  EXPECT_EQ(budget.plan_for(1_MiB, 1_MiB, 1_GiB, 1_GiB, 0).pages_to_move, 0U);
+  EXPECT_EQ(budget.plan_for(false, 1_MiB, 1_GiB, 1_GiB, 0).pages_to_move, 0U);
 }
 
-TEST(move_budget, moves_any_number_for_a_large_block_once_the_pool_is_wasteful) {
+TEST(move_budget, moves_any_number_where_it_may_once_the_pool_is_wasteful) {
   move_budget budget;
-  EXPECT_EQ(budget.plan_for(1_GiB, 1_GiB, 110_GiB, 100_GiB, 0).pages_to_move, 0U);
-  EXPECT_GT(budget.plan_for(1_GiB, 1_GiB, 112_GiB, 100_GiB, 0).pages_to_move, 1'000'000U);
-  EXPECT_EQ(budget.plan_for(8_MiB, 8_MiB, 112_GiB, 100_GiB, 0).pages_to_move, 0U);
+  EXPECT_EQ(budget.plan_for(true, 1_GiB, 110_GiB, 100_GiB, 0).pages_to_move, 0U);
+  EXPECT_GT(budget.plan_for(true, 1_GiB, 112_GiB, 100_GiB, 0).pages_to_move, 1'000'000U);
+  EXPECT_EQ(budget.plan_for(false, 1_GiB, 112_GiB, 100_GiB, 0).pages_to_move, 0U);
 }
 
 TEST(page_sizes, follow_the_zone_the_limit_and_the_block) {

@@ -66,13 +66,12 @@ bool flush_budget::streams_take_turns(bool overlapped) noexcept {
   return idle_flushes_needed_ == 0;
 }
 
-move_budget::plan move_budget::plan_for(std::size_t block, std::size_t request,
+move_budget::plan move_budget::plan_for(bool may_move_freely, std::size_t request,
                                         std::size_t reserved, std::size_t peak_live,
                                         std::size_t total_frees) noexcept {
   tokens_ += source_.take(total_frees);
-  // For a smaller block a move saves little, and would take a thousand times as long as its call.
-  bool const is_worth_moves = block > shared_page && is_wasteful(reserved, request, peak_live);
-  if (is_worth_moves || is_oversized(reserved, request, peak_live)) {
+  if (is_oversized(reserved, request, peak_live) ||
+      (may_move_freely && is_wasteful(reserved, request, peak_live))) {
     return {std::numeric_limits<std::size_t>::max(), 0};
   }
   std::size_t const tolerated = peak_live + (peak_live * 3 / 100);

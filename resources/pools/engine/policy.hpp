@@ -86,7 +86,7 @@ class flush_budget {
 /// Both cost about the same once, but a layout that keeps shifting would pay for moves for ever. So
 /// the pool grows freely while it wastes little, and otherwise moves a page for each token. A new
 /// page earns one, and so do frees, slowly enough that moves stay a small part of their time. Once
-/// it `is_wasteful`, it moves any number for a large block.
+/// it `is_wasteful`, it moves any number for a request that `may_move_freely`.
 class move_budget {
  public:
   struct plan {
@@ -94,8 +94,8 @@ class move_budget {
     std::size_t bytes_to_create;  ///< So much is better created, whatever may be moved.
   };
 
-  /// `request` is what is lacking of `block`. `peak_live` includes the block.
-  [[nodiscard]] plan plan_for(std::size_t block, std::size_t request, std::size_t reserved,
+  /// `peak_live` includes the request.
+  [[nodiscard]] plan plan_for(bool may_move_freely, std::size_t request, std::size_t reserved,
                               std::size_t peak_live, std::size_t total_frees) noexcept;
   void settle(std::size_t pages_created, std::size_t pages_moved) noexcept;
 

@@ -140,7 +140,7 @@ class page_backing final : public backing {
     }
     if (level == pressure::shortage) {
       gather_at_any_cost(call, remap, wanted.shape.zone, sizes);
-    } else if (move_within_budget(remap, wanted) || search_limit == 1) {
+    } else if (move_within_budget(call, remap, wanted) || search_limit == 1) {
       create_the_rest(call, remap, wanted, sizes);
     }
     if (remap.lacking() != 0) return nullptr;
@@ -171,8 +171,12 @@ class page_backing final : public backing {
   }
 
   /// Returns false if the pool must not grow, and idle pages were left only as they did not fit.
-  bool move_within_budget(remap_transaction& remap, demand const& wanted) MILLPOND_HEAP_LOCKED {
-    move_budget::plan plan = budget_.plan_for(wanted.shape.size, remap.lacking(), heap_->reserved(),
+  bool move_within_budget(requester const& call, remap_transaction& remap,
+                          demand const& wanted) MILLPOND_HEAP_LOCKED {
+    // For a smaller block a move saves little. And a framework's stream has only so many moves
+    // until the next wait for the device.
+    bool const may_move_freely = wanted.shape.size > shared_page && !call.keeps_frees();
+    move_budget::plan plan = budget_.plan_for(may_move_freely, remap.lacking(), heap_->reserved(),
                                               wanted.peak_live, heap_->counts().frees);
     if (heap_->budget()->crowds_device(remap.lacking())) plan = {unlimited, 0};
     remap.take_idle(wanted.shape.zone, plan.pages_to_move, plan.bytes_to_create);
