@@ -47,10 +47,13 @@ class page_backing final : public backing {
     space_.collect_retired();
     return find_page_placement(call, space_, wanted, 1, false).has_value();
   }
-  /// While the small zone is slight, it costs less to let it grow than to move pages to and fro.
+  /// While the small zone is slight, it is better grown: a block in the other zone takes a slow
+  /// call.
   [[nodiscard]] bool should_share_zones(demand const& wanted) const noexcept override
       MILLPOND_HEAP_LOCKED {
-    return space_.bytes_in(small_zone) > std::max(128_MiB, wanted.peak_live / 32) &&
+    std::size_t const slight =
+        std::max(64_MiB * heap_->caches().all().size(), wanted.peak_live / 32);
+    return space_.bytes_in(small_zone) > slight &&
            (is_wasteful(heap_->reserved(), wanted.new_bytes(), wanted.peak_live) ||
             heap_->budget()->crowds_device(wanted.new_bytes()));
   }
