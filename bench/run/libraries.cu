@@ -101,11 +101,15 @@ unsigned use_cufft() {
     array const values{std::size_t{2} * length * batch};
     cufftHandle plan = 0;
     check(cufftPlan1d(&plan, length, CUFFT_C2C, batch));  // planted: cufft
+    std::size_t workspace = 0;
+    check(cufftGetSize(plan, &workspace));
+    count(workspace);
     auto* const numbers = reinterpret_cast<cufftComplex*>(values.data);
     for (int const direction : {CUFFT_FORWARD, CUFFT_INVERSE, CUFFT_FORWARD, CUFFT_INVERSE})
       check(cufftExecC2C(plan, numbers, numbers, direction));
     sum += values.checksum();
     if (!leaks) check(cufftDestroy(plan));
+    count(-workspace);
   }
   return sum;
 }

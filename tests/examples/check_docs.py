@@ -29,6 +29,7 @@ SUFFIXES = {
 }
 STAND_INS = {
     "program": "example_first_program",
+    "solver": "example_first_program",
     "my_tests": "example_leak_check_test",
     "queue_tests": "example_leak_check_test",
 }

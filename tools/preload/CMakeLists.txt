@@ -21,7 +21,7 @@ target_link_options(millpond_preload PRIVATE -fno-sanitize=all LINKER:--no-undef
 set_target_properties(millpond_preload PROPERTIES INSTALL_RPATH "")
 
 millpond_glob(run_sources run/*.cpp)
-millpond_add_run_module(millpond_run ${run_sources})
+millpond_add_run_module(millpond_run ${run_sources} ${PROJECT_SOURCE_DIR}/src/core/spin_lock.cpp)
 millpond_precompile_headers(millpond_run)
 millpond_use_private_headers(millpond_run)
 target_compile_options(millpond_run PRIVATE

@@ -7,6 +7,8 @@
 
 #include <millpond/core/attempt.hpp>
 
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -46,6 +48,12 @@ void read_device(int device, std::size_t live_bytes) {
 tracked_allocation as_allocation(block_record const& record) {
   return {
       .block = record.block, .bytes = record.bytes, .label = record.label, .stack = record.caller};
+}
+
+/// Under the lock.
+void count_call() noexcept {
+  std::atomic<std::uint64_t>& calls = this_process().figures->calls;
+  calls.store(calls + 1, std::memory_order_relaxed);
 }
 
 void* no_call() { return nullptr; }
@@ -109,17 +117,17 @@ void* accounts::grow(stream_ref stream, void* block, std::size_t new_bytes, real
 }
 
 std::optional<block_record> accounts::find(void* block) noexcept {
-  std::scoped_lock const lock{mutex_};
+  std::scoped_lock const lock{lock_};
   block_record const* const found = blocks_.find(address_of(block));
   return found != nullptr ? std::optional{*found} : std::nullopt;
 }
 
 void accounts::add(block_record record) {
   process_figures& figures = *this_process().figures;
-  std::unique_lock lock{mutex_};
+  std::unique_lock lock{lock_};
   record.serial = ++serial_;
   blocks_.insert_or_assign(address_of(record.block), record);
-  ++figures.calls;
+  count_call();
   account& own = accounts_[record.place];
   own.live += record.bytes;
   if (record.kind == memory_kind::managed) own.managed += record.bytes;
@@ -136,12 +144,12 @@ void accounts::add(block_record record) {
 }
 
 std::optional<block_record> accounts::take(void* block) noexcept {
-  std::scoped_lock const lock{mutex_};
+  std::scoped_lock const lock{lock_};
   block_record const* const found = blocks_.find(address_of(block));
   if (found == nullptr) return std::nullopt;
   block_record const record = *found;
   blocks_.erase(address_of(block));
-  ++this_process().figures->calls;
+  count_call();
   account& own = accounts_[record.place];
   own.live -= record.bytes;
   if (record.kind == memory_kind::managed) own.managed -= record.bytes;
@@ -152,7 +160,7 @@ std::optional<block_record> accounts::take(void* block) noexcept {
 
 /// A program that runs out of memory may well end in `abort`, so its peak is saved now.
 void accounts::note_failure(int place) noexcept {
-  std::unique_lock lock{mutex_};
+  std::unique_lock lock{lock_};
   place_figures& figures = this_process().figures->places[place];
   ++figures.failures;
   if (!has_grown_much(accounts_[place].saved_peak, figures.peak)) return;
@@ -163,7 +171,7 @@ void accounts::note_failure(int place) noexcept {
 void accounts::abandon(context_id ended) {
   std::vector<void*> lost;
   {
-    std::scoped_lock const lock{mutex_};
+    std::scoped_lock const lock{lock_};
     blocks_.for_each([&](block_record const& record) {
       if (record.context != ended) return;
       lost.push_back(record.block);
@@ -181,7 +189,7 @@ std::size_t accounts::limited_bytes(int device) {
 
 std::vector<tracked_allocation> accounts::take_live_at_peak(int place) {
   std::vector<tracked_allocation> found;
-  std::scoped_lock const lock{mutex_};
+  std::scoped_lock const lock{lock_};
   account& own = accounts_[place];
   std::size_t const peak = this_process().figures->places[place].peak;
   if (std::exchange(own.saved_peak, peak) == peak) return found;
@@ -202,7 +210,7 @@ void accounts::save_peaks() {
 void accounts::save_what_is_left() {
   std::scoped_lock const one_at_a_time{saving_};
   for (int place = 0; place <= host_place; ++place) {
-    std::unique_lock lock{mutex_};
+    std::unique_lock lock{lock_};
     std::vector<tracked_allocation> left = accounts_[place].abandoned;
     lock.unlock();
     for (place_layers const* const layers : accounts_[place].layers) {

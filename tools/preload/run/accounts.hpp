@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/address_table.hpp"
+#include "core/spin_lock.hpp"
 #include "preload/run/contexts.hpp"
 #include "preload/run/place_layers.hpp"
 #include "preload/run_folder.hpp"
@@ -82,7 +83,7 @@ class accounts {
 
   std::mutex making_layers_;
   std::mutex saving_;
-  std::mutex mutex_;
+  detail::spin_lock lock_;
   detail::address_table<block_record> blocks_;
   std::uint64_t serial_ = 0;
   std::array<account, host_place + 1> accounts_;

@@ -69,7 +69,28 @@ bool claim_plain_name() {
   return is_ours;
 }
 
+/// The fine clock takes a fifth of what watching costs. Over many calls, the ticks of the coarse
+/// one that fall within them add up to the same time.
+clockid_t clock_after(std::uint64_t calls) noexcept {
+  return calls < 10'000 ? CLOCK_MONOTONIC : CLOCK_MONOTONIC_COARSE;
+}
+
+std::uint64_t nanoseconds_on(clockid_t clock) noexcept {
+  timespec now{};
+  clock_gettime(clock, &now);
+  return (now.tv_sec * 1'000'000'000) + now.tv_nsec;
+}
+
 }  // namespace
+
+call_timer::call_timer() noexcept
+    : figures_{this_process().figures},
+      clock_{clock_after(figures_->calls)},
+      start_{nanoseconds_on(clock_)} {}
+
+call_timer::~call_timer() {
+  if (std::uint64_t const spent = nanoseconds_on(clock_) - start_) figures_->nanoseconds += spent;
+}
 
 process const& this_process() { return detail::immortal<joined_process>(); }
 

@@ -1,11 +1,10 @@
 #pragma once
 
+#include "core/non_copyable.hpp"
 #include "preload/run_folder.hpp"
 
-#include <absl/cleanup/cleanup.h>
-
-#include <chrono>
 #include <cstddef>
+#include <ctime>
 #include <optional>
 #include <string>
 
@@ -31,13 +30,21 @@ void note(std::string const& text) noexcept;
 /// The name for the log of a place, which no other process of the run will take.
 [[nodiscard]] std::string log_name(int place);
 
-/// Returns `call()`, and adds its time to that spent allocating.
+/// Adds its life to the time spent allocating.
+class call_timer : detail::non_copyable {
+ public:
+  call_timer() noexcept;
+  ~call_timer();
+
+ private:
+  process_figures* figures_;
+  clockid_t clock_;
+  std::uint64_t start_;
+};
+
 template <class Call>
 auto timed(Call call) {
-  absl::Cleanup const add = [start = std::chrono::steady_clock::now()] {
-    std::chrono::nanoseconds const spent = std::chrono::steady_clock::now() - start;
-    this_process().figures->nanoseconds.fetch_add(spent.count(), std::memory_order_relaxed);
-  };
+  call_timer const timer;
   return call();
 }
 

@@ -1,6 +1,7 @@
 #include "preload/run/served_blocks.hpp"
 
 #include "core/immortal.hpp"
+#include "core/spin_lock.hpp"
 #include "preload/run/accounts.hpp"
 #include "preload/run/driver_calls.hpp"
 #include "preload/run/process.hpp"
@@ -9,6 +10,8 @@
 
 #include <millpond/core/device_wait.hpp>
 #include <millpond/core/errors.hpp>
+
+#include <absl/cleanup/cleanup.h>
 
 #include <map>
 #include <mutex>
@@ -34,7 +37,7 @@ struct entry {
 class served_table {
  public:
   void add(served_block block, layer_share stack) {
-    std::scoped_lock const lock{mutex_};
+    std::scoped_lock const lock{lock_};
     block.buffer_id = ++last_buffer_id_;
     auto const added = entries_.insert_or_assign(block.begin, entry{block, std::move(stack)}).first;
     entries_.erase(std::next(added), entries_.lower_bound(block.begin + block.bytes));
@@ -44,20 +47,20 @@ class served_table {
 
   /// The entry as it was. It is freed from now on.
   [[nodiscard]] std::optional<entry> take(CUdeviceptr begin) noexcept {
-    std::scoped_lock const lock{mutex_};
+    std::scoped_lock const lock{lock_};
     auto const found = entries_.find(begin);
     if (found == entries_.end()) return std::nullopt;
     return entry{found->second.block, std::move(found->second.stack)};
   }
 
   void put_back(entry taken) noexcept {
-    std::scoped_lock const lock{mutex_};
+    std::scoped_lock const lock{lock_};
     entries_.at(taken.block.begin) = std::move(taken);
   }
 
   [[nodiscard]] std::vector<entry> take_all(context_id ended) {
     std::vector<entry> taken;
-    std::scoped_lock const lock{mutex_};
+    std::scoped_lock const lock{lock_};
     for (auto& [begin, each] : entries_) {
       if (each.stack && each.block.owner.id == ended)
         taken.push_back({each.block, std::move(each.stack)});
@@ -66,7 +69,7 @@ class served_table {
   }
 
   [[nodiscard]] std::optional<served_block> find_live(CUdeviceptr inside) noexcept {
-    std::scoped_lock const lock{mutex_};
+    std::scoped_lock const lock{lock_};
     auto const after = entries_.upper_bound(inside);
     if (after == entries_.begin()) return std::nullopt;
     entry const& found = std::prev(after)->second;
@@ -78,7 +81,7 @@ class served_table {
     return inside - each.block.begin < each.block.bytes;
   }
 
-  std::mutex mutex_;
+  detail::spin_lock lock_;
   std::map<CUdeviceptr, entry> entries_;
   unsigned long long last_buffer_id_ = 1ULL << 62U;  // the driver counts from one
 };

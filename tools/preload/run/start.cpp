@@ -6,6 +6,7 @@
 
 #include <millpond/core/attempt.hpp>
 
+#include <absl/cleanup/cleanup.h>
 #include <pthread.h>
 
 #include <array>
