@@ -130,7 +130,7 @@ TEST_P(conformance, blocking_streams_may_use_the_legacy_streams_blocks_unannounc
   raw_stream const later = make_raw_stream(true);
   auto const take_turns = [&] {
     for (int round = 0; round < 80; ++round) {  // past the frees that are each fenced
-      cudaStream_t const user = round % 2 == 0 ? earlier.get() : later.get();
+      stream_ref const user = round % 2 == 0 ? earlier.get() : later.get();
       void* const block = tested().allocate(stream_ref::legacy(), 256);
       write(user, block, 256, 1);
       tested().deallocate(stream_ref::legacy(), block, 256);

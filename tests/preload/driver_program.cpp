@@ -84,6 +84,13 @@ void default_streams() {
   }
 }
 
+void second_devices_pool() {
+  CUmemoryPool pool = nullptr;
+  CUdeviceptr block = 0;
+  OK(cuDeviceGetDefaultMemPool(&pool, 1));
+  OK(cuMemAllocFromPoolAsync(&block, 1_MiB, pool, nullptr));
+}
+
 CUmemAllocationProp const on_device{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
                                     .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
 
@@ -275,6 +282,7 @@ int main(int count, char** words) {
       {"first_lookup", &first_lookup},
       {"other_lookups", &other_lookups},
       {"default_streams", &default_streams},
+      {"second_devices_pool", &second_devices_pool},
       {"kinds", &kinds},
       {"peak", &peak},
       {"bad_calls", &bad_calls},

@@ -171,6 +171,12 @@ CUresult cuMemAllocAsync(CUdeviceptr* out, size_t bytes, CUstream) {
 CUresult cuMemAllocAsync_ptsz(CUdeviceptr* out, size_t bytes, CUstream stream) {
   return cuMemAllocAsync(out, bytes, stream != nullptr ? stream : CU_STREAM_PER_THREAD);
 }
+CUresult cuDeviceGetDefaultMemPool(CUmemoryPool* out, CUdevice of) {
+  return give(out, reinterpret_cast<CUmemoryPool>(&primary[of]));
+}
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr* out, size_t bytes, CUmemoryPool, CUstream stream) {
+  return cuMemAllocAsync(out, bytes, stream);
+}
 CUresult cuMemFreeAsync(CUdeviceptr block, CUstream) { return release(block); }
 
 CUresult cuMemCreate(CUmemGenericAllocationHandle* out, size_t bytes, CUmemAllocationProp const*,

@@ -155,6 +155,11 @@ class Children(RunTest):
         self.assertEqual(report.count("millpond: log: "), 4)
         self.assertIn("device 1: a peak of 36.00 MiB", report)
 
+    def test_a_block_counts_on_its_pools_device(self):
+        self.assertIn(
+            "device 1: a peak of 1.00 MiB", self.report("second_devices_pool")
+        )
+
     def test_a_name_may_hold_the_rank(self):
         self.job('RANK=0 "$0" linked; RANK=1 "$0" linked', "--log", "run.{rank}.csv")
         self.assertEqual(self.logs(), ["run.0.csv", "run.1.csv"])

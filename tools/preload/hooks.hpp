@@ -32,6 +32,7 @@
   X(cuMemFreeAsync, , 11020, 2, free_async<false>)              \
   X(cuMemFreeAsync, _ptsz, 11020, 2, free_async<true>)          \
   X(cuMemPoolCreate, , 11020, 2, create_driver_pool)            \
+  X(cuDeviceGetDefaultMemPool, , 11020, 2, get_default_pool)    \
   X(cuMemCreate, , 10020, 4, create_page)                       \
   X(cuMemRetainAllocationHandle, , 11000, 2, retain_page)       \
   X(cuMemRelease, , 10020, 1, release_page)                     \

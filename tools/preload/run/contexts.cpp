@@ -5,6 +5,8 @@
 #include "preload/run/driver_calls.hpp"
 #include "preload/run/served_blocks.hpp"
 
+#include <millpond/core/attempt.hpp>
+
 #include <array>
 #include <map>
 #include <mutex>
@@ -64,12 +66,13 @@ std::optional<context> look_up(CUcontext handle, context_id id) {
 
 }  // namespace
 
-std::optional<context> find_context(CUcontext handle) {
+std::optional<context> find_context(CUcontext handle) noexcept {
   thread_local constinit std::optional<context> latest;
   context_id const id = id_of(handle);
   if (id == 0) return {};
-  if (!latest || latest->id != id) latest = look_up(handle, id);
-  return latest;
+  bool const is_known =
+      (latest && latest->id == id) || detail::attempt([&] { latest = look_up(handle, id); });
+  return is_known ? latest : std::nullopt;
 }
 
 void end_context(context_id id) {

@@ -17,7 +17,7 @@ struct context {
 
 /// Null means the current one. Empty if there is none. The first sight of a context also notices
 /// any reset of its device.
-[[nodiscard]] std::optional<context> find_context(CUcontext handle = nullptr);
+[[nodiscard]] std::optional<context> find_context(CUcontext handle = nullptr) noexcept;
 
 /// Gives up the blocks of a context that is gone.
 void end_context(context_id id);

@@ -25,7 +25,7 @@ std::optional<std::string> variable(char const* name) {
 /// Null if the folder cannot be reached, as from another machine or once the run is over.
 process_figures* map_figures(std::string& name) {
   std::string path = name + figures_ending;
-  int const file = mkostemps(path.data(), std::strlen(figures_ending), O_CLOEXEC);
+  int const file = mkostemps(path.data(), static_cast<int>(path.size() - name.size()), O_CLOEXEC);
   if (file < 0) return nullptr;
   void* mapped = MAP_FAILED;
   if (posix_fallocate(file, 0, sizeof(process_figures)) == 0)

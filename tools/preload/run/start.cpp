@@ -22,8 +22,10 @@ CUresult pass_on(driver_function<Parameters...> real, Parameters... arguments) {
   return real(arguments...);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): one is a type
 #define MILLPOND_ERASED(type, wrapper) \
   reinterpret_cast<void*>(static_cast<wrapper_of<type>>(wrapper)),
+// NOLINTEND(bugprone-macro-parentheses)
 #define MILLPOND_WRAPPER(name, suffix, version, count, wrapper) \
   MILLPOND_ERASED(PFN_##name##_v##version, wrapper)
 #define MILLPOND_PASS_ON(name, suffix, version, ...) \

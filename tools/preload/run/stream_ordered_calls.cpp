@@ -13,12 +13,13 @@
 namespace millpond::run {
 namespace {
 
-/// Of the pools that the program has made. Any other is taken to be of its stream's device.
+/// Of the pools that the program has made or asked for. Any other is taken to be of its stream's
+/// device.
 class pool_places {
  public:
-  void add(CUmemoryPool pool, int place) {
+  void add(CUmemoryPool pool, CUmemLocation location) noexcept {
     std::scoped_lock const lock{mutex_};
-    places_[pool] = place;
+    detail::attempt([&] { places_[pool] = place_of(location); });
   }
   [[nodiscard]] std::optional<int> find(CUmemoryPool pool) {
     std::scoped_lock const lock{mutex_};
@@ -90,9 +91,15 @@ CUresult free_async(PFN_cuMemFreeAsync_v11020 real, CUdeviceptr block, CUstream 
 CUresult create_driver_pool(PFN_cuMemPoolCreate_v11020 real, CUmemoryPool* pool,
                             CUmemPoolProps const* properties) {
   CUresult const result = with_retry(real, pool, properties);
-  if (result != CUDA_SUCCESS) return result;
-  detail::attempt(
-      [&] { detail::immortal<pool_places>().add(*pool, place_of(properties->location)); });
+  if (result == CUDA_SUCCESS) detail::immortal<pool_places>().add(*pool, properties->location);
+  return result;
+}
+
+CUresult get_default_pool(PFN_cuDeviceGetDefaultMemPool_v11020 real, CUmemoryPool* pool,
+                          CUdevice device) {
+  CUresult const result = real(pool, device);
+  if (result == CUDA_SUCCESS)
+    detail::immortal<pool_places>().add(*pool, {CU_MEM_LOCATION_TYPE_DEVICE, device});
   return result;
 }
 

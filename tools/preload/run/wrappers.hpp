@@ -54,6 +54,8 @@ template <bool PerThread>
 CUresult free_async(PFN_cuMemFreeAsync_v11020 real, CUdeviceptr block, CUstream stream);
 CUresult create_driver_pool(PFN_cuMemPoolCreate_v11020 real, CUmemoryPool* pool,
                             CUmemPoolProps const* properties);
+CUresult get_default_pool(PFN_cuDeviceGetDefaultMemPool_v11020 real, CUmemoryPool* pool,
+                          CUdevice device);
 
 // page_calls.cpp
 
