@@ -25,7 +25,7 @@ std::optional<std::string> variable(char const* name) {
 /// Null if the folder cannot be reached, as from another machine or once the run is over.
 process_figures* map_figures(std::string& name) {
   std::string path = name + figures_ending;
-  int const file = mkostemps(path.data(), std::strlen(figures_ending), O_CLOEXEC);
+  int const file = mkostemps(path.data(), static_cast<int>(path.size() - name.size()), O_CLOEXEC);
   if (file < 0) return nullptr;
   void* mapped = MAP_FAILED;
   if (posix_fallocate(file, 0, sizeof(process_figures)) == 0)
@@ -69,7 +69,28 @@ bool claim_plain_name() {
   return is_ours;
 }
 
+/// The fine clock takes a fifth of what watching costs. Over many calls, the ticks of the coarse
+/// one that fall within them add up to the same time.
+clockid_t clock_after(std::uint64_t calls) noexcept {
+  return calls < 10'000 ? CLOCK_MONOTONIC : CLOCK_MONOTONIC_COARSE;
+}
+
+std::uint64_t nanoseconds_on(clockid_t clock) noexcept {
+  timespec now{};
+  clock_gettime(clock, &now);
+  return (now.tv_sec * 1'000'000'000) + now.tv_nsec;
+}
+
 }  // namespace
+
+call_timer::call_timer() noexcept
+    : figures_{this_process().figures},
+      clock_{clock_after(figures_->calls)},
+      start_{nanoseconds_on(clock_)} {}
+
+call_timer::~call_timer() {
+  if (std::uint64_t const spent = nanoseconds_on(clock_) - start_) figures_->nanoseconds += spent;
+}
 
 process const& this_process() { return detail::immortal<joined_process>(); }
 
