@@ -140,9 +140,10 @@ void pool_engine::validate() {
   require(!max_size_ || heap_.budget()->reserved <= *max_size_, "the pool is under its maximum");
 }
 
-std::string pool_engine::blame_survivors(std::size_t bytes) {
+std::string pool_engine::blame_survivors(std::size_t bytes, std::size_t device_free) {
   std::size_t const idle = heap_.free_list().bytes();
-  std::size_t const room = backing_->can_move_pages() ? backing_->headroom() : 0;
+  std::size_t const room =
+      backing_->can_move_pages() ? std::min(heap_.room_under_cap(), device_free) : 0;
   if (bytes <= room || bytes > room + idle) return {};
   return absl::StrCat(format_bytes(idle), " is idle, but in gaps between long-lived blocks",
                       backing_->can_move_pages() ? ", which keep the pages that they touch" : "");
@@ -165,7 +166,7 @@ void pool_engine::throw_out_of_memory(std::size_t bytes) {
     causes.push_back(absl::StrCat("device_fence=false leaves ", format_bytes(unfenced),
                                   " idle on the streams that freed it"));
   }
-  attempt([&]() MILLPOND_HEAP_LOCKED { causes.push_back(blame_survivors(bytes)); });
+  causes.push_back(blame_survivors(bytes, facts.device_free.value_or(0)));
   causes.push_back(backing_->last_refusal());
   std::erase(causes, "");
   facts.cause = absl::StrJoin(causes, "; ");

@@ -92,12 +92,15 @@ class pool_engine : public layer, public reset_sensitive_layer {
                                                      std::size_t bytes, std::size_t alignment);
   [[nodiscard]] range* allocate_on_stream(stream_ref stream, stream_id id, block_shape const& shape,
                                           std::size_t bytes);
+  [[nodiscard]] range* allocate_for(requester& call, block_shape const& shape,
+                                    std::size_t bytes) MILLPOND_HEAP_LOCKED;
   [[nodiscard]] range* allocate_in_capture(examined_stream const& stream, block_shape const& shape,
                                            std::size_t bytes);
   [[nodiscard]] range* enlarge(requester& call, range& block,
                                block_shape const& shape) MILLPOND_HEAP_LOCKED;
   /// Empty unless idle memory that live blocks keep from use would have served the request.
-  [[nodiscard]] std::string blame_survivors(std::size_t bytes) MILLPOND_HEAP_LOCKED;
+  [[nodiscard]] std::string blame_survivors(std::size_t bytes,
+                                            std::size_t device_free) MILLPOND_HEAP_LOCKED;
   [[noreturn]] void throw_out_of_memory(std::size_t bytes);
 
   /// Removes a live block from whichever cache lists it, for a call on stream `id`.

@@ -126,14 +126,18 @@ void* pool_engine::allocate_slowly(stream_ref stream, stream_id id, std::size_t 
 
 range* pool_engine::allocate_on_stream(stream_ref stream, stream_id id, block_shape const& shape,
                                        std::size_t bytes) {
-  std::optional<requester> call{std::in_place, heap_, stream, id};
-  if (!may_reuse(*call)) call.emplace(heap_, stream_ref::none(), no_stream_id);
-  stream_cache& cache = *call->cache();
+  if (requester call{heap_, stream, id}; may_reuse(call)) return allocate_for(call, shape, bytes);
+  requester call{heap_, stream_ref::none(), no_stream_id};
+  return allocate_for(call, shape, bytes);
+}
+
+range* pool_engine::allocate_for(requester& call, block_shape const& shape, std::size_t bytes) {
+  stream_cache& cache = *call.cache();
   cache.assume_locked();
   cache.make_room();
-  call->restock();
+  call.restock();
   if (range* const block = cache.try_allocate(shape, bytes)) return block;
-  range* const block = refill{*call, refills_, {shape}}.run();
+  range* const block = refill{call, refills_, {shape}}.run();
   if (block != nullptr) cache.add_live(*block, bytes);
   return block;
 }
