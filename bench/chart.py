@@ -57,11 +57,12 @@ def main():
     tables = read_tables(options.tables.read_text())
 
     plt.rcParams.update({"svg.fonttype": "none", "font.size": 9})
-    figure, (speed, memory) = plt.subplots(1, 2, figsize=(11, 6), layout="constrained")
+    figure, (speed, memory) = plt.subplots(1, 2, figsize=(11, 6.5), layout="constrained")
     draw_dots(
         speed,
         "Times faster per call than the fastest peer",
-        rows_of(tables, [*LOGS, "one thread", "threads", "tasks"], "ns per call"),
+        rows_of(tables, LOGS, "second pass, ns per call")
+        | rows_of(tables, ["one thread", "threads", "tasks"], "ns per call"),
         OURS,
         lambda cell: float(cell.split("(")[1].removesuffix("x)")),
         [0.5, 1, 2, 3, 5, 10, 30, 100],
