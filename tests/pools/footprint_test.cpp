@@ -89,6 +89,16 @@ TEST_F(footprint, small_survivors_keep_no_page_of_an_earlier_workspace) {
   }
 }
 
+TEST_F(footprint, a_small_block_takes_a_large_page_rather_than_wait_for_it_to_go_back) {
+  pool_.set_cap(16_GiB);
+  device_buffer workspace{16_GiB, on_, pool_};
+  stall const held{on_};
+  write(on_, workspace.data(), 1_KiB, 1);
+  workspace = {};
+  static_cast<void>(fill(4, 1_MiB));
+  EXPECT_FALSE(held.was_forced());
+}
+
 TEST_F(footprint, small_blocks_fill_the_gaps_between_large_ones_before_the_pool_grows_far) {
   buffers large = fill(1000, 4_MiB);
   keep_one_in(4, large);

@@ -30,7 +30,6 @@ range* refill::run() {
   if (block == nullptr) block = from_backing(pressure::relaxed);
   if (block == nullptr) block = behind_other_streams();
   if (block == nullptr) block = after_host_waits();
-  if (block == nullptr) block = from_other_zone(pressure::shortage, true);
   if (block != nullptr) draw_ahead(*block);
   return block;
 }
@@ -151,7 +150,13 @@ range* refill::behind_other_streams() {
       if (range* const block = from_idle(pressure::shortage)) return block;
     }
   }
-  return from_backing(pressure::shortage);
+  return from_backing_or_other_zone();
+}
+
+range* refill::from_backing_or_other_zone() {
+  if (range* const block = from_backing(pressure::shortage)) return block;
+  static_cast<void>(take_own_deferred_frees());  // the backing may have flushed them in vain
+  return from_other_zone(pressure::shortage, true);
 }
 
 /// Waits for the fences twice, and then for the device. Other threads go on during the first wait
@@ -170,7 +175,7 @@ range* refill::after_host_waits() {
     if (may_fit) {
       wait_for_all(depth, tries != 0);
       if (range* const block = from_idle(pressure::shortage)) return block;
-      if (range* const block = from_backing(pressure::shortage)) return block;
+      if (range* const block = from_backing_or_other_zone()) return block;
     }
     if (tries >= 2 && !(may_fit && context_.source->was_refusal_raced())) break;
   }

@@ -43,9 +43,10 @@ class refill {
   void keep_flushed(range_list& safe) MILLPOND_HEAP_LOCKED;
   /// Flushes every cache, waits on the host for what they held, and collects it.
   void wait_for_all(flush_depth depth, bool keeps_locks) MILLPOND_HEAP_LOCKED;
+  [[nodiscard]] range* from_backing_or_other_zone() MILLPOND_HEAP_LOCKED;
   /// Sets `wanted_.peak_live`, and returns what will be live.
   std::size_t count_peak() MILLPOND_HEAP_LOCKED;
-  /// What `backing::is_better_given_back` is taken only as a last resort.
+  /// What `backing::is_better_given_back` is taken only in place of a wait or a failure.
   [[nodiscard]] range* from_other_zone(pressure level, bool is_last_resort) MILLPOND_HEAP_LOCKED;
   [[nodiscard]] std::optional<placement> find_idle(unsigned zone, pressure level) const noexcept
       MILLPOND_HEAP_LOCKED;

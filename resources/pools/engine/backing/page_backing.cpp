@@ -220,6 +220,7 @@ class page_backing final : public backing {
     std::array const zones{zone, other_zone(zone)};
     for (unsigned const each : zones) remap.take_idle(each, unlimited, 0);
     // The idle pages that remain are too large for the gaps.
+    if (zone == small_zone && remap.lacking() > room) call.flush_own(large_zone);
     auto const release = [&](unsigned each) MILLPOND_HEAP_LOCKED {
       return space_.release_pages(each, remap.lacking()) != 0;
     };
