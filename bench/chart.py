@@ -57,7 +57,9 @@ def main():
     tables = read_tables(options.tables.read_text())
 
     plt.rcParams.update({"svg.fonttype": "none", "font.size": 9})
-    figure, (speed, memory) = plt.subplots(1, 2, figsize=(11, 6.5), layout="constrained")
+    figure, (speed, memory) = plt.subplots(
+        1, 2, figsize=(11, 6.5), layout="constrained"
+    )
     draw_dots(
         speed,
         "Times faster per call than the fastest peer",

@@ -40,7 +40,7 @@ class rmm_library final : public library_of<rmm_vector> {
 
   void churn(std::size_t size, stream_ref stream, resource_choice choice,
              std::size_t times) override {
-    rmm::cuda_stream_view const view = stream;
+    cuda::stream_ref const view{stream.get()};
     for (; times > 0; --times) {
       benchmark::DoNotOptimize(choice == resource_choice::current
                                    ? rmm::device_uvector<float>{size, view}.data()

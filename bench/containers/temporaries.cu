@@ -35,7 +35,7 @@ scan_function thrusts_own() {
 scan_function rmm_arena() {
   rmm::mr::arena_memory_resource arena{rmm::mr::cuda_memory_resource{}, 1_GiB};
   return scan_with([arena](stream_ref stream) mutable {
-    return rmm::exec_policy_nosync{rmm::cuda_stream_view{stream.get()}, arena};
+    return rmm::exec_policy_nosync{cuda::stream_ref{stream.get()}, arena};
   });
 }
 #endif
