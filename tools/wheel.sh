@@ -72,7 +72,8 @@ pip wheel --verbose --no-build-isolation --no-deps --wheel-dir "$work/steps/buil
   -Cbuild-dir="$work/build" -Ccmake.define.MILLPOND_PRECOMPILE_HEADERS=ON .
 
 # These hold state that a process must have only once.
-"$tools-nm" --demangle --defined-only "$work"/build/{bin/millpond,lib/*.so} >"$work/steps/symbols"
+"$tools-nm" --demangle --defined-only "$work"/build/{bin/millpond,lib/*.so,lib/*/run/*.so} \
+  >"$work/steps/symbols"
 if grep -E ' (__cxa_get_globals|__cxxabiv1::__terminate_handler|std::locale::_S_global)$' \
   "$work/steps/symbols"; then
   echo 'The wheel has a second copy of the state of the C++ runtime.' >&2

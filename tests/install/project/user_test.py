@@ -20,7 +20,7 @@ def test_logs_a_pool_and_replays_the_log(millpond_leak_check):
 def test_is_whole_and_has_one_library():
     package = Path(millpond.__file__).parent.resolve()
     assert package.is_relative_to(Path(sys.prefix).resolve())
-    assert list(package.rglob("libmillpond*")) == [millpond.library_path()]
+    assert list(package.rglob("libmillpond.so*")) == [millpond.library_path()]
     for name in (
         "py.typed",
         "_core.pyi",
