@@ -82,6 +82,8 @@ fi
 
 wheel unpack --dest "$work/steps/unpacked" "$work"/steps/built/*.whl
 add_licenses "$work"/steps/unpacked/*
+# The compiler gives it the path of its own libraries, and auditwheel has no reason to touch it.
+patchelf --remove-rpath "$work"/steps/unpacked/*/millpond/lib/millpond/run/libmillpond_preload.so
 wheel pack --dest-dir "$work/steps" "$work"/steps/unpacked/*
 
 # It copies in and renames the other libraries. libmillpond is inside already, and keeps its soname.
