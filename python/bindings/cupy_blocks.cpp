@@ -23,8 +23,7 @@ constexpr std::size_t block_step = 512;
 /// the reserved bytes.
 std::size_t trim_past_limit(resource_ref resource, cupy_state::account const& account) {
   memory_usage const usage = resource.usage();
-  std::size_t const idle = usage.reserved - std::min(usage.live, usage.reserved);
-  if (usage.reserved <= account.reserved_seen || account.used + idle <= account.limit) {
+  if (usage.reserved <= account.reserved_seen || account.used + usage.idle() <= account.limit) {
     return usage.reserved;
   }
   resource.trim();

@@ -58,6 +58,8 @@ NB_MODULE(_core, module) {
   bind_installed_resource(module);
   bind_device_buffer(module);
   bind_checks(module);
+  bind_sleep(module);
+  bind_pinned_memory(module);
   bind_python_frames(module);
   bind_cupy(module);
   bind_numba(module);

@@ -43,12 +43,17 @@ void bind_usage(nb::module_& module) {
               "From a pool, exact on one stream and an upper bound on several.")
       .def_ro("peak_reserved", &memory_usage::peak_reserved)
       .def_ro("largest_free_block", &memory_usage::largest_free_block)
+      .def_ro("asleep", &memory_usage::asleep,
+              "The part of `live` that is asleep, and not reserved.")
+      .def_ro("saved", &memory_usage::saved,
+              "Host memory that holds saved copies, or is kept for them.")
+      .def_prop_ro("idle", &memory_usage::idle, "Reserved, and not live.")
       .def("__repr__", [](memory_usage const& self) {
         return nb::str(
                    "Usage(live={}, reserved={}, peak_live={}, peak_reserved={}, "
-                   "largest_free_block={})")
+                   "largest_free_block={}, asleep={}, saved={})")
             .format(self.live, self.reserved, self.peak_live, self.peak_reserved,
-                    self.largest_free_block);
+                    self.largest_free_block, self.asleep, self.saved);
       });
 }
 
@@ -76,6 +81,16 @@ void bind_calls(nb::class_<held_resource>& type) {
       .def(
           "trim", [](held_resource const& self) { self.calls().trim(); }, waits,
           "Gives idle memory back, in every layer.")
+      .def(
+          "sleep",
+          [](held_resource const& self, tag_choice tag, bool keep) {
+            self.calls().sleep(tag, {keep});
+          },
+          "tag"_a = nb::none(), nb::kw_only(), "keep"_a = true, waits,
+          "As `millpond.sleep`, for this stack.")
+      .def(
+          "wake", [](held_resource const& self, tag_choice tag) { self.calls().wake(tag); },
+          "tag"_a = nb::none(), waits, "As `millpond.wake`, for this stack.")
       .def(
           "usage", [](held_resource const& self) { return self.calls().usage(); }, waits)
       .def(

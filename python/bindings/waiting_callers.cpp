@@ -1,6 +1,7 @@
 #include "bindings/waiting_callers.hpp"
 
 #include <millpond/core/label.hpp>
+#include <millpond/core/tag.hpp>
 
 #include <pthread.h>
 
@@ -11,8 +12,8 @@
 #include <string_view>
 #include <vector>
 
-// Another thread's frames cannot be read safely, so a thread publishes its stack and label before
-// it waits.
+// Another thread's frames cannot be read safely, so a thread publishes its stack, label and tag
+// before it waits.
 namespace millpond::python {
 namespace {
 
@@ -26,7 +27,7 @@ bool is_autograd_thread() noexcept {
   return *answer;
 }
 
-/// A stack or a label, of each thread that waits.
+/// A stack, a label or a tag, of each thread that waits.
 template <class Lent>
 class waiting_threads {
  public:
@@ -67,9 +68,11 @@ nb::object call_as_waiter(nb::handle function, nb::args const& args, nb::kwargs 
   bool const is_outermost = !is_waiting && !is_autograd_thread();
   call_stack const own = call_stack::capture(call_stack::frames_of::interpreter);
   label const own_label = current_label();
+  memory_tag const own_tag = current_tag();
   if (is_outermost) {
     waiting_threads<call_stack>::add(own);
     waiting_threads<label>::add(own_label);
+    waiting_threads<memory_tag>::add(own_tag);
     is_waiting = true;
   }
   // No destructor does the rest: an exiting interpreter unwinds daemon threads without the GIL.
@@ -78,6 +81,7 @@ nb::object call_as_waiter(nb::handle function, nb::args const& args, nb::kwargs 
     is_waiting = false;
     waiting_threads<call_stack>::remove(own);
     waiting_threads<label>::remove(own_label);
+    waiting_threads<memory_tag>::remove(own_tag);
   }
   if (result == nullptr) throw nb::python_error{};
   return nb::steal(result);
@@ -89,10 +93,11 @@ call_stack waiting_caller() noexcept { return waiting_threads<call_stack>::borro
 
 void bind_waiting_callers(nb::module_& module) {
   detail::set_label_lender(&waiting_threads<label>::borrow);
+  detail::set_tag_lender(&waiting_threads<memory_tag>::borrow);
   module.def(
       "call_as_waiter", &call_as_waiter,
       nb::sig("def call_as_waiter(function: object, /, *args: object, **kwargs: object) -> object"),
-      "Calls a function, and meanwhile lends this thread's stack and label to autograd's threads.");
+      "Calls a function, and lends this thread's stack, label and tag to autograd's threads.");
 }
 
 }  // namespace millpond::python

@@ -20,6 +20,8 @@ from ._core import (
     current_device,
     current_device_resource,
     current_label,
+    current_tag,
+    default_pinned_resource,
     device_count,
     device_is_simulated,
     device_name,
@@ -32,6 +34,8 @@ from ._core import (
     set_current_device,
     set_current_device_resource,
     set_per_device_resource,
+    sleep,
+    wake,
 )
 from ._layer_classes import (
     AlignedAdaptor,
@@ -54,6 +58,7 @@ from ._layer_classes import (
     ScratchResource,
     StatisticsAdaptor,
     SystemResource,
+    TagAdaptor,
     ThreadSafeAdaptor,
     TrackingAdaptor,
     VirtualResource,
@@ -61,7 +66,7 @@ from ._layer_classes import (
 from ._layers import find_layer
 from ._paths import include_dir, library_path
 from ._protocols import StreamLike
-from ._scopes import label, scoped_resource, set_report_handler
+from ._scopes import label, scoped_resource, set_report_handler, tag
 from ._steering import FailureCallbackAdaptor
 from ._upstreams import CallbackResource
 from ._watching import StatisticsScope
@@ -101,6 +106,7 @@ __all__ = [
     "Stream",
     "StreamLike",
     "SystemResource",
+    "TagAdaptor",
     "ThreadSafeAdaptor",
     "TrackingAdaptor",
     "Usage",
@@ -110,6 +116,8 @@ __all__ = [
     "current_device",
     "current_device_resource",
     "current_label",
+    "current_tag",
+    "default_pinned_resource",
     "device_count",
     "device_is_simulated",
     "device_name",
@@ -128,6 +136,9 @@ __all__ = [
     "set_current_device_resource",
     "set_per_device_resource",
     "set_report_handler",
+    "sleep",
+    "tag",
+    "wake",
 ]
 
 if TYPE_CHECKING:

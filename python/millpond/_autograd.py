@@ -5,7 +5,7 @@ from . import _core
 
 
 def follow_backward(variable: Any) -> None:
-    """Gives what autograd's threads allocate the stack of the call to `backward`.
+    """Gives what autograd's threads allocate the stack, label and tag of `backward`.
 
     `variable` is `torch.autograd.Variable`, whose engine runs every backward pass. An
     engine has no state of its own, but only a subclass's methods can be replaced.

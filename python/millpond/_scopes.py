@@ -21,6 +21,17 @@ def label(name: str) -> Iterator[None]:
 
 
 @contextmanager
+def tag(name: str) -> Iterator[None]:
+    """Puts what this thread allocates on pages of their own, for `sleep` and `wake`.
+
+    The innermost tag counts, and "" leaves blocks untagged. Put it around a call of
+    compiled code, not within that code.
+    """
+    with closing(_core.TagScope(name)):
+        yield
+
+
+@contextmanager
 def scoped_resource(
     resource: Resource | str, device: int | None = None
 ) -> Iterator[Resource]:

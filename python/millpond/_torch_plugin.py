@@ -1,5 +1,6 @@
 """How the allocator for PyTorch is compiled. This needs no import of PyTorch."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from ._native_build import NativePlugin, release_of
@@ -23,4 +24,14 @@ def torch_plugin(folder: Path, version: str, build_id: str = "") -> NativePlugin
             "-lc10",
         ],
         build_id=build_id,
+    )
+
+
+def host_plugin(folder: Path, version: str, build_id: str = "") -> NativePlugin:
+    """The same for the allocator of pinned memory."""
+    device = torch_plugin(folder, version, build_id)
+    return replace(
+        device,
+        source=device.source.with_name("host_allocator.cpp"),
+        flags=[*device.flags, "-ltorch_cpu"],
     )

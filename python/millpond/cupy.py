@@ -5,13 +5,14 @@ from typing import Any, cast
 
 import cupy
 from cupy_backends.cuda import stream as backend_stream
-from cupy_backends.cuda.api import driver
+from cupy_backends.cuda.api import driver, runtime
 
 from . import _core
 
 __all__ = ["allocator", "install"]
 
 _own_pool = cupy.get_default_memory_pool()
+_own_pinned_pool = cupy.get_default_pinned_memory_pool()
 
 
 class _Glue:
@@ -51,8 +52,7 @@ class _DefaultPool(cupy.cuda.MemoryPool):  # type: ignore[misc]
         return _native.used_bytes()
 
     def free_bytes(self) -> int:
-        usage = _core.current_device_resource().usage()
-        return max(usage.reserved - usage.live, 0)
+        return _core.current_device_resource().usage().idle
 
     def total_bytes(self) -> int:
         return self.used_bytes() + self.free_bytes()
@@ -65,6 +65,27 @@ class _DefaultPool(cupy.cuda.MemoryPool):  # type: ignore[misc]
         return int(_own_pool.get_limit())
 
 
+class _PinnedPool(cupy.cuda.PinnedMemoryPool):  # type: ignore[misc]
+    """What `cupy.get_default_pinned_memory_pool()` gives."""
+
+    def malloc(self, size: int) -> Any:
+        try:
+            return cupy.cuda.PinnedMemoryPointer(_core.PinnedMemory(size), 0)
+        except _core.OutOfMemoryError as error:
+            # On this error alone, CuPy's copies go on without pinned memory.
+            raise runtime.CUDARuntimeError(runtime.errorMemoryAllocation) from error
+
+    def free_all_blocks(self) -> None:
+        super().free_all_blocks()  # which lets go of what finished copies were using
+        _own_pinned_pool.free_all_blocks()
+        _core.default_pinned_resource().trim()
+
+
+def _use_pinned_pool(pool: Any) -> None:
+    cupy.cuda.set_pinned_memory_allocator(pool.malloc)
+    cupy._default_pinned_memory_pool = pool
+
+
 def _cuda_has_started() -> bool:
     try:
         driver.ctxGetCurrent()
@@ -73,15 +94,17 @@ def _cuda_has_started() -> bool:
     return True
 
 
-def install(*, share_between_streams: bool = False) -> None:
+def install(*, share_between_streams: bool = False, pinned: bool = False) -> None:
     """Call it before CuPy makes its first array. It does not start CUDA.
 
-    A later call only sets the option, for later arrays.
+    A later call only sets the options, for later arrays.
 
     Args:
         share_between_streams: Lets any stream have a freed block once the stream that
             allocated it has finished with it. That saves memory, but before an array is
             dropped, that stream must wait for every other that has used it.
+        pinned: Takes pinned host memory from `default_pinned_resource()`, which
+            pins faster and does not round sizes up to powers of two.
     """
     if cupy.cuda.get_allocator() is not allocator and _cuda_has_started():
         if used := _own_pool.used_bytes():
@@ -93,3 +116,7 @@ def install(*, share_between_streams: bool = False) -> None:
     _native.share_between_streams(bool(share_between_streams))
     cupy.cuda.set_allocator(allocator)
     cupy._default_memory_pool = _DefaultPool()
+    if pinned:
+        _use_pinned_pool(_PinnedPool())
+    elif isinstance(cupy.get_default_pinned_memory_pool(), _PinnedPool):
+        _use_pinned_pool(_own_pinned_pool)

@@ -84,9 +84,14 @@ class pinned_source final : public context_source {
 
   bool free_if_large(void* block) {
     std::unique_lock lock{large_.mutex};
-    auto const taken = large_.by_begin.extract(address_of(block));
+    auto const found = large_.by_begin.find(address_of(block));
+    if (found == large_.by_begin.end()) return false;
     lock.unlock();
-    return !taken.empty();
+    found->second.unpin();
+    lock.lock();
+    auto const unmapped_after_the_unlock = large_.by_begin.extract(found);
+    lock.unlock();
+    return true;
   }
 
   large_blocks& large_ = immortal<large_blocks>();

@@ -31,13 +31,15 @@ std::optional<pinned_pages> pinned_pages::make(int device, std::size_t bytes) {
 
 pinned_pages::~pinned_pages() {
   if (range_.size() == 0 || is_forked_child) return;
-  void* const begin = pointer_to(range_.begin);
   // While CUDA knows these addresses, nothing else may get them.
-  if (attempt({.report = "unpinning host memory", .retry = true}, [&] {
-        if (is_pinned_ && !was_reset()) active<host_memory>().unpin(device_, begin);
-      })) {
-    ::munmap(begin, range_.size());
+  if (attempt({.report = "unpinning host memory", .retry = true}, [this] { unpin(); })) {
+    ::munmap(pointer_to(range_.begin), range_.size());
   }
+}
+
+void pinned_pages::unpin() {
+  if (is_pinned_ && !was_reset()) active<host_memory>().unpin(device_, pointer_to(range_.begin));
+  is_pinned_ = false;
 }
 
 }  // namespace millpond::detail

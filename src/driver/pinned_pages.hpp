@@ -27,6 +27,9 @@ class pinned_pages {
   /// No work uses it any more. It may wait for the whole device.
   ~pinned_pages();
 
+  /// What the destructor does first, for a caller that wants the error. It may be tried again.
+  void unpin();
+
   /// Whole host pages, from the start of a huge one.
   [[nodiscard]] byte_range range() const noexcept { return range_; }
   [[nodiscard]] bool was_reset() const { return made_.is_over(); }

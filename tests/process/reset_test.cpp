@@ -129,6 +129,19 @@ TEST(reset, remakes_a_default_stack_that_lost_its_memory) {
   });
 }
 
+TEST(reset, leaves_what_is_asleep_whole) {
+  any_resource const stack = make_resource("pool");
+  device_buffer kept{5_MiB, stream_ref::legacy(), stack};
+  write(stream_ref::legacy(), kept.data(), kept.size(), 9);
+  for (int round = 0; round < 2; ++round) {
+    stack.sleep();
+    if (round == 0) reset_device();
+    stack.wake();
+    check(stream_ref::legacy(), kept.data(), kept.size(), 9);
+  }
+  EXPECT_EQ(stack.usage().saved, kept.size());
+}
+
 TEST(sticky_error, is_named_by_each_call_that_needs_the_device_and_lets_everything_end) {
   run_in_own_process([] {
     {

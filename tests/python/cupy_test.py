@@ -290,3 +290,34 @@ def test_installing_does_not_start_cuda(python):
         cuda = ctypes.CDLL("libcuda.so.1")
         assert cuda.cuDeviceGetCount(ctypes.byref(count)) == not_initialized
     """)
+
+
+def test_arrays_sleep_by_tag(pool):
+    with mp.tag("weights"):
+        weights = cupy.full(MiB, 3, "u1")
+    mp.sleep("weights")
+    assert pool.usage().reserved == cupy.get_default_memory_pool().free_bytes() == 0
+    with mp.tag("weights"), pytest.raises(RuntimeError, match="is asleep"):
+        cupy.empty(1)
+    mp.wake("weights")
+    assert (weights == 3).all()
+
+
+def test_pinned_arrays_take_their_own_size_once_asked():
+    cupyx = pytest.importorskip("cupyx")
+    mp.cupy.install(pinned=True)
+    pinned = mp.default_pinned_resource()
+    pinned.trim()
+    host = cupyx.zeros_pinned(33 * MiB, "u1")
+    assert pinned.usage().live == 33 * MiB <= pinned.usage().reserved < 40 * MiB
+    cupy.full(33 * MiB, 4, "u1").get(out=host)
+    assert (cupy.asarray(host.copy()) == 4).all()
+    assert cupyx.empty_pinned(0).size == 0
+    with pytest.raises(cupy.cuda.runtime.CUDARuntimeError, match="MemoryAllocation"):
+        cupyx.empty_pinned(1 << 50, "u1")
+    del host
+    cupy.get_default_pinned_memory_pool().free_all_blocks()
+    assert pinned.usage().live == 0
+
+    mp.cupy.install()
+    assert cupyx.empty_pinned(MiB).size and pinned.usage().live == 0

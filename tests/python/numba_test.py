@@ -29,6 +29,15 @@ def test_arrays_and_their_views_hold_the_devices_memory(pool):
     assert pool.usage().live == 0
 
 
+def test_arrays_sleep_by_tag(pool):
+    with mp.tag("weights"):
+        array = cuda.to_device(np.arange(1000))
+    mp.sleep("weights")
+    assert pool.usage().reserved == 0
+    mp.wake("weights")
+    assert array.copy_to_host().tolist() == list(range(1000))
+
+
 @pytest.mark.parametrize("numbas_own_streams", [True, False])
 def test_an_array_may_be_dropped_while_any_stream_reads_it(numbas_own_streams):
     foreign = [mp.Stream(non_blocking=True) for _ in range(2)]

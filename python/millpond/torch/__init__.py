@@ -6,8 +6,9 @@ import torch
 from torch.multiprocessing import reductions
 
 from .._autograd import follow_backward
+from .._scopes import tag
 from ._history import extend_snapshots
-from ._shim import shim
+from ._shim import serve_pinned_memory, shim
 
 __all__ = ["install"]
 
@@ -22,16 +23,18 @@ _TOO_LATE = (
 _rebuild_with_current_allocator = reductions.rebuild_cuda_tensor
 
 
-def install(*, share_between_streams: bool = False) -> None:
+def install(*, share_between_streams: bool = False, pinned: bool = False) -> None:
     """Makes PyTorch allocate from the resource of each device, for good.
 
     It does not start CUDA. The first call for each version of PyTorch compiles a small
-    library, which is cached. A later call only sets the option, for later tensors.
+    library, which is cached. A later call only sets the options, for later tensors.
 
     Args:
         share_between_streams: Lets any stream have a freed block once the stream that
             allocated it has finished with it. That saves memory, but the program must
             call `record_stream` for every other stream that uses a tensor.
+        pinned: Takes pinned host memory from `default_pinned_resource()`, which
+            pins faster and does not round sizes up to powers of two.
 
     Raises:
         RuntimeError: PyTorch has started CUDA, was built without it, or is of a
@@ -51,6 +54,10 @@ def install(*, share_between_streams: bool = False) -> None:
         reductions.rebuild_cuda_tensor = _rebuild_cuda_tensor
         extend_snapshots()
         follow_backward(torch.autograd.Variable)
+        # The first capture makes the generator's state on the device, for all graphs.
+        graph: Any = torch.cuda.CUDAGraph
+        graph.capture_begin = tag("")(graph.capture_begin)
+    serve_pinned_memory(bool(pinned))
 
 
 def _is_installed() -> bool:

@@ -1,4 +1,4 @@
-"""The compiled allocator."""
+"""The compiled allocators."""
 
 import ctypes
 from functools import cache
@@ -6,13 +6,14 @@ from pathlib import Path
 
 import torch
 
-from .._torch_plugin import torch_plugin
+from .._torch_plugin import host_plugin, torch_plugin
+
+_RELEASE = (Path(torch.__file__).parent, torch.__version__, torch.version.git_version)
 
 
 def shim_library() -> Path:
     """The file, which is compiled if it is not in the cache."""
-    folder = Path(torch.__file__).parent
-    return torch_plugin(folder, torch.__version__, torch.version.git_version).library()
+    return torch_plugin(*_RELEASE).library()
 
 
 @cache
@@ -21,3 +22,14 @@ def shim() -> ctypes.CDLL:
     library = ctypes.CDLL(str(shim_library()))
     library.millpond_torch_install.restype = ctypes.c_bool
     return library
+
+
+@cache
+def _host_shim() -> ctypes.CDLL:
+    return ctypes.CDLL(str(host_plugin(*_RELEASE).library()))
+
+
+def serve_pinned_memory(serves: bool) -> None:
+    """Compiles and loads nothing until it is first turned on."""
+    if serves or _host_shim.cache_info().currsize:
+        _host_shim().millpond_torch_serve_pinned(serves)

@@ -133,8 +133,7 @@ class accounts {
     std::scoped_lock const lock{mutex_};
     stat const& own = bytes_[all];
     auto const live = static_cast<std::int64_t>(usage.live);
-    std::int64_t const current =
-        own.current + std::max<std::int64_t>(static_cast<std::int64_t>(usage.reserved) - live, 0);
+    std::int64_t const current = own.current + static_cast<std::int64_t>(usage.idle());
     std::int64_t const of_others = std::max<std::int64_t>(live - own.current, 0);
     // Only a pool's peak can be reset.
     std::int64_t const peak = pool ? static_cast<std::int64_t>(usage.peak_reserved) - of_others : 0;

@@ -5,9 +5,11 @@
 #include "device_state.hpp"
 #include "history_features.hpp"
 #include "received_blocks.hpp"
+#include "workspaces.hpp"
 
 #include <millpond/core/attempt.hpp>
 #include <millpond/core/errors.hpp>
+#include <millpond/core/tag.hpp>
 #include <millpond/driver/peer_access.hpp>
 
 #include <atomic>
@@ -51,6 +53,10 @@ class allocator final : public history_features {
 
   c10::DataPtr allocate(std::size_t bytes) override {
     torch_stream const stream = c10::cuda::getCurrentCUDAStream();
+    std::optional<scoped_tag> untagged;
+    if (!current_tag().empty() && workspaces_.contains(__builtin_return_address(0))) [[unlikely]] {
+      untagged.emplace(memory_tag{});
+    }
     if (std::optional<void*> const data = allocate_on(stream, bytes)) [[likely]] {
       return owning(*data, stream.device_index());
     }
@@ -374,6 +380,7 @@ class allocator final : public history_features {
   block_table blocks_;
   block_server server_;
   received_blocks received_;
+  workspace_callers workspaces_;
   std::mutex mutex_;
   std::vector<torch_api::OutOfMemoryObserver> observers_;
 };

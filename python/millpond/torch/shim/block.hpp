@@ -4,6 +4,7 @@
 #include "streams.hpp"
 
 #include <millpond/core/resource_ref.hpp>
+#include <millpond/core/tag.hpp>
 #include <millpond/diagnostics/call_stack.hpp>
 
 #include <c10/util/flat_hash_map.h>
@@ -31,6 +32,7 @@ struct allocation {
   std::byte* data = nullptr;
   bool is_captured = false;
   std::optional<detail::framework_stream> keeper{};  ///< Empty if streams share by fence.
+  memory_tag tag{};                                  ///< Kept only for a block of a private pool.
 };
 
 /// The memory of one tensor storage, or of one raw allocation.

@@ -43,7 +43,8 @@ class device_state {
       added->pool = std::move(found.pool);
       added->owner = found.id;
       memory.is_captured = found.is_capturing;
-      if (added->pool) memory = pools.reuse(*added->pool, size, stream).value_or(memory);
+      memory.tag = current_tag();
+      if (added->pool) reuse_kept_memory(*added);
     }
     if (memory.data == nullptr) [[likely]] {
       fraction.follow(memory.resource);
@@ -81,7 +82,8 @@ class device_state {
   void record_stream(block& used, torch_stream stream) {
     if (stream == used.memory.stream) return;
     if (pools.has_routes()) follow(stream);
-    std::byte* const data = used.pool ? pools.note_other_stream(used) : used.memory.data;
+    if (used.pool) pools.note_other_stream(used);
+    std::byte* const data = used.pool ? pools.whole_of(used) : used.memory.data;
     used.memory.resource.record_use(data, ref_of(stream));
     if (!is_external(stream)) return;
     std::scoped_lock const lock{external_users_mutex_};
@@ -124,6 +126,18 @@ class device_state {
     private_pools::destination found = pools.follow(stream, ref);
     for (allocation const& each : found.newly_kept) each.resource.record_use(each.data, ref);
     return found;
+  }
+
+  /// Leaves `added` with no memory unless its pool has kept some. What is asleep goes back, so that
+  /// the resource refuses the request.
+  void reuse_kept_memory(block& added) {
+    allocation const wanted = added.memory;
+    added.memory = pools.reuse(*added.pool, wanted.size, wanted.stream).value_or(wanted);
+    if (added.memory.data == nullptr ||
+        !added.memory.resource.share()->is_asleep(pools.whole_of(added)))
+      return;
+    for (allocation const& each : pools.remove(added)) give_back(each, std::nullopt);
+    added.memory = wanted;
   }
 
   [[nodiscard]] static stream_ref stream_of(allocation const& memory) {

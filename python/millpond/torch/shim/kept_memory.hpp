@@ -7,6 +7,8 @@
 #include <iterator>
 #include <map>
 #include <optional>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 namespace millpond::torch_shim {
@@ -31,7 +33,7 @@ class kept_memory {
   }
 
   [[nodiscard]] std::optional<allocation> allocate(std::size_t size, torch_stream stream) {
-    std::byte* const data = gaps_[stream.id()].find(size);
+    std::byte* const data = gaps_[{stream.id(), current_tag().name()}].find(size);
     if (data == nullptr) return std::nullopt;
     return allocate_at(data, size);
   }
@@ -39,7 +41,7 @@ class kept_memory {
   [[nodiscard]] allocation allocate_at(std::byte* data, std::size_t size) {
     piece* const found = piece_around(data);
     TORCH_CHECK(found != nullptr, "a checkpoint of a graph's pool names memory that is gone");
-    gaps_[found->whole.stream.id()].remove({data, size});
+    gaps_beside(found->whole).remove({data, size});
     ++found->blocks;
     allocation part = found->whole;
     part.data = data;
@@ -84,13 +86,17 @@ class kept_memory {
     return data < before.whole.data + before.whole.size ? &before : nullptr;
   }
 
+  gap_set& gaps_beside(allocation const& whole) {
+    return gaps_[{whole.stream.id(), whole.tag.name()}];
+  }
+
   void open(gap_set::bytes part) {
     allocation const& whole = piece_around(part.data())->whole;
-    gaps_[whole.stream.id()].add(part, {whole.data, whole.size});
+    gaps_beside(whole).add(part, {whole.data, whole.size});
   }
 
   std::map<std::byte*, piece> pieces_;
-  std::map<c10::StreamId, gap_set> gaps_;
+  std::map<std::pair<c10::StreamId, std::string_view>, gap_set> gaps_;  // by stream and tag
   std::vector<gap_set::bytes> resting_;
 };
 

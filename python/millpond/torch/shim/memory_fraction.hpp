@@ -43,7 +43,7 @@ class memory_fraction {
     memory_usage const usage = per_device_resource(device_).usage();
     std::size_t const most =
         std::min(allowed_bytes(), usage.reserved + available_device_memory(device_).free);
-    return most - std::min(most, usage.live);
+    return most - std::min(most, usage.live - usage.asleep);
   }
 
  private:

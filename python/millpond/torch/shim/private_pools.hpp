@@ -180,10 +180,14 @@ class private_pools {
     return pool.users_ == 0 ? pool.kept_.release_unused() : std::vector<allocation>{};
   }
 
-  /// Returns the address by which its resource knows the block.
-  [[nodiscard]] std::byte* note_other_stream(block& used) {
+  void note_other_stream(block& used) {
     std::scoped_lock const lock{mutex_};
     used.has_other_streams = true;
+  }
+
+  /// The address by which its resource knows the block.
+  [[nodiscard]] std::byte* whole_of(block const& used) {
+    std::scoped_lock const lock{mutex_};
     allocation const* const whole = used.pool->kept_.whole_around(used.memory.data);
     return (whole != nullptr ? *whole : used.memory).data;
   }
