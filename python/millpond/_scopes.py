@@ -24,8 +24,8 @@ def label(name: str) -> Iterator[None]:
 def tag(name: str) -> Iterator[None]:
     """Puts what this thread allocates on pages of their own, for `sleep` and `wake`.
 
-    The innermost tag counts, and "" leaves blocks untagged. Put it around a call of
-    compiled code, not within that code.
+    The innermost tag counts, and "" leaves blocks untagged. Within code that
+    `torch.compile` compiles, it breaks the graph.
     """
     with closing(_core.TagScope(name)):
         yield
