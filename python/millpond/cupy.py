@@ -11,6 +11,8 @@ from . import _core
 
 __all__ = ["allocator", "install"]
 
+_CUDA_ERROR_MEMORY_ALLOCATION = 2
+
 _own_pool = cupy.get_default_memory_pool()
 _own_pinned_pool = cupy.get_default_pinned_memory_pool()
 
@@ -73,7 +75,7 @@ class _PinnedPool(cupy.cuda.PinnedMemoryPool):  # type: ignore[misc]
             return cupy.cuda.PinnedMemoryPointer(_core.PinnedMemory(size), 0)
         except _core.OutOfMemoryError as error:
             # On this error alone, CuPy's copies go on without pinned memory.
-            raise runtime.CUDARuntimeError(runtime.errorMemoryAllocation) from error
+            raise runtime.CUDARuntimeError(_CUDA_ERROR_MEMORY_ALLOCATION) from error
 
     def free_all_blocks(self) -> None:
         super().free_all_blocks()  # which lets go of what finished copies were using

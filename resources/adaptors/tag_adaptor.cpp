@@ -4,6 +4,8 @@
 #include <millpond/core/quoting.hpp>
 #include <millpond/core/tag.hpp>
 
+#include <stdexcept>
+
 namespace millpond::detail {
 namespace {
 
@@ -38,6 +40,7 @@ named_layer const named{[] {
 }  // namespace
 
 layer_share tag_layer::make(layer_share upstream, std::string_view name) {
+  if (name.empty()) throw std::invalid_argument{"a tag layer needs a name"};
   return layer_share::make<tagging_layer>(std::move(upstream), name);
 }
 

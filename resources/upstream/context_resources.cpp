@@ -70,7 +70,7 @@ class pinned_source final : public context_source {
     if (bytes < huge_page || !memory.pins_in_place(device())) {
       return memory.allocate_pinned(device(), bytes);
     }
-    std::optional<pinned_pages> made = pinned_pages::make(device(), bytes);
+    std::optional<pinned_pages> made = pinned_pages::make(device(), bytes, on_fork::shared);
     if (!made) return nullptr;
     address const begin = made->range().begin;
     std::scoped_lock const lock{large_.mutex};

@@ -5,9 +5,12 @@
 #include <millpond/driver/prefetch.hpp>
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 
 namespace millpond::detail {
+
+enum class on_fork : std::uint8_t;
 
 /// The machine's RAM.
 [[nodiscard]] std::size_t host_memory_size() noexcept;
@@ -38,7 +41,7 @@ class host_memory : non_copyable {
   [[nodiscard]] virtual bool has_room_to_pin(std::size_t bytes) = 0;
   /// Gives fresh whole pages memory near the device, and pins them for every device. False if the
   /// system will lock no more.
-  [[nodiscard]] virtual bool pin(int device, void* begin, std::size_t bytes) = 0;
+  [[nodiscard]] virtual bool pin(int device, byte_range fresh, on_fork behaviour) = 0;
   /// As a free.
   virtual void unpin(int device, void* begin) = 0;
 

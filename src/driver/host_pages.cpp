@@ -78,6 +78,26 @@ void prefer_node(byte_range fresh, int node) noexcept {
             (word_bits * nodes.size()) + 1, 0U);
 }
 
+/// Each shared mapping has a lock of its own in the kernel, for which threads would otherwise wait.
+constexpr std::size_t shared_mapping_size = 64_MiB;
+
+void touch_every(std::size_t step, byte_range part) noexcept {
+  for (address at = part.begin; at < part.end; at += step) {
+    *static_cast<char volatile*>(pointer_to(at)) = 0;
+  }
+}
+
+void populate(byte_range part, on_fork behaviour) noexcept {
+  // Shared memory seldom gets huge pages at a fault. From Linux 6.1, this makes one around each
+  // small page, and where it fails the small pages serve.
+  if (behaviour == on_fork::shared) {
+    constexpr int madv_collapse = 25;
+    touch_every(huge_page, part);
+    ::madvise(pointer_to(part.begin), part.size(), madv_collapse);
+  }
+  touch_every(host_page_size(), part);
+}
+
 std::size_t usable_processors() noexcept {
   cpu_set_t allowed{};
   if (::sched_getaffinity(0, sizeof allowed, &allowed) != 0) return 1;
@@ -98,6 +118,20 @@ std::optional<address> map_host_addresses(std::size_t bytes, std::size_t alignme
   return begin;
 }
 
+bool set_fork_behaviour(byte_range fresh, on_fork behaviour) noexcept {
+  if (behaviour == on_fork::absent) {
+    return ::madvise(pointer_to(fresh.begin), fresh.size(), MADV_DONTFORK) == 0;
+  }
+  for (address at = fresh.begin; at < fresh.end; at += shared_mapping_size) {
+    if (::mmap(pointer_to(at), std::min(fresh.end - at, shared_mapping_size),
+               PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1,
+               0) == MAP_FAILED) {
+      return false;
+    }
+  }
+  return true;
+}
+
 std::size_t available_host_memory(fs::path const& root) {
   std::optional<std::size_t> const kibibytes = read_number(root / "proc/meminfo", "MemAvailable:");
   std::size_t least = kibibytes ? *kibibytes * 1_KiB : host_memory_size();
@@ -112,24 +146,26 @@ std::size_t available_host_memory(fs::path const& root) {
   return least;
 }
 
-void populate_host_pages(byte_range fresh, int numa_node) {
-  constexpr std::size_t share = 4 * huge_page;
+void populate_host_pages(byte_range fresh, on_fork behaviour, int numa_node) {
   constexpr std::size_t most_threads = 16;
+  constexpr std::size_t least_share = 4 * huge_page;
   prefer_node(fresh, numa_node);
+  ::madvise(pointer_to(fresh.begin), fresh.size(), MADV_HUGEPAGE);  // only a hint
+  std::size_t const threads = std::clamp(fresh.size() / least_share, std::size_t{1},
+                                         std::min(usable_processors(), most_threads));
+  std::size_t const share =
+      std::min(align_up(fresh.size() / threads, huge_page), shared_mapping_size);
   std::atomic<address> next{fresh.begin};
-  auto const touch = [&, step = host_page_size()] {
+  auto const take_shares = [&] {
     for (address begin = next.fetch_add(share); begin < fresh.end; begin = next.fetch_add(share)) {
-      for (address at = begin; at < std::min(begin + share, fresh.end); at += step) {
-        *static_cast<char volatile*>(pointer_to(at)) = 0;
-      }
+      populate({begin, std::min(begin + share, fresh.end)}, behaviour);
     }
   };
-  std::size_t const threads = std::min({fresh.size() / share, usable_processors(), most_threads});
   std::vector<std::jthread> helpers;
   attempt([&] {  // this thread does whatever is left
-    while (helpers.size() + 1 < threads) helpers.emplace_back(touch);
+    while (helpers.size() + 1 < threads) helpers.emplace_back(take_shares);
   });
-  touch();
+  take_shares();
 }
 
 }  // namespace millpond::detail

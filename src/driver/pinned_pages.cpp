@@ -3,7 +3,6 @@
 #include "core/forks.hpp"
 #include "core/huge_page_allocator.hpp"
 #include "driver/host_memory.hpp"
-#include "driver/host_pages.hpp"
 
 #include <millpond/core/attempt.hpp>
 
@@ -11,7 +10,7 @@
 
 namespace millpond::detail {
 
-std::optional<pinned_pages> pinned_pages::make(int device, std::size_t bytes) {
+std::optional<pinned_pages> pinned_pages::make(int device, std::size_t bytes, on_fork behaviour) {
   host_memory& memory = active<host_memory>();
   bool const pins = memory.pins_in_place(device);
   bytes = align_up(bytes, host_page_size());
@@ -20,11 +19,8 @@ std::optional<pinned_pages> pinned_pages::make(int device, std::size_t bytes) {
   std::optional<address> const begin = map_host_addresses(bytes, huge_page, PROT_READ | PROT_WRITE);
   if (!begin) return std::nullopt;
   made.range_ = {*begin, *begin + bytes};
-
-  ::madvise(pointer_to(*begin), bytes, MADV_HUGEPAGE);  // only a hint
-  // A fork would copy it all, or on an older kernel leave the device with the child's pages.
-  if (::madvise(pointer_to(*begin), bytes, MADV_DONTFORK) != 0) return std::nullopt;
-  made.is_pinned_ = pins && memory.pin(device, pointer_to(*begin), bytes);
+  if (!set_fork_behaviour(made.range_, behaviour)) return std::nullopt;
+  made.is_pinned_ = pins && memory.pin(device, made.range_, behaviour);
   if (made.is_pinned_ != pins) return std::nullopt;
   return made;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/address.hpp"
+#include "driver/host_pages.hpp"
 #include "driver/resets.hpp"
 
 #include <cstddef>
@@ -11,12 +12,13 @@ namespace millpond::detail {
 
 /// Host memory of the library's own, on huge pages where the system has them, and pinned in place.
 /// That is several times faster than having CUDA allocate it. A reset unpins it but leaves its
-/// contents, and the child of a fork does not have it.
+/// contents.
 class pinned_pages {
  public:
   /// Empty if the host has no room, or will lock no more. Where the device cannot pin in place, the
   /// memory stays pageable.
-  [[nodiscard]] static std::optional<pinned_pages> make(int device, std::size_t bytes);
+  [[nodiscard]] static std::optional<pinned_pages> make(int device, std::size_t bytes,
+                                                        on_fork behaviour);
 
   pinned_pages(pinned_pages&& other) noexcept
       : device_{other.device_},

@@ -5,6 +5,8 @@ import copy
 import pytest
 from torch_support import MiB, eventually, filled, holds, reserved_when_emptied, torch
 
+import millpond
+
 
 @pytest.fixture(autouse=True)
 def fresh_compiler():
@@ -92,3 +94,20 @@ def test_recordings_for_several_shapes_share_their_inputs_and_outputs():
             assert holds(double(filled(size * MiB, value)), 2 * value)
     assert graph_trees().new_graph_id().id >= 8
     assert reserved_when_emptied() - before <= 3 * 128 * MiB
+
+
+def test_compiled_graphs_of_two_tags_keep_apart():
+    def step(tag, compiled, value):
+        with millpond.tag(tag):
+            torch.compiler.cudagraph_mark_step_begin()
+            assert holds(compiled(filled(MiB, value)), 2 * value + 2)
+
+    first = torch.compile(lambda x: (x + 1) * 2, backend="cudagraphs")
+    second = torch.compile(lambda x: x * 2 + 2, backend="cudagraphs")
+    for value in range(3):
+        step("first", first, value)
+    millpond.sleep("first")
+    for value in range(3):
+        step("second", second, value)
+    millpond.wake("first")
+    step("first", first, 7)

@@ -6,6 +6,7 @@
 
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <deque>
@@ -26,6 +27,22 @@ TEST_F(pinned_memory, a_large_block_serves_the_host_and_kernels_with_or_without_
     work.synchronize();
     EXPECT_EQ(static_cast<std::uint8_t const*>(large.memory)[40_MiB], large.value);
   }
+}
+
+TEST_F(pinned_memory, the_child_of_a_fork_shares_a_large_block_and_the_device_keeps_it) {
+  use("pinned");
+  block& large = make("", 70_MiB);
+  work.synchronize();
+  auto* const last = static_cast<std::uint8_t volatile*>(large.memory) + large.bytes - 1;
+  pid_t const child = fork();
+  if (child == 0) _exit(*last);
+  int status = -1;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_TRUE(WIFEXITED(status) && WEXITSTATUS(status) == large.value);
+  *last = 0;
+  write(work, large.memory, large.bytes, large.value = 55);
+  work.synchronize();
+  EXPECT_TRUE(*last == 55);
 }
 
 TEST_F(pinned_memory, an_equal_resource_frees_a_large_block) {
@@ -74,14 +91,17 @@ TEST_F(pinned_memory, a_pool_grows_rather_than_wait_for_a_buffer_in_use) {
 }
 
 TEST(host_pages, are_all_resident_once_populated) {
-  constexpr std::size_t bytes = 50_MiB + 8_KiB;
-  detail::address const begin =
-      detail::map_host_addresses(bytes, 2_MiB, PROT_READ | PROT_WRITE).value();
-  detail::populate_host_pages({begin, begin + bytes}, 0);
-  std::vector<unsigned char> is_resident(bytes / static_cast<std::size_t>(sysconf(_SC_PAGESIZE)));
-  ASSERT_EQ(mincore(detail::pointer_to(begin), bytes, is_resident.data()), 0);
-  EXPECT_EQ(std::ranges::count(is_resident, 0), 0);
-  munmap(detail::pointer_to(begin), bytes);
+  constexpr std::size_t bytes = 70_MiB + 8_KiB;
+  for (auto const behaviour : {detail::on_fork::shared, detail::on_fork::absent}) {
+    detail::address const begin =
+        detail::map_host_addresses(bytes, 2_MiB, PROT_READ | PROT_WRITE).value();
+    ASSERT_TRUE(detail::set_fork_behaviour({begin, begin + bytes}, behaviour));
+    detail::populate_host_pages({begin, begin + bytes}, behaviour, 0);
+    std::vector<unsigned char> is_resident(bytes / static_cast<std::size_t>(sysconf(_SC_PAGESIZE)));
+    ASSERT_EQ(mincore(detail::pointer_to(begin), bytes, is_resident.data()), 0);
+    EXPECT_EQ(std::ranges::count(is_resident, 0), 0);
+    munmap(detail::pointer_to(begin), bytes);
+  }
 }
 
 TEST(host_pages, what_is_available_is_the_least_of_the_machine_and_each_control_group) {

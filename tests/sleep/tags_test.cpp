@@ -63,6 +63,7 @@ TEST_F(tags, a_bad_free_of_a_tagged_block_is_reported_and_ignored) {
 TEST_F(tags, the_adaptor_overrides_the_thread_and_is_described_as_it_was_written) {
   tag_adaptor const weights{stack, "the weights, all"};
   EXPECT_EQ(make_resource(weights.describe()).describe(), weights.describe());
+  EXPECT_THROW((tag_adaptor{stack, ""}), std::invalid_argument);
   scoped_tag const other{"cache"};
   device_buffer buffer{1_MiB, work, weights};
   buffer.resize(5_MiB);

@@ -25,7 +25,7 @@ class tag_adaptor : public resource_handle<Access, detail::tag_layer> {
  public:
   using resource_handle<Access, detail::tag_layer>::resource_handle;
 
-  /// An empty name leaves the blocks untagged.
+  /// Throws `std::invalid_argument` for an empty name.
   tag_adaptor(basic_resource_ref<Access> upstream, std::string_view name)
       : tag_adaptor{detail::tag_layer::make(upstream.share(), name)} {}
 };

@@ -26,7 +26,7 @@ class segment_supply {
       // The caller pins the first itself, and any for which no thread can be had.
       auto const how =
           ahead_.empty() ? std::launch::deferred : std::launch::async | std::launch::deferred;
-      ahead_.push_back(std::async(how, &pinned_pages::make, device_, bytes));
+      ahead_.push_back(std::async(how, &pinned_pages::make, device_, bytes, on_fork::absent));
       left_ -= bytes;
     }
     std::optional<pinned_pages> made = ahead_.front().get();

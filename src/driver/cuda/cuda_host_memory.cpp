@@ -51,13 +51,13 @@ class cuda_host_memory final : public host_memory {
     return bytes + (bytes / 128) + 64_MiB <= available_host_memory();
   }
 
-  bool pin(int device, void* begin, std::size_t bytes) override {
+  bool pin(int device, byte_range fresh, on_fork behaviour) override {
     call_scope const scope{device};
-    populate_host_pages({address_of(begin), address_of(begin) + bytes},
-                        attribute(device, CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID));
+    populate_host_pages(fresh, behaviour, attribute(device, CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID));
     auto const& call = MILLPOND_CUDA(cuMemHostRegister, 6050);
     CUresult const result =
-        call.unchecked(begin, bytes, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+        call.unchecked(pointer_to(fresh.begin), fresh.size(),
+                       CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
     // The arguments are valid, so each of these means that the system would not lock the pages.
     if (result == CUDA_ERROR_OUT_OF_MEMORY || result == CUDA_ERROR_OPERATING_SYSTEM ||
         result == CUDA_ERROR_INVALID_VALUE) {

@@ -32,13 +32,13 @@ class simulated_host_memory final : public host_memory {
     return bytes <= session{}->pages.available(physical_memory::host);
   }
 
-  bool pin(int device, void* begin, std::size_t bytes) override {
+  bool pin(int device, byte_range fresh, on_fork /*behaviour*/) override {
     session const call{"pin", device, call_kind::acquires};
     if (call.is_refused()) return false;
-    auto const page = call->pages.create(physical_memory::host, bytes);
+    auto const page = call->pages.create(physical_memory::host, fresh.size());
     if (!page) return false;
     call->addresses.add(
-        {address_of(begin), bytes, *page, device, memory_kind::registered, every_device});
+        {fresh.begin, fresh.size(), *page, device, memory_kind::registered, every_device});
     ++call->live.pages;
     return true;
   }

@@ -17,6 +17,8 @@ def receive(inbox, outbox, installs):
     address = 0
     while (tensor := inbox.get(timeout=60)) is not None:
         if isinstance(tensor, str):
+            if tensor == "empty the cache":
+                torch.cuda.empty_cache()
             outbox.send(is_mapped(address))
             continue
         address = tensor.data_ptr()
@@ -40,6 +42,24 @@ def check_that_the_child_lets_go(to_child, from_child):
     deadline = time.monotonic() + 5
     while mapped_in_child(to_child, from_child):
         assert time.monotonic() < deadline
+
+
+def check_sleep_waits_for_the_child(to_child, from_child):
+    with millpond.tag("weights"):
+        tensor = torch.ones(100, dtype=torch.uint8, device="cuda")
+    to_child.put(tensor)
+    assert [from_child.recv(), from_child.recv()] == [("millpond", 100), "dropped"]
+    try:
+        millpond.sleep("weights")
+    except RuntimeError as error:
+        assert "another process has mapped" in str(error)
+    else:
+        raise AssertionError("it slept while the child had it mapped")
+    to_child.put("empty the cache")
+    assert not from_child.recv()
+    millpond.sleep("weights")
+    millpond.wake("weights")
+    assert tensor.sum().item() == 200
 
 
 def mapped_in_child(to_child, from_child):
@@ -77,6 +97,8 @@ def main():
         assert not neighbour.any()
     if not is_plain:
         check_that_the_child_lets_go(to_child, from_child)
+        if millpond.current_device_resource().describe() == "pool | virtual":
+            check_sleep_waits_for_the_child(to_child, from_child)
     to_child.put(None)
     child.join()
     assert child.exitcode == 0

@@ -110,6 +110,7 @@ class allocator final : public history_features {
     if (!is_ready_ || is_forked_) return;
     if (may_native_have_memory()) native().emptyCache(pool);
     if (pool != pool_id{}) return;  // one of ours caches nothing
+    received_.unmap_unused();
     for (device_state& each : devices_) each.empty_cache();
   }
 

@@ -42,6 +42,16 @@ class received_blocks {
                 "still be running and hold it in \"virtual\" or \"cuda\" memory: ", error.what());
   }
 
+  /// Unmaps the blocks that no tensor uses, so that their senders can sleep.
+  void unmap_unused() {
+    std::scoped_lock const lock{mutex_};
+    for (auto& sender : by_sender_) {
+      for (auto& block : sender.second) {
+        std::erase_if(block.second, [](auto const& each) { return each.second.use_count() <= 1; });
+      }
+    }
+  }
+
  private:
   using by_device = std::map<int, std::shared_ptr<shared_block>>;
 
