@@ -80,7 +80,10 @@ class pinned_source final : public context_source {
   void free(void* block) override {
     if (!free_if_large(block)) active<host_memory>().free_pinned(device(), block);
   }
-  void free_after_reset(void* block) override { free_if_large(block); }
+  /// A large block may by now have the address of a small one that the reset destroyed.
+  void free_after_reset(void* block, std::size_t bytes) override {
+    if (bytes >= huge_page) free_if_large(block);
+  }
 
   bool free_if_large(void* block) {
     std::unique_lock lock{large_.mutex};

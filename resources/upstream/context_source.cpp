@@ -68,7 +68,7 @@ void context_source::release(extent& memory) {
     used.origins.insert(std::move(node));
   };
   auto const& [allocation, made] = node.mapped();
-  made.is_over() ? free_after_reset(allocation) : free(allocation);
+  made.is_over() ? free_after_reset(allocation, memory.bytes) : free(allocation);
   std::move(put_back).Cancel();
 }
 

@@ -21,7 +21,7 @@ class context_source : public block_source {
   [[nodiscard]] virtual void* allocate(std::size_t bytes) = 0;
   virtual void free(void* block) = 0;
   /// In place of `free`, for what the reset may have left of the block.
-  virtual void free_after_reset(void* /*block*/) {}
+  virtual void free_after_reset(void* /*block*/, std::size_t /*bytes*/) {}
 
   int device_;
 };

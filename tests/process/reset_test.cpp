@@ -7,6 +7,8 @@
 #include <millpond/ordering/stream.hpp>
 #include <millpond/upstream/cuda_resource.hpp>
 
+#include <sys/mman.h>
+
 #include <list>
 #include <numeric>
 
@@ -127,6 +129,15 @@ TEST(reset, remakes_a_default_stack_that_lost_its_memory) {
     use(current_device_resource(), stream_ref::legacy(), 1_KiB);
     EXPECT_THAT(take_faults(), testing::IsEmpty());
   });
+}
+
+TEST(reset, lets_a_large_pinned_block_be_freed_for_the_host) {
+  any_resource const pinned = make_resource("pinned");
+  void* const large = pinned.allocate_sync(4_MiB);
+  reset_device();
+  pinned.deallocate_sync(large, 4_MiB);
+  unsigned char is_resident = 0;
+  EXPECT_NE(mincore(large, 1, &is_resident), 0);
 }
 
 TEST(reset, leaves_what_is_asleep_whole) {
