@@ -8,17 +8,15 @@
 #include <millpond/upstream/pinned_resource.hpp>
 
 #include <deque>
-#include <memory>
 #include <new>
-#include <optional>
 #include <vector>
 
 namespace millpond::bench {
 namespace {
 
 struct pinning_times {
-  std::vector<double> cuda;
-  std::vector<double> ours;
+  double cuda;
+  double ours;
 };
 
 /// The two take turns, so that neither meets the host in a better state.
@@ -27,17 +25,17 @@ pinning_times measure_pinning() {
   auto& cuda = detail::active<detail::host_memory>();
   pinned_resource const ours;
   ours.deallocate_sync(ours.allocate_sync(1), 1);  // starts CUDA
-  pinning_times times;
+  std::vector<double> of_cuda;
+  std::vector<double> of_ours;
   for (int round = 0; round < 3; ++round) {
     void* block = nullptr;
-    times.ours.push_back(milliseconds_of([&] { block = ours.allocate_sync(bytes); }));
+    of_ours.push_back(milliseconds_of([&] { block = ours.allocate_sync(bytes); }));
     ours.deallocate_sync(block, bytes);
-    times.cuda.push_back(
-        milliseconds_of([&] { block = cuda.allocate_pinned(ours.device(), bytes); }));
+    of_cuda.push_back(milliseconds_of([&] { block = cuda.allocate_pinned(ours.device(), bytes); }));
     if (block == nullptr) throw std::bad_alloc{};
     cuda.free_pinned(ours.device(), block);
   }
-  return times;
+  return {median(of_cuda), median(of_ours)};
 }
 
 /// torch_sleep_bench.py has the same.
@@ -79,15 +77,9 @@ void measure_footprint(buffer_load const& load, benchmark::State& state) {
 }  // namespace
 
 void add_pinning_tables() {
-  auto const times = std::make_shared<std::optional<pinning_times>>();
-  for (auto const& [column, series] :
-       {std::pair{"cuMemHostAlloc", &pinning_times::cuda}, {"millpond", &pinning_times::ours}}) {
-    add_measurement({"pinning", "4 GiB", column}, [times, of = series](benchmark::State& state) {
-      if (!*times) *times = measure_pinning();
-      state.counters["ms, median of 3"] = median((**times).*of);
-      state.counters["ms, the first"] = ((**times).*of).front();
-    });
-  }
+  joint_measurement<pinning_times> const times{measure_pinning};
+  times.add({"pinning", "4 GiB", "cuMemHostAlloc"}, "ms", &pinning_times::cuda);
+  times.add({"pinning", "4 GiB", "millpond"}, "ms", &pinning_times::ours);
   for (buffer_load const& load : loads) {
     add_measurement({"pinned pool", load.name, "millpond"},
                     [&load](benchmark::State& state) { measure_footprint(load, state); });

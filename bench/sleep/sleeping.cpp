@@ -10,9 +10,7 @@
 
 #include <algorithm>
 #include <array>
-#include <memory>
 #include <new>
-#include <optional>
 #include <stdexcept>
 #include <vector>
 
@@ -131,21 +129,17 @@ sleep_figures measure_sleep() {
 }  // namespace
 
 void add_sleep_tables() {
-  auto const figures = std::make_shared<std::optional<sleep_figures>>();
-  auto const add = [&](cell const& where, char const* unit, double sleep_figures::* figure) {
-    add_measurement(where, [=](benchmark::State& state) {
-      if (!*figures) *figures = measure_sleep();
-      state.counters[unit] = (**figures).*figure;
-    });
-  };
-  add({"first sleep", "16 GiB", "pinning and copying each block"}, "ms",
-      &sleep_figures::pinning_each_block);
-  add({"first sleep", "16 GiB", "millpond"}, "ms", &sleep_figures::first_sleep);
-  add({"16 GiB", "the slowest later sleep", "one pinned copy"}, "ms", &sleep_figures::copy_down);
-  add({"16 GiB", "the slowest later sleep", "millpond"}, "ms", &sleep_figures::later_sleep);
-  add({"16 GiB", "the slowest wake", "one pinned copy"}, "ms", &sleep_figures::copy_up);
-  add({"16 GiB", "the slowest wake", "millpond"}, "ms", &sleep_figures::wake);
-  add({"left on the device", "16 GiB asleep", "millpond"}, "MiB", &sleep_figures::left_on_device);
+  joint_measurement<sleep_figures> const figures{measure_sleep};
+  figures.add({"first sleep", "16 GiB", "pinning and copying each block"}, "ms",
+              &sleep_figures::pinning_each_block);
+  figures.add({"first sleep", "16 GiB", "millpond"}, "ms", &sleep_figures::first_sleep);
+  figures.add({"16 GiB", "the slowest later sleep", "one pinned copy"}, "ms",
+              &sleep_figures::copy_down);
+  figures.add({"16 GiB", "the slowest later sleep", "millpond"}, "ms", &sleep_figures::later_sleep);
+  figures.add({"16 GiB", "the slowest wake", "one pinned copy"}, "ms", &sleep_figures::copy_up);
+  figures.add({"16 GiB", "the slowest wake", "millpond"}, "ms", &sleep_figures::wake);
+  figures.add({"left on the device", "16 GiB asleep", "millpond"}, "MiB",
+              &sleep_figures::left_on_device);
 }
 
 }  // namespace millpond::bench

@@ -80,7 +80,7 @@ def test_a_tensor_can_be_dropped_and_the_cache_emptied_while_asleep(pool):
 
 
 def test_the_example_takes_turns(pool):
-    runpy.run_path(EXAMPLES / "taking_turns.py")
+    runpy.run_path(str(EXAMPLES / "taking_turns.py"))
 
 
 def test_pinned_tensors_take_their_own_size_and_go_back():
