@@ -22,7 +22,9 @@ from millpond._paths import library_path
 from millpond._torch_plugin import SUPPORTED, torch_plugin
 
 ROOT = Path(__file__).parents[1]
-KEPT = re.compile(r"torch/(include/(c10|torch/headeronly)/|lib/libc10)")
+KEPT = re.compile(
+    r"torch/(include/(c10/|torch/headeronly/|ATen/core/CachingHostAllocator)|lib/libc10)"
+)
 OLDEST, NEWEST = SUPPORTED
 EVERY = [f"2.{n}" for n in range(release_of(OLDEST)[1], release_of(NEWEST)[1] + 1)]
 

@@ -54,7 +54,7 @@ find_or_install_toolkit
 PYTHONPATH=build/release/python "$(sed -n 's/^Python_EXECUTABLE:[A-Z]*=//p' build/release/CMakeCache.txt)" \
   tools/check_torch_versions.py --ends --toolkit "$toolkit"
 newest=$(find build/torch -maxdepth 1 -name '2.*' | sort --version-sort | tail -n 1)
-printf '%s\n' python/millpond/torch/shim/allocator.cpp tests/python/torch_programs/use_allocator.cpp |
+printf '%s\n' python/millpond/torch/shim/*.cpp tests/python/torch_programs/use_allocator.cpp |
   xargs -P "$(nproc)" -I{} clang-tidy --quiet {} -- -std=c++20 -Iinclude -isystem "$newest/include" \
     -isystem "$toolkit/include" -DMILLPOND_TORCH_MINOR="${newest##*.}"
 

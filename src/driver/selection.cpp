@@ -20,6 +20,9 @@
 #include <mutex>
 #include <stdexcept>
 
+/// Defined only under `millpond run`, which then watches the blocks of every stack.
+extern "C" [[gnu::weak]] void millpond_preload_start() noexcept;
+
 namespace millpond {
 namespace detail {
 namespace {
@@ -79,6 +82,7 @@ struct selection {
 
   void start(device_choice const& chosen) {
     if (is_forked_child) refuse_forked_child();
+    if (millpond_preload_start != nullptr) millpond_preload_start();
     driver& started = chosen ? simulated::start(*chosen) : cuda::the_driver();
     choice = chosen;
     is_simulated = chosen.has_value();

@@ -14,8 +14,9 @@ endforeach()
 string(REPLACE ";" "$<SEMICOLON>" architectures "${CMAKE_CUDA_ARCHITECTURES}")
 set(kmeans ${CMAKE_COMMAND} -E env
   CXX=${CMAKE_CXX_COMPILER} CUDACXX=${CMAKE_CUDA_COMPILER} CUDAARCHS=${architectures}
-  CMAKE_GENERATOR=${CMAKE_GENERATOR} ${CMAKE_CURRENT_SOURCE_DIR}/kmeans.sh ${PROJECT_BINARY_DIR})
-millpond_add_simulated_test(install_for_kmeans ${kmeans})
-millpond_add_gpu_test(install_for_kmeans with_gpu ${kmeans})
-set_property(TEST simulated.install_for_kmeans gpu.install_for_kmeans
-  APPEND PROPERTY RESOURCE_LOCK install_manifest)
+  CMAKE_GENERATOR=${CMAKE_GENERATOR} ${CMAKE_CURRENT_SOURCE_DIR}/kmeans.sh)
+millpond_add_simulated_test(install_for_kmeans ${kmeans} build ${PROJECT_BINARY_DIR})
+millpond_add_gpu_test(kmeans with_gpu ${kmeans} run ${PROJECT_BINARY_DIR})
+set_tests_properties(simulated.install_for_kmeans PROPERTIES
+  RESOURCE_LOCK install_manifest FIXTURES_SETUP kmeans)
+set_tests_properties(gpu.kmeans PROPERTIES FIXTURES_REQUIRED kmeans)

@@ -260,13 +260,20 @@ void reuse_the_card() {
 }
 
 void ported() {
-  // On the simulated device, the library itself calls no driver.
-  if (millpond::device_is_simulated()) free_bytes();
   millpond::pool_resource const own{{.initial_size = 256_MiB}};
   millpond::device_buffer buffer{3_MiB, millpond::stream_ref::legacy(), own};
   buffer.resize(5_MiB, millpond::stream_ref::legacy());
   void* const block = millpond::current_device_resource().allocate_sync(7_MiB);  // from a stack
   if (!leaks) millpond::current_device_resource().deallocate_sync(block, 7_MiB);
+}
+
+void sleep_a_tag() {
+  millpond::scoped_tag const scope{"weights"};
+  CUdeviceptr block = 0;
+  OK(cuMemAlloc(&block, 8_MiB));
+  millpond::current_device_resource().sleep("weights");
+  CHECK(millpond::current_device_resource().usage().asleep == 0);
+  OK(cuMemFree(block));
 }
 
 }  // namespace
@@ -295,6 +302,7 @@ int main(int count, char** words) {
       {"queries", &queries},
       {"share", &share_second_block},
       {"reuse_the_card", &reuse_the_card},
+      {"sleep", &sleep_a_tag},
       {"ported", &ported},
       {"wait", [] { std::getchar(); }},
       {"_exit", [] { _exit(0); }},

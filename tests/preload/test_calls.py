@@ -131,6 +131,9 @@ class Serving(RunTest):
     def test_idle_memory_is_free_and_goes_back_when_the_driver_needs_it(self):
         self.assertNotIn("failed request", self.report("reuse_the_card", *POOLED))
 
+    def test_blocks_do_not_sleep_with_the_tag_of_the_moment(self):
+        self.assertIn("a peak of 8.00 MiB", self.report("sleep", *POOLED))
+
     def test_a_stack_that_cannot_be_made_is_explained(self):
         report = self.report("linked", "--resource", "arena(1TiB)", status=9)
         self.assertIn("the stack could not be made: out of memory", report)

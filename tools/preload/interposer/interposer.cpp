@@ -1,5 +1,5 @@
 // libmillpond_preload.so, which every process of a run loads. It needs only the C library, and does
-// nothing until the process calls the driver. Then it loads libmillpond_run.so.
+// nothing until the process calls the driver or starts millpond. Then it loads libmillpond_run.so.
 
 #include "preload/hooks.hpp"
 #include "preload/interposer/parameters.hpp"
@@ -139,9 +139,7 @@ bool is_ours(void const* caller) noexcept {
 [[gnu::noinline]] bool is_hooked(void* handle, char const* symbol, void const* caller) noexcept {
   // A sanitizer asks for the string functions before they can be called.
   if (handle == RTLD_NEXT || symbol[0] != 'c' || symbol[1] != 'u') return false;
-  if (!is_ours(caller)) return hook_for(symbol) != nullptr;
-  if (!has_started && std::strcmp(symbol, "cuInit") == 0) start();
-  return false;
+  return hook_for(symbol) != nullptr && !is_ours(caller);
 }
 
 [[gnu::noinline]] void* find_hooked(void* handle, char const* symbol) noexcept {
@@ -157,6 +155,11 @@ bool is_ours(void const* caller) noexcept {
 }  // namespace millpond::run
 
 using namespace millpond::run;
+
+/// The library calls this as it starts a device, since its own calls to the driver are not seen.
+MILLPOND_EXPORT void millpond_preload_start() noexcept {
+  if (!has_started) start();
+}
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 

@@ -5,7 +5,6 @@
 #include <millpond/config/device_resource.hpp>
 #include <millpond/core/attempt.hpp>
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 
@@ -28,7 +27,7 @@ std::size_t idle_bytes(int device) noexcept {
     any_resource const stack = per_device_resource(device);
     if (stack.share()->knows_sizes()) usage = stack.usage();
   });
-  return std::max(usage.reserved, usage.live) - usage.live;
+  return usage.idle();
 }
 
 bool give_back_idle_memory() noexcept {

@@ -10,6 +10,7 @@
 
 #include <millpond/core/device_wait.hpp>
 #include <millpond/core/errors.hpp>
+#include <millpond/core/tag.hpp>
 
 #include <absl/cleanup/cleanup.h>
 
@@ -116,6 +117,7 @@ std::optional<CUresult> serve_block(CUdeviceptr* result, std::size_t bytes) noex
 
   entry made{{.bytes = bytes, .owner = *current}, std::move(stack)};
   MILLPOND_DRIVER(cuCtxGetCurrent)(&made.block.context_handle);
+  scoped_tag const untagged{memory_tag{}};  // a library's memory must not sleep with its caller's
   context_of_stack_blocks = current->id;
   absl::Cleanup const restore = [] { context_of_stack_blocks = 0; };
   made.block.begin =
