@@ -21,6 +21,17 @@ def label(name: str) -> Iterator[None]:
 
 
 @contextmanager
+def tag(name: str) -> Iterator[None]:
+    """Puts what this thread allocates on pages of their own, for `sleep` and `wake`.
+
+    The innermost tag counts, and "" leaves blocks untagged. Within code that
+    `torch.compile` compiles, it breaks the graph.
+    """
+    with closing(_core.TagScope(name)):
+        yield
+
+
+@contextmanager
 def scoped_resource(
     resource: Resource | str, device: int | None = None
 ) -> Iterator[Resource]:

@@ -70,7 +70,7 @@ class pinned_source final : public context_source {
     if (bytes < huge_page || !memory.pins_in_place(device())) {
       return memory.allocate_pinned(device(), bytes);
     }
-    std::optional<pinned_pages> made = pinned_pages::make(device(), bytes);
+    std::optional<pinned_pages> made = pinned_pages::make(device(), bytes, on_fork::shared);
     if (!made) return nullptr;
     address const begin = made->range().begin;
     std::scoped_lock const lock{large_.mutex};
@@ -80,13 +80,21 @@ class pinned_source final : public context_source {
   void free(void* block) override {
     if (!free_if_large(block)) active<host_memory>().free_pinned(device(), block);
   }
-  void free_after_reset(void* block) override { free_if_large(block); }
+  /// A large block may by now have the address of a small one that the reset destroyed.
+  void free_after_reset(void* block, std::size_t bytes) override {
+    if (bytes >= huge_page) free_if_large(block);
+  }
 
   bool free_if_large(void* block) {
     std::unique_lock lock{large_.mutex};
-    auto const taken = large_.by_begin.extract(address_of(block));
+    auto const found = large_.by_begin.find(address_of(block));
+    if (found == large_.by_begin.end()) return false;
     lock.unlock();
-    return !taken.empty();
+    found->second.unpin();
+    lock.lock();
+    auto const unmapped_after_the_unlock = large_.by_begin.extract(found);
+    lock.unlock();
+    return true;
   }
 
   large_blocks& large_ = immortal<large_blocks>();

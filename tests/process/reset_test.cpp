@@ -7,6 +7,8 @@
 #include <millpond/ordering/stream.hpp>
 #include <millpond/upstream/cuda_resource.hpp>
 
+#include <sys/mman.h>
+
 #include <list>
 #include <numeric>
 
@@ -127,6 +129,28 @@ TEST(reset, remakes_a_default_stack_that_lost_its_memory) {
     use(current_device_resource(), stream_ref::legacy(), 1_KiB);
     EXPECT_THAT(take_faults(), testing::IsEmpty());
   });
+}
+
+TEST(reset, lets_a_large_pinned_block_be_freed_for_the_host) {
+  any_resource const pinned = make_resource("pinned");
+  void* const large = pinned.allocate_sync(4_MiB);
+  reset_device();
+  pinned.deallocate_sync(large, 4_MiB);
+  unsigned char is_resident = 0;
+  EXPECT_NE(mincore(large, 1, &is_resident), 0);
+}
+
+TEST(reset, leaves_what_is_asleep_whole) {
+  any_resource const stack = make_resource("pool");
+  device_buffer kept{5_MiB, stream_ref::legacy(), stack};
+  write(stream_ref::legacy(), kept.data(), kept.size(), 9);
+  for (int round = 0; round < 2; ++round) {
+    stack.sleep();
+    if (round == 0) reset_device();
+    stack.wake();
+    check(stream_ref::legacy(), kept.data(), kept.size(), 9);
+  }
+  EXPECT_EQ(stack.usage().saved, kept.size());
 }
 
 TEST(sticky_error, is_named_by_each_call_that_needs_the_device_and_lets_everything_end) {
