@@ -210,16 +210,18 @@ bool refill::take_own_deferred_frees() {
 
 range* refill::from_idle(pressure level) {
   if (wanted_.carries != nullptr) return nullptr;
-  if (std::optional<placement> const where = find_idle(wanted_.shape.zone, level))
+  if (std::optional<placement> const where = find_idle(wanted_.shape.zone, level)) {
     return take(*where);
+  }
   return level == pressure::shortage ? from_other_zone(level, false) : nullptr;
 }
 
 range* refill::from_other_zone(pressure level, bool is_last_resort) {
   if (wanted_.carries != nullptr || wanted_.follows != nullptr) return nullptr;
   std::optional<placement> const where = find_idle(other_zone(wanted_.shape.zone), level);
-  if (!where || (!is_last_resort && context_.source->is_better_given_back(call_, *where)))
+  if (!where || (!is_last_resort && context_.source->is_better_given_back(call_, *where))) {
     return nullptr;
+  }
   return take(*where);
 }
 
