@@ -28,6 +28,9 @@ static_assert(access_of<rmm::mr::pool_memory_resource> == memory_access::device 
               access_of<rmm::mr::pinned_host_memory_resource> == memory_access::host_device &&
               access_of<cuda::mr::resource_ref<host_accessible>> == memory_access::host);
 
+// RMM 26.10 deprecates its own view of a stream, which programs still use.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 TEST_F(interop, streams_convert_both_ways) {
   cuda::stream_ref const for_cccl = first;
   rmm::cuda_stream_view const for_rmm = first.ref();
@@ -39,6 +42,7 @@ TEST_F(interop, streams_convert_both_ways) {
   EXPECT_EQ(rmm::cuda_stream_view{first}.value(), first.get());
   EXPECT_TRUE(stream_ref{rmm::cuda_stream_default}.is_legacy());
 }
+#pragma GCC diagnostic pop
 
 TEST_F(interop, ours_fit_their_references_and_owners) {
   cuda::mr::resource_ref<device_accessible> borrowed = spy.pool;

@@ -239,11 +239,13 @@ void program::check_refusal(std::size_t bytes) {
   std::vector<std::pair<std::size_t, std::size_t>> spans;
   auto const touch = [&](std::vector<block> const& blocks) {
     for (block const& each : blocks) {
+      if (each.tag == asleep_) continue;
       std::size_t const begin = detail::address_of(each.memory);
       spans.emplace_back(align_down(begin, page), align_up(begin + each.bytes, page));
     }
   };
   touch(blocks_);
+  touch(made_meanwhile_);
   touch(held_by_dead_graphs_);
   touch(freed_after_invalidation_);
   for (launchable const& each : graphs_) touch(each.held);

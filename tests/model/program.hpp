@@ -62,13 +62,15 @@ class program {
   // program_sleep.cpp
   [[nodiscard]] memory_tag any_tag();
   void sleep_and_wake();
-  void allocate_beside(memory_tag asleep, std::vector<block>& made);
+  void allocate_beside_sleeper();
   void discard_a_block();
 
   world& world_;
   std::mt19937_64 random_;
   std::vector<actor_ptr> actors_;
   std::vector<block> blocks_;
+  std::optional<memory_tag> asleep_;  // while other tags are awake
+  std::vector<block> made_meanwhile_;
   std::vector<launchable> graphs_;
   std::vector<block> held_by_dead_graphs_;       // until their launches have been waited for
   std::vector<block> freed_after_invalidation_;  // live while the capture lasts

@@ -20,7 +20,7 @@ void program::sleep_and_wake() {
   tag_choice const name = chosen ? tag_choice{chosen->name()} : std::nullopt;
   world_.tested.sleep(name);
 
-  std::vector<block> meanwhile;
+  asleep_ = chosen;
   for (std::size_t steps = below(12); steps > 0; --steps) {
     if (one_in(6)) {
       world_.tested.trim();
@@ -29,30 +29,32 @@ void program::sleep_and_wake() {
       if (freed.tag == chosen.value_or(freed.tag)) count(event::free_while_asleep);
       release(freed, freed.user->ref);
     } else if (chosen) {
-      allocate_beside(*chosen, meanwhile);
+      allocate_beside_sleeper();
     }
   }
+  asleep_.reset();
   try {
     world_.tested.wake(name);
   } catch (out_of_memory const&) {
     count(event::refused_wake);
-    for (block const& each : std::exchange(meanwhile, {})) check_and_release(each);
+    for (block const& each : std::exchange(made_meanwhile_, {})) check_and_release(each);
     world_.tested.wake(name);
   }
-  for (block const& each : meanwhile) check_and_release(each);
+  for (block const& each : std::exchange(made_meanwhile_, {})) check_and_release(each);
   discard_a_block();
 }
 
-void program::allocate_beside(memory_tag asleep, std::vector<block>& made) {
+void program::allocate_beside_sleeper() {
   scoped_tag const scope{any_tag()};
   actor_ptr const& user = any_actor();
   bool was_refused = false;
   try {
-    if (std::optional<block> added = allocate(user, user->ref)) made.push_back(std::move(*added));
+    if (std::optional<block> added = allocate(user, user->ref))
+      made_meanwhile_.push_back(std::move(*added));
   } catch (std::logic_error const&) {
     was_refused = true;
   }
-  if (was_refused != (current_tag() == asleep)) {
+  if (was_refused != (current_tag() == asleep_)) {
     world_.add_fault(was_refused ? "a tag that is awake refused" : "a sleeping tag served");
   }
 }
