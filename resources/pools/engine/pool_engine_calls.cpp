@@ -139,6 +139,7 @@ range* pool_engine::allocate_for(requester& call, block_shape const& shape, std:
   if (range* const block = cache.try_allocate(shape, bytes)) return block;
   range* const block = refill{call, refills_, {shape}}.run();
   if (block != nullptr) cache.add_live(*block, bytes);
+  static_cast<void>(cache.order_reuse());  // other threads may have freed while it was unlocked
   return block;
 }
 
