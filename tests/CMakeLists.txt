@@ -32,11 +32,14 @@ function(millpond_add_simulated_test name)
     ENVIRONMENT "MILLPOND_DEVICE=simulated(count=2)" TIMEOUT 600)
 endfunction()
 
+# A test takes all of these locks, unless it can share the GPU: then it takes one.
+set(gpu_locks gpu_0 gpu_1 gpu_2 gpu_3 gpu_4 gpu_5 gpu_6 gpu_7)
+
 # The command exits with 77 if there is no GPU.
 function(millpond_add_gpu_test name)
   add_test(NAME gpu.${name} COMMAND ${ARGN})
   set_tests_properties(gpu.${name} PROPERTIES
-    ENVIRONMENT MILLPOND_DEVICE=gpu SKIP_RETURN_CODE 77 RESOURCE_LOCK gpu TIMEOUT 600)
+    ENVIRONMENT MILLPOND_DEVICE=gpu SKIP_RETURN_CODE 77 RESOURCE_LOCK "${gpu_locks}" TIMEOUT 600)
 endfunction()
 
 # Runs a command twice: as simulated.NAME and as gpu.NAME.

@@ -2,6 +2,7 @@
 
 #include "core/immortal.hpp"
 #include "preload/run/driver_calls.hpp"
+#include "preload/run/process.hpp"
 #include "preload/run/served_blocks.hpp"
 #include "preload/run/wrappers.hpp"
 
@@ -54,7 +55,7 @@ std::optional<int> device_of(stream_ref stream) {
   if (!place) return call(unused);
   // What is allocated in a capture is the graph's, which may free it in ways that are not seen.
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-  MILLPOND_DRIVER(cuStreamIsCapturing)(stream.get(), &status);
+  if (this_process().finds_leaks) MILLPOND_DRIVER(cuStreamIsCapturing)(stream.get(), &status);
   std::optional<scoped_leak_exemption> in_graph;
   if (status != CU_STREAM_CAPTURE_STATUS_NONE) in_graph.emplace();
   return watch_allocation(stream,
