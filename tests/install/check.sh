@@ -72,7 +72,8 @@ run_a_program() {
   mkdir -p "$here/stub"
   echo 'int cuMemFree_v2(long block) { return block != 0; }' |
     cc -shared -fPIC -xc - -o "$here/stub/libcuda.so.1"
-  LD_LIBRARY_PATH=$here/stub "$1/bin/millpond" run --leaks -- python3 -c 'import ctypes
+  LD_LIBRARY_PATH=$here/stub${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} \
+    "$1/bin/millpond" run --leaks -- python3 -c 'import ctypes
 ctypes.CDLL("libcuda.so.1").cuMemFree_v2(0)
 assert "libmillpond_run.so" in open("/proc/self/maps").read()'
 }
