@@ -34,9 +34,21 @@ endfunction()
 
 # A test takes all of these locks, unless it can share the GPU: then it takes one.
 set(gpu_locks gpu_0 gpu_1 gpu_2 gpu_3 gpu_4 gpu_5 gpu_6 gpu_7)
+# These spend their time on the host or in starting CUDA, and need little of the card.
+set(sharing_tests example_.* hook_.* core first_use kmeans plugin rmm thrust
+  "python_torch_(compile|distributed|graphs|history|install|mem_pool|processes|streams)")
 
 # The command exits with 77 if there is no GPU.
 function(millpond_add_gpu_test name)
+  list(JOIN sharing_tests | pattern)
+  if(name MATCHES "^(${pattern})$")
+    get_property(earlier GLOBAL PROPERTY millpond_sharing_tests)
+    set_property(GLOBAL APPEND PROPERTY millpond_sharing_tests ${name})
+    list(LENGTH earlier turn)
+    list(LENGTH gpu_locks count)
+    math(EXPR turn "${turn} % ${count}")
+    list(GET gpu_locks ${turn} gpu_locks)
+  endif()
   add_test(NAME gpu.${name} COMMAND ${ARGN})
   set_tests_properties(gpu.${name} PROPERTIES
     ENVIRONMENT MILLPOND_DEVICE=gpu SKIP_RETURN_CODE 77 RESOURCE_LOCK "${gpu_locks}" TIMEOUT 600)

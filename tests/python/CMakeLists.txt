@@ -10,7 +10,6 @@ set(pytest ${CMAKE_COMMAND} -E env
   PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTHONDONTWRITEBYTECODE=1
   ${python} -m pytest -p no:cacheprovider -ra --tb=short --durations=5)
 
-set(free_locks ${gpu_locks})
 file(GLOB files CONFIGURE_DEPENDS *_test.py)
 foreach(file IN LISTS files)
   cmake_path(GET file STEM name)
@@ -19,11 +18,6 @@ foreach(file IN LISTS files)
     millpond_add_gpu_test(python_${name} with_gpu ${pytest} ${file})
     # The frameworks are optional, and pytest fails if it skips a whole file.
     set_property(TEST gpu.python_${name} PROPERTY SKIP_REGULAR_EXPRESSION "collected 0 items / 1 skipped")
-    # These spend their time on the host, and need little of the card.
-    if(name MATCHES "^torch_(compile|distributed|graphs|history|install|mem_pool|processes|streams)$")
-      list(POP_FRONT free_locks lock)
-      set_property(TEST gpu.python_${name} PROPERTY RESOURCE_LOCK ${lock})
-    endif()
   else()
     list(APPEND package_tests ${file})
   endif()
