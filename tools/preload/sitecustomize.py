@@ -32,7 +32,7 @@ def after_import(framework: str) -> None:
         # A program that is importing the plug-in installs it itself.
         if plugin is not None and plugin not in sys.modules:
             __import__(plugin, fromlist=["install"]).install()
-    except (ImportError, OSError, RuntimeError) as error:
+    except Exception as error:  # noqa: BLE001 (it may not fit the framework's release)
         lost = "Python's lines are missing"
         if "millpond" in sys.modules:
             lost = f"{framework} keeps its own allocator"
