@@ -3,6 +3,7 @@
 #include <nanobind/nanobind.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <utility>
 
 namespace millpond::python {
@@ -13,10 +14,14 @@ namespace nb = nanobind;
 /// holds one of the library's locks may need it for a callback.
 class released_gil {
  public:
-  released_gil() noexcept : state_{PyEval_SaveThread()} {}
+  released_gil() noexcept {
+    calls.fetch_add(1, std::memory_order_relaxed);
+    state_ = PyEval_SaveThread();
+  }
   released_gil(released_gil const&) = delete;
   released_gil& operator=(released_gil const&) = delete;
   ~released_gil() {
+    calls.fetch_sub(1, std::memory_order_release);
     try {
       PyEval_RestoreThread(state_);
     } catch (...) {
@@ -25,8 +30,14 @@ class released_gil {
     }
   }
 
+  /// Has the interpreter's end wait a few seconds for the calls that daemon threads are in, so
+  /// that CUDA does not shut down under them.
+  static void finish_calls_at_exit();
+
  private:
-  PyThreadState* state_;
+  static inline constinit std::atomic<int> calls{0};
+
+  PyThreadState* state_ = nullptr;
 };
 
 inline constexpr nb::call_guard<released_gil> waits{};

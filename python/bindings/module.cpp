@@ -1,4 +1,5 @@
 #include "bindings/bindings.hpp"
+#include "bindings/gil.hpp"
 
 #include <millpond/core/errors.hpp>
 #include <millpond/core/units.hpp>
@@ -39,6 +40,7 @@ NB_MODULE(_core, module) {
 
   // An installed resource, and any callback in it, lasts until the process ends.
   nb::set_leak_warnings(false);
+  released_gil::finish_calls_at_exit();
   module.attr("VERSION") = MILLPOND_VERSION;
   module.def("loaded_library", &loaded_library);
 

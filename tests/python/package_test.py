@@ -1,5 +1,7 @@
+import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import millpond
@@ -36,6 +38,27 @@ def test_exits_cleanly_with_buffers_callbacks_and_daemon_threads(python):
         time.sleep(0.05)
     """)
     assert done.stderr == ""
+
+
+def test_an_exit_lets_a_daemon_thread_finish_its_call(tmp_path):
+    pipe = tmp_path / "log.csv"
+    os.mkfifo(pipe)
+    script = """if True:
+        import sys, threading, time, millpond
+        arguments = millpond.PoolResource(), sys.argv[1]
+        # It waits inside the call until the pipe has a reader.
+        threading.Thread(target=millpond.LoggingAdaptor, args=arguments, daemon=True).start()
+        time.sleep(0.5)
+        print("exiting", flush=True)
+    """
+    command = [sys.executable, "-c", script, pipe]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
+        assert child.stdout.readline() == b"exiting\n"
+        time.sleep(0.3)
+        reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+        with open(reader, "rb") as log:
+            assert child.wait() == 0
+            assert b"Pointer" in log.read()
 
 
 def test_a_leak_at_exit_is_still_reported_after_a_python_handler(python):
