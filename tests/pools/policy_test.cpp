@@ -128,6 +128,16 @@ TEST(move_budget, moves_any_number_where_it_may_once_the_pool_is_wasteful) {
   EXPECT_EQ(budget.plan_for(false, 1_GiB, 112_GiB, 100_GiB, 0).pages_to_move, 0U);
 }
 
+TEST(quarantine_limit, follows_the_peak_while_there_is_room) {
+  auto const limit_at = [](std::size_t peak, std::size_t limit) {
+    return quarantine_limit({2_MiB, limit, peak, peak});
+  };
+  EXPECT_EQ(limit_at(4_KiB, 80_GiB), 256_KiB);
+  EXPECT_EQ(limit_at(1_GiB, 80_GiB), 8_MiB);
+  EXPECT_EQ(limit_at(20_GiB, 80_GiB), 32_MiB);
+  EXPECT_EQ(limit_at(79_GiB, 80_GiB), 1_MiB);
+}
+
 TEST(page_sizes, follow_the_zone_the_limit_and_the_block) {
   auto const choose = [](std::size_t size, std::size_t limit, std::size_t reserved = 0) {
     page_sizes const chosen =

@@ -93,14 +93,18 @@ page_sizes page_sizes::choose(block_shape const& shape, page_facts const& pool) 
         std::max(grain, align_down(pool.limit / pages_in_a_small_limit, grain));
     return {size, size, size};
   }
-  std::size_t const room = pool.limit - std::min(pool.limit, pool.reserved);
-  std::size_t const most = std::max(piece, std::min(room / fewest_pages, pool.reserved / 64));
+  std::size_t const most =
+      std::max(piece, std::min(pool.room() / fewest_pages, pool.reserved / 64));
   std::size_t const blocks = shared_page / shape.size;
   std::size_t const least = align_up(blocks > 1 ? blocks * shape.size : shared_page, grain);
   // Rounding blocks up to pages must not use up much of the limit.
   bool const apart = pool.reserved < pool.peak_live + (pool.limit / 32);
   return {least, std::max(least, align_down(most, grain)), apart && blocks <= 1 ? grain : least,
           apart};
+}
+
+std::size_t quarantine_limit(page_facts const& pool) noexcept {
+  return std::clamp(std::min(pool.peak_live / 128, pool.room() / 1024), least_quarantine, 32_MiB);
 }
 
 std::size_t room_for_others(std::size_t share) noexcept { return std::min(1_GiB, share / 32); }

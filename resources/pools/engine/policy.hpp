@@ -4,6 +4,7 @@
 
 #include <millpond/core/units.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <utility>
 
@@ -111,6 +112,8 @@ inline constexpr std::size_t large_page = 16_MiB;
 
 /// What a pool knows when it makes pages.
 struct page_facts {
+  [[nodiscard]] std::size_t room() const noexcept { return limit - std::min(limit, reserved); }
+
   std::size_t grain;
   std::size_t limit;  ///< Its cap, or what others leave of the device.
   std::size_t reserved = 0;
@@ -129,6 +132,11 @@ struct page_sizes {
   std::size_t least_if_fresh;  ///< For a block that has no idle memory in it.
   bool keeps_blocks_apart = false;
 };
+
+inline constexpr std::size_t least_quarantine = 256_KiB;
+/// How much the legacy stream may leave unused, so that one fence covers many frees. That loosens
+/// the packing, so it is little where room is scarce.
+[[nodiscard]] std::size_t quarantine_limit(page_facts const& pool) noexcept;
 
 /// How much of the `share` of a device that others leave it a pool should leave to them in turn.
 [[nodiscard]] std::size_t room_for_others(std::size_t share) noexcept;

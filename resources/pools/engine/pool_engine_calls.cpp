@@ -63,7 +63,7 @@ bool may_reuse(requester& call) noexcept {
   range const* block = nullptr;
   auto const from_cache = [&](stream_cache& cache) {
     cache.assume_locked();
-    if (cache.order_reuse()) block = cache.try_allocate(shape_of(bytes, alignment), bytes);
+    block = cache.try_allocate(shape_of(bytes, alignment), bytes);
     return block != nullptr;
   };
   if (try_in_own_cache(heap_.caches(), identify_, stream, 0, id, from_cache)) [[likely]] {
@@ -126,7 +126,15 @@ void* pool_engine::allocate_slowly(stream_ref stream, stream_id id, std::size_t 
 
 range* pool_engine::allocate_on_stream(stream_ref stream, stream_id id, block_shape const& shape,
                                        std::size_t bytes) {
-  if (requester call{heap_, stream, id}; may_reuse(call)) return allocate_for(call, shape, bytes);
+  if (requester call{heap_, stream, id}; may_reuse(call)) {
+    range* const block = allocate_for(call, shape, bytes);
+    // Other threads may have freed while it was unlocked.
+    if (block == nullptr || may_reuse(call)) return block;
+    stream_cache& cache = *call.cache();
+    cache.assume_locked();
+    cache.remove_live(*block);
+    call.own().add(*block);
+  }
   requester call{heap_, stream_ref::none(), no_stream_id};
   return allocate_for(call, shape, bytes);
 }
@@ -139,7 +147,6 @@ range* pool_engine::allocate_for(requester& call, block_shape const& shape, std:
   if (range* const block = cache.try_allocate(shape, bytes)) return block;
   range* const block = refill{call, refills_, {shape}}.run();
   if (block != nullptr) cache.add_live(*block, bytes);
-  static_cast<void>(cache.order_reuse());  // other threads may have freed while it was unlocked
   return block;
 }
 

@@ -270,12 +270,16 @@ std::size_t refill::attainable_bytes() const {
 /// block on a stream that would not give the rest back.
 void refill::draw_ahead(range& block) noexcept {
   if (call_.cache() == nullptr || (call_.keeps_frees() && block.zone == large_zone)) return;
-  stream_cache::history& past = call_.cache()->past();
+  stream_cache& cache = *call_.cache();
+  cache.assume_locked();
+  stream_cache::history& past = cache.past();
   free_ranges& central = heap_.free_list();
   range& next = *block.after;
   std::size_t ahead = 0;
   if (central.holds(next) && heap_.records().count() >= free_ranges::records_per_carve) {
-    ahead = std::min(past.bytes_drawn, next.size);
+    // A quarantine is of use only if the cache has other memory.
+    std::size_t const least = cache.has_quarantine() ? least_quarantine : 0;
+    ahead = std::min(std::max(past.bytes_drawn, least), next.size);
     if (ahead != 0) call_.own().add(central.carve(next, next.begin, ahead));
   }
   past.bytes_drawn += block.size + ahead;

@@ -15,6 +15,14 @@ cache_figures stream_cache::figures(unsigned zone) const noexcept MILLPOND_NO_LO
           .has_ended = owner_.state && owner_.state->has_ended()};
 }
 
+range* stream_cache::take_fenced_block(block_shape shape, std::size_t requested) noexcept {
+  if (unfenced_.count() == quarantine_.count()) {
+    range* const block = take_block(shape, requested);
+    if (block != nullptr || quarantine_.empty()) return block;
+  }
+  return order_reuse() ? take_block(shape, requested) : nullptr;
+}
+
 void stream_cache::add_freed(range& block, bool is_from_another_cache) noexcept {
   if (is_from_another_cache) bytes_from_others_ += block.size;
   bool const may_need_fence = note_unfenced(block);
@@ -24,7 +32,7 @@ void stream_cache::add_freed(range& block, bool is_from_another_cache) noexcept 
 
 void stream_cache::fence_if_needed() noexcept {
   // The stream may have reused what it freed, and no more can be unfenced than is idle.
-  std::size_t const idle_bytes = idle_.bytes() + quick_.bytes();
+  std::size_t const idle_bytes = idle_.bytes() + quick_.bytes() + quarantine_.bytes();
   if (!unfenced_.is_full() && idle_bytes <= allowance_ - (allowance_ / 4)) {
     unfenced_bytes_ = idle_bytes;
   } else {
@@ -33,6 +41,7 @@ void stream_cache::fence_if_needed() noexcept {
 }
 
 void stream_cache::record_fence() noexcept {
+  idle_.add_all(quarantine_);
   std::size_t const new_frees = unfenced_.count();
   pool_->frees.fetch_add(new_frees, std::memory_order_relaxed);
   if (owner_.stream.handle == nullptr) return forget_unfenced();
@@ -79,6 +88,7 @@ void stream_cache::set_allowance(std::size_t allowance) noexcept {
 }
 
 free_ranges& stream_cache::idle(std::optional<unsigned> zone) noexcept {
+  idle_.add_all(quarantine_);
   for (unsigned each = 0; each < zone_count; ++each) {
     if (each != zone.value_or(each)) continue;
     while (range* const kept = quick_.take_any(each)) {

@@ -23,7 +23,7 @@ namespace millpond::detail {
 
 class stream_cache;
 
-/// What a pool's caches share. Each uses it only when it records a fence, with no lock.
+/// What a pool's caches share. They use it seldom, and with no lock.
 struct alignas(cache_line) shared_counts {
   void raise_peak(std::size_t live) noexcept {
     if (live > peak_live) peak_live = live;  // a race can only leave it lower
@@ -34,6 +34,8 @@ struct alignas(cache_line) shared_counts {
   relaxed<bool> has_several_streams;
   relaxed<std::size_t> deferred_unfenced;
   relaxed<std::size_t> peak_live;  ///< A lower bound, for the budgets.
+  /// Zero unless pages can move, since a quarantine shifts blocks and so could fail a request.
+  relaxed<std::size_t> quarantine_limit;
 };
 
 /// The cache that probably has each live block, kept only among many streams.
@@ -123,7 +125,8 @@ class MILLPOND_CAPABILITY alignas(cache_line) stream_cache {
   // Inside a call on the stream.
 
   /// Whether the stream may reuse what it has freed. Any blocking stream may use the legacy
-  /// stream's blocks unannounced, so there a fence must come between a free and the next request.
+  /// stream's blocks unannounced, so there a fence must come between a free and the block's reuse.
+  /// So that one fence serves many frees, some wait in quarantine while other memory serves.
   [[nodiscard]] bool order_reuse() noexcept MILLPOND_REQUIRES(this) {
     if (!fences_before_reuse_ || unfenced_.count() == 0) [[likely]] {
       return true;
@@ -132,19 +135,13 @@ class MILLPOND_CAPABILITY alignas(cache_line) stream_cache {
     return unfenced_.count() == 0;
   }
 
-  /// After `order_reuse`. Null if the cache cannot serve it alone.
+  /// Null if the cache cannot serve it alone.
   [[nodiscard]] range* try_allocate(block_shape const& shape, std::size_t requested) noexcept
       MILLPOND_REQUIRES(this) {
-    if (range* const kept = quick_.take(shape.size, shape.alignment)) {
-      count_as_live(*kept, requested);
-      return kept;
+    if (fences_before_reuse_) [[unlikely]] {
+      return take_fenced_block(shape, requested);
     }
-    if (records_.count() < free_ranges::records_per_carve || live_.is_crowded()) [[unlikely]] {
-      return nullptr;
-    }
-    range* const block = idle_.take(shape);
-    if (block != nullptr) add_live(*block, requested);
-    return block;
+    return take_block(shape, requested);
   }
 
   /// Returns false, and does nothing, unless the block is live here with no dependencies, and with
@@ -159,7 +156,11 @@ class MILLPOND_CAPABILITY alignas(cache_line) stream_cache {
     range& block = *found;
     live_bytes_ -= block.requested;
     bool const may_need_fence = note_unfenced(block);
-    if (!quick_.keep(block)) idle_.add(live_.remove(found));
+    if (fences_before_reuse_ && has_room_in_quarantine(block)) [[unlikely]] {
+      quarantine_.push(live_.remove(found));
+    } else if (!quick_.keep(block)) {
+      idle_.add(live_.remove(found));
+    }
     if (may_need_fence) [[unlikely]] {
       fence_if_needed();
     }
@@ -179,8 +180,11 @@ class MILLPOND_CAPABILITY alignas(cache_line) stream_cache {
 
   // For the slow path.
 
+  [[nodiscard]] bool has_quarantine() const noexcept MILLPOND_REQUIRES(this) {
+    return fences_before_reuse_ && pool_->quarantine_limit != 0;
+  }
   [[nodiscard]] free_ranges& idle_ranges() noexcept MILLPOND_REQUIRES(this) { return idle_; }
-  /// The same, with the quick lists of one zone, or of both, merged into them.
+  /// The same, with the quarantine and the quick lists of one zone, or of both, merged into them.
   free_ranges& idle(std::optional<unsigned> zone = std::nullopt) noexcept MILLPOND_REQUIRES(this);
   /// Takes unused records from `store` if it is low, and gives back a surplus.
   void restock(record_store& store) MILLPOND_REQUIRES(this);
@@ -210,6 +214,28 @@ class MILLPOND_CAPABILITY alignas(cache_line) stream_cache {
   }
 
  private:
+  range* take_block(block_shape const& shape, std::size_t requested) noexcept
+      MILLPOND_REQUIRES(this) {
+    if (range* const kept = quick_.take(shape.size, shape.alignment)) {
+      count_as_live(*kept, requested);
+      return kept;
+    }
+    if (records_.count() < free_ranges::records_per_carve || live_.is_crowded()) [[unlikely]] {
+      return nullptr;
+    }
+    range* const block = idle_.take(shape);
+    if (block != nullptr) add_live(*block, requested);
+    return block;
+  }
+  range* take_fenced_block(block_shape shape, std::size_t requested) noexcept
+      MILLPOND_REQUIRES(this);
+  [[nodiscard]] bool has_room_in_quarantine(range const& freed) const noexcept
+      MILLPOND_REQUIRES(this) {
+    constexpr std::size_t most_blocks = 64;  // the call that ends it merges them all
+    return quarantine_.count() < most_blocks &&
+           quarantine_.bytes() + freed.size <= pool_->quarantine_limit;
+  }
+
   void count_as_live(range& block, std::size_t requested) noexcept MILLPOND_REQUIRES(this) {
     block.requested = requested;
     live_bytes_ += requested;
@@ -244,6 +270,7 @@ class MILLPOND_CAPABILITY alignas(cache_line) stream_cache {
   std::atomic<stream_cache*> newer_{nullptr};
   free_ranges idle_ MILLPOND_GUARDED_BY(this);
   quick_lists quick_ MILLPOND_GUARDED_BY(this);
+  range_list quarantine_ MILLPOND_GUARDED_BY(this);  // each has an entry in `unfenced_`
 
   cache_owner owner_;  // written under both locks, and read under either
   history past_ MILLPOND_GUARDED_BY(heap_lock);

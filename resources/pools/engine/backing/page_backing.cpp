@@ -82,7 +82,9 @@ class page_backing final : public backing {
     if (wanted.carries != nullptr && space_.pages_in(wanted.carries->span()).empty()) {
       return nullptr;
     }
-    page_sizes sizes = sizes_for(wanted, level);
+    page_facts const facts = facts_for(wanted, level);
+    heap_->counts().quarantine_limit = quarantine_limit(facts);
+    page_sizes sizes = page_sizes::choose(wanted.shape, facts);
     // A framework's call takes microseconds anyway, and small pages leave less beside each gap.
     if (call.keeps_frees()) sizes.most = std::max(sizes.least, std::min(sizes.most, 32_MiB));
     if (range* const built = build(call, wanted, sizes, level, search_limit_under(level))) {
@@ -95,7 +97,8 @@ class page_backing final : public backing {
     }
     // What is left may lie beside the small blocks.
     demand const beside{{wanted.shape.size, wanted.shape.alignment, small_zone}};
-    return build(call, beside, sizes_for(beside, level), level, search_limit_under(level));
+    sizes = page_sizes::choose(beside.shape, facts_for(beside, level));
+    return build(call, beside, sizes, level, search_limit_under(level));
   }
 
   void release_idle(requester& call) override MILLPOND_HEAP_LOCKED {
@@ -110,7 +113,7 @@ class page_backing final : public backing {
  private:
   /// Others may use most of the device. Asking costs a tenth of a page, so it is done only where
   /// the answer may matter.
-  page_sizes sizes_for(demand const& wanted, pressure level) MILLPOND_HEAP_LOCKED {
+  page_facts facts_for(demand const& wanted, pressure level) MILLPOND_HEAP_LOCKED {
     pool_budget& budget = *heap_->budget();
     if (budget.reserved >= share_of_device_ / 2 || level == pressure::shortage ||
         created_since_asking_ + wanted.new_bytes() >= worth_asking_the_device) {
@@ -122,9 +125,8 @@ class page_backing final : public backing {
         budget.update();
       }
     }
-    return page_sizes::choose(
-        wanted.shape, {space_.grain(), std::min(share_of_device_, heap_->cap().value_or(limit_)),
-                       heap_->reserved(), wanted.peak_live});
+    return {space_.grain(), std::min(share_of_device_, heap_->cap().value_or(limit_)),
+            heap_->reserved(), wanted.peak_live};
   }
 
   range* build(requester& call, demand const& wanted, page_sizes sizes, pressure level,
