@@ -2,6 +2,7 @@
 
 #include "core/immortal.hpp"
 #include "driver/cuda/device_barrier.hpp"
+#include "driver/cuda/start_scope.hpp"
 #include "driver/resets.hpp"
 
 #include <millpond/core/attempt.hpp>
@@ -47,6 +48,7 @@ class primary_contexts {
   [[nodiscard]] context_instance const& make(int device) {
     std::scoped_lock const lock{mutex_};
     if (context_instance const* const known = find(device)) return *known;
+    start_scope const starting;
     context_instance made{.lives_in = noticed_generation(device)};
     // It is never released.
     MILLPOND_CUDA(cuDevicePrimaryCtxRetain, 7000)(&made.handle, device_handle(device));

@@ -1,6 +1,7 @@
 #include "driver/cuda/entry_point.hpp"
 
 #include "core/format.hpp"
+#include "driver/cuda/start_scope.hpp"
 
 #include <millpond/core/errors.hpp>
 
@@ -25,6 +26,7 @@ class library {
                    formatted("the driver supports CUDA %d.%d, and millpond needs 12.5",
                              version / 1000, version % 1000 / 10));
     }
+    start_scope const starting;
     CUresult const started = symbol<PFN_cuInit_v2000>("cuInit")(0);
     if (started != CUDA_SUCCESS) throw_no_gpu(started, "cuInit gave " + explain(started));
   }
