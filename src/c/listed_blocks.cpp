@@ -21,7 +21,7 @@ struct alignas(cache_line) shard {
 
 shard& shard_of(void* block) {
   constexpr unsigned bits = 5;
-  return immortal<std::array<shard, 1U << bits>>()[hash_of(address_of(block), bits)];
+  return immortal<std::array<shard, 1U << bits>>()[address_hash(address_of(block), bits)];
 }
 
 std::optional<block_origin> look_up(void* block, bool must_remove) noexcept {

@@ -17,7 +17,7 @@ using address = std::uintptr_t;
 }
 
 /// A number of `bits` bits that any pattern of addresses spreads evenly (Fibonacci hashing).
-[[nodiscard]] constexpr std::uint64_t hash_of(address at, unsigned bits) noexcept {
+[[nodiscard]] constexpr std::uint64_t address_hash(address at, unsigned bits) noexcept {
   return (at * 0x9E37'79B9'7F4A'7C15) >> (64U - bits);
 }
 

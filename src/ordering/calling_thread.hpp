@@ -30,7 +30,7 @@ void note_blocking_stream() noexcept;
 extern std::array<std::atomic<void*>, 1024> threads_with_context;
 
 [[nodiscard]] inline std::atomic<void*>& slot_of_thread() noexcept {
-  return threads_with_context[hash_of(address_of(__builtin_thread_pointer()), 10)];
+  return threads_with_context[address_hash(address_of(__builtin_thread_pointer()), 10)];
 }
 void bind_context_slowly();
 

@@ -45,7 +45,7 @@ class live_blocks {
 
  private:
   [[nodiscard]] std::size_t bucket_of(address begin) const noexcept {
-    return hash_of(begin / granule, 64 - shift_);
+    return address_hash(begin / granule, 64 - shift_);
   }
   void resize(std::size_t bucket_count);
 

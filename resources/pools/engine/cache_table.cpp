@@ -98,7 +98,7 @@ void cache_table::note_use(stream_cache& used, stream_ref stream) noexcept {
   }
   // A default stream's handle names more than one stream.
   if (!stream.is_none() && !stream.is_default() && hint(stream.get()) != &used) {
-    handle_hint& entry = hints_[hash_of(address_of(stream.get()), hint_bits)];
+    handle_hint& entry = hints_[address_hash(address_of(stream.get()), hint_bits)];
     entry.cache.store(&used, std::memory_order_release);
     entry.handle.store(stream.get(), std::memory_order_relaxed);
   }

@@ -25,7 +25,7 @@ class cache_table {
   }
   /// Probably the cache of a raw stream, found with no driver call; or null.
   [[nodiscard]] stream_cache* hint(cudaStream_t handle) const noexcept {
-    handle_hint const& entry = hints_[hash_of(address_of(handle), hint_bits)];
+    handle_hint const& entry = hints_[address_hash(address_of(handle), hint_bits)];
     if (entry.handle.load(std::memory_order_relaxed) != handle) return nullptr;
     return entry.cache.load(std::memory_order_acquire);
   }

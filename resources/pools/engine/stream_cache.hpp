@@ -42,7 +42,7 @@ struct alignas(cache_line) shared_counts {
 class owner_hints {
  public:
   [[nodiscard]] std::atomic<stream_cache*>& at(address block) noexcept {
-    return slots_[hash_of(block / granule, bits)];
+    return slots_[address_hash(block / granule, bits)];
   }
 
  private:

@@ -41,11 +41,13 @@ bool put_on_device(int device, lent_page& page) {
   return true;
 }
 
-void take_off_device(int device, std::span<lent_page const> pages) noexcept {
-  for (lent_page const& page : pages) {
+/// Only the first `mapped` of the loan's pages are on the device.
+void take_off_device(int device, page_loan& loan, std::size_t mapped) noexcept {
+  for (lent_page const& page : std::span{loan.pages()}.first(mapped)) {
     attempt(insist, [&] { active_driver().unmap(device, page.at.begin, page.at.size()); });
     attempt(insist, [&] { active_driver().release_page(device, page.handle); });
   }
+  static_cast<void>(loan.set_resident(false));
 }
 
 }  // namespace
@@ -83,8 +85,7 @@ void sleep_state::prepare_sleep(sleep_transaction& change) {
 void sleep_state::finish_sleep(bool is_committed) noexcept {
   if (phase_ != phase::falling_asleep) return;
   if (is_committed) {
-    take_off_device(engine_->device(), loan_->pages());
-    static_cast<void>(loan_->set_resident(false));
+    take_off_device(engine_->device(), *loan_, loan_->pages().size());
     saved_.commit();
   } else {
     saved_.roll_back();
@@ -115,10 +116,7 @@ void sleep_state::restore() {
   if (!may_fit || !loan_->set_resident(true)) throw_no_room_to_wake(needed);
 
   std::size_t placed = 0;
-  absl::Cleanup undo = [&] {
-    take_off_device(device, pages.first(placed));
-    static_cast<void>(loan_->set_resident(false));
-  };
+  absl::Cleanup undo = [&] { take_off_device(device, *loan_, placed); };
   copy_queue copies{device};
   for (; placed < pages.size() && put_on_device(device, pages[placed]);) {
     for (byte_range const part : pages[placed++].used) saved_.restore(copies, part);
@@ -135,8 +133,7 @@ void sleep_state::finish_wake(bool is_committed) noexcept {
     loan_.reset();
     saved_.forget_contents();
   } else {
-    take_off_device(engine_->device(), loan_->pages());
-    static_cast<void>(loan_->set_resident(false));
+    take_off_device(engine_->device(), *loan_, loan_->pages().size());
   }
   move(phase::waking, is_committed ? phase::awake : phase::asleep);
 }
