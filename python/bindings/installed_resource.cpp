@@ -57,7 +57,8 @@ class installed_resource final : public detail::layer {
       // Python drops a buffer on any thread, and a per-thread stream is a blocking one.
       bool const changed_threads =
           stream.is_per_thread() && from.thread != 0 && from.thread != detail::thread_serial();
-      if (changed_threads) {
+      // In RMM's and CUDA's pools, a free on the legacy stream orders the blocking streams.
+      if (changed_threads || stream.is_legacy()) {
         free_behind_blocking_streams(from, stream, block);
       } else {
         from.free(stream, block);

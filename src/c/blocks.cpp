@@ -11,6 +11,8 @@
 #include "ordering/identity.hpp"
 
 #include <millpond/config/device_resource.hpp>
+#include <millpond/containers/detail/work_queue.hpp>
+#include <millpond/core/attempt.hpp>
 #include <millpond/core/device_wait.hpp>
 #include <millpond/core/errors.hpp>
 #include <millpond/driver/device.hpp>
@@ -135,6 +137,15 @@ void free_slowly(void* block, stream_ref stream) {
   return block == nullptr ? MILLPOND_SUCCESS : status_of([&] { free_slowly(block, stream); });
 }
 
+/// `cudaFreeAsync` on the legacy stream does this, and a ported program may rely on it for any of
+/// its memory. The stack orders the freed block itself, also where this fails.
+[[gnu::noinline]] void order_blocking_streams() noexcept {
+  if (is_forked_child) return;
+  attempt([] {
+    static_cast<void>(work_queue{stream_ref::legacy(), any_device}.follow_blocking_streams());
+  });
+}
+
 void wait_for_device_of(layer const& stack) {
   try {
     wait_for_device(stack.device() != any_device ? stack.device() : current_device());
@@ -179,6 +190,7 @@ millpond_status millpond_free(void* block) {
 
 millpond_status millpond_free_async(void* block, cudaStream_t stream) {
   stream_ref const on = stream_in(stream);
+  if (on.is_legacy() && block != nullptr) order_blocking_streams();
   thread_stack& own = own_stack();
   if (may_go_straight(own, own.use.lasts_for) &&
       listed_block_count.load(std::memory_order_relaxed) == 0) [[likely]] {

@@ -63,6 +63,20 @@ TEST_F(c_interface, runs_out_of_memory_and_goes_on) {
   EXPECT_SUCCESS(millpond_free(allocate(1_MiB)));
 }
 
+TEST_F(c_interface, a_free_on_the_legacy_stream_orders_all_work_of_the_blocking_streams) {
+  raw_stream const earlier = make_raw_stream(true);
+  raw_stream const later = make_raw_stream(true);
+  void* const shared = allocate(256);
+  for (int round = 0; round < 200; ++round) {  // past the frees that the pool fences
+    void* unrelated = nullptr;
+    EXPECT_SUCCESS(millpond_malloc_async(&unrelated, 256, nullptr));
+    write(round % 2 == 0 ? earlier.get() : later.get(), shared, 256, 1);
+    EXPECT_SUCCESS(millpond_free_async(unrelated, nullptr));
+  }
+  EXPECT_SUCCESS(millpond_free(shared));
+  EXPECT_THAT(take_faults(), testing::IsEmpty());
+}
+
 TEST_F(c_interface, lets_no_exception_out) {
   set_current_device_resource(
       callback_resource{[](stream_ref, std::size_t, std::size_t) -> void* { throw 7; },  // NOLINT

@@ -251,23 +251,23 @@ def test_a_block_with_work_pending_is_not_given_to_another_stream(one_block, nam
 
 
 @needs_gpu
-def test_blocking_streams_may_use_the_default_streams_blocks_unannounced(resource):
-    def fill(value, stream):
-        buffer = rmm.DeviceBuffer(size=256)
+def test_a_free_on_the_default_stream_orders_the_blocking_streams(resource):
+    def fill(buffer, value, stream):
         runtime().memsetAsync(buffer.ptr, value, 256, stream.__cuda_stream__()[1])
-        return buffer
 
     first, second = new_stream(blocking=True), new_stream(blocking=True)
     stall(first)
     with mp.scoped_resource("pool"):
+        shared = rmm.DeviceBuffer(size=256)
         for _ in range(500):  # a stream's first frees are all fenced
-            fill(0, first)
+            rmm.DeviceBuffer(size=256)
         for _ in range(5):
+            unrelated = rmm.DeviceBuffer(size=256)
             stall(first)
-            address = fill(1, first).ptr
-            buffer = fill(2, second)
-            assert buffer.ptr == address and holds(buffer, 2)
-            del buffer
+            fill(shared, 1, first)
+            del unrelated
+            fill(shared, 2, second)
+            assert holds(shared, 2)
 
 
 @needs_gpu
