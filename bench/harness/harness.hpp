@@ -2,6 +2,7 @@
 
 #include <benchmark/benchmark.h>
 
+#include <chrono>
 #include <functional>
 #include <string>
 #include <vector>
@@ -27,6 +28,14 @@ struct cell {
 /// Registers a function that runs once, does its own timing, and sets `state.counters`. If it
 /// throws, the cell has failed.
 void add_measurement(cell const& where, std::function<void(benchmark::State&)> measure);
+
+template <class Work>
+[[nodiscard]] double milliseconds_of(Work work) {
+  auto const start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double, std::milli>{std::chrono::steady_clock::now() - start}
+      .count();
+}
 
 /// The value that `fraction` of the values, of which there is at least one, lie below.
 [[nodiscard]] double quantile(std::vector<double> values, double fraction);

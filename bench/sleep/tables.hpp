@@ -4,7 +4,6 @@
 
 #include <millpond/driver/device.hpp>
 
-#include <chrono>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -34,14 +33,6 @@ class joint_measurement {
   std::function<Figures()> measure_;
   std::shared_ptr<std::optional<Figures>> figures_ = std::make_shared<std::optional<Figures>>();
 };
-
-template <class Work>
-[[nodiscard]] double milliseconds_of(Work work) {
-  auto const start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double, std::milli>{std::chrono::steady_clock::now() - start}
-      .count();
-}
 
 /// The simulated device's figures say nothing of a GPU's, so there the sizes are small.
 [[nodiscard]] inline std::size_t scaled(std::size_t bytes) {

@@ -17,14 +17,14 @@ namespace millpond::bench {
 namespace {
 
 /// Until the device has finished what `enqueue` gave it: the median of five runs, after one more.
-double milliseconds_of(std::function<void()> const& enqueue) {
+double milliseconds_on_device(std::function<void()> const& enqueue) {
   std::vector<double> times;
   for (int run = 0; run <= 5; ++run) {
-    clock::time_point const start = clock::now();
-    enqueue();
-    check(cudaDeviceSynchronize());
-    std::chrono::duration<double, std::milli> const time = clock::now() - start;
-    if (run != 0) times.push_back(time.count());
+    double const time = milliseconds_of([&] {
+      enqueue();
+      check(cudaDeviceSynchronize());
+    });
+    if (run != 0) times.push_back(time);
   }
   return median(times);
 }
@@ -44,7 +44,7 @@ double time_on_blocks(std::string const& stack, std::size_t block_size, block_wo
     blocks.push_back(resource.allocate(queue, block_size));
     check(cudaMemsetAsync(blocks.back(), 0x5a, block_size, queue));
   }
-  return milliseconds_of([&] {
+  return milliseconds_on_device([&] {
     for (std::size_t i = 0; i < pairs; ++i) {
       work(queue, blocks[pairs + i], blocks[i], block_size);
     }
@@ -71,7 +71,7 @@ double time_kernels_that_allocate(subject const& allocator, std::size_t stream_c
   std::vector<shared_stream> const streams = make_streams(allocator.streams, stream_count);
   auto const tested = allocator.make(std::nullopt);
   std::mt19937 random;
-  return milliseconds_of([&] {
+  return milliseconds_on_device([&] {
     for (std::size_t i = 0; i < 200; ++i) {
       stream_ref const queue = streams[i % streams.size()].ref;
       std::size_t const bytes = 16_MiB + random_size(random, 16_MiB);

@@ -111,8 +111,7 @@ std::size_t stream_cache::take_peak() noexcept {
 fence const& stream_cache::last_fence() noexcept {
   if (owner_.stream.handle == nullptr) forget_unfenced();  // a synchronous free has no work pending
   if (!owner_.state || !owner_.state->has_ended()) return last_fence_;
-  if (std::optional<fence> const last = owner_.state->final_fence();
-      last && unfenced_.count() != 0) {
+  if (std::optional<fence> const last = owner_.state->final_fence(); last && has_unfenced()) {
     last_fence_ = *last;
     forget_unfenced();
   }
@@ -142,7 +141,7 @@ range_list stream_cache::take_unfenced() noexcept {
 
 bool stream_cache::can_transfer() {
   fence const& last = last_fence();
-  return idle().bytes() <= 64_MiB && unfenced_.count() == 0 && last.has_passed();
+  return idle().bytes() <= 64_MiB && !has_unfenced() && last.has_passed();
 }
 
 void stream_cache::assign(cache_owner owner) noexcept {

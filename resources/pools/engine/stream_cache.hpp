@@ -128,11 +128,11 @@ class MILLPOND_CAPABILITY alignas(cache_line) stream_cache {
   /// stream's blocks unannounced, so there a fence must come between a free and the block's reuse.
   /// So that one fence serves many frees, some wait in quarantine while other memory serves.
   [[nodiscard]] bool order_reuse() noexcept MILLPOND_REQUIRES(this) {
-    if (!fences_before_reuse_ || unfenced_.count() == 0) [[likely]] {
+    if (!fences_before_reuse_ || !has_unfenced()) [[likely]] {
       return true;
     }
     record_fence();
-    return unfenced_.count() == 0;
+    return !has_unfenced();
   }
 
   /// Null if the cache cannot serve it alone.
