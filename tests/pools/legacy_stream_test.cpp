@@ -1,10 +1,12 @@
 // Any blocking stream may use a block of the legacy stream unannounced.
 
+#include "ordering/device_wait.hpp"
 #include "support/own_streams.hpp"
 #include "support/simulated_controls.hpp"
 #include "support/test_device.hpp"
 #include "support/validate_pools.hpp"
 
+#include <millpond/containers/device_buffer.hpp>
 #include <millpond/core/errors.hpp>
 #include <millpond/pools/arena_resource.hpp>
 #include <millpond/pools/pool_resource.hpp>
@@ -115,6 +117,21 @@ TEST(legacy_stream, a_free_during_a_request_is_waited_for_if_it_cannot_be_fenced
   write(later, second, 64_MiB, 2);
   pool.deallocate(legacy, second, 64_MiB);
   EXPECT_THAT(take_faults(), testing::IsEmpty());
+}
+
+TEST(legacy_stream, frees_during_a_growth_are_waited_for_if_they_cannot_be_fenced) {
+  MILLPOND_SKIP_UNLESS_SIMULATED();
+  pool_resource const pool{{.max_size = 256_MiB}};
+  // It has to move, and the end that shares a page with its neighbour is freed on the way.
+  device_buffer grown{101_MiB, legacy, pool};
+  device_buffer const neighbour{4_MiB, legacy, pool};
+  write(legacy, grown.data(), 101_MiB, 1);
+  std::uint64_t const waits = detail::device_waits_begun();
+  detail::simulated::plan_failure({.nth = 2, .call = "record", .persists = true});
+  grown.resize(180_MiB);
+  EXPECT_EQ(detail::simulated::end_failure(), "record");
+  EXPECT_EQ(detail::device_waits_begun(), waits + 1);
+  check(legacy, grown.data(), 101_MiB, 1);
 }
 
 }  // namespace

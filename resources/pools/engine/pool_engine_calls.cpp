@@ -269,12 +269,18 @@ void* pool_engine::grow(stream_ref stream, void* block, std::size_t bytes, std::
   if (held->has_dependencies) return nullptr;
 
   block_shape const shape = shape_of(new_bytes, alignment);
+  bool is_ordered = true;
   if (shape.size != held->size) {
     if (shape.zone != held->zone) return nullptr;
     requester call{heap_, stream, id};
     range* const enlarged = may_reuse(call) ? enlarge(call, *held, shape) : nullptr;
     if (enlarged == nullptr) return nullptr;
     held = enlarged;
+    is_ordered = may_reuse(call);  // other threads may have freed while it was unlocked
+  }
+  if (!is_ordered) {  // and the growth cannot be undone
+    attempt({.report = "ordering a block that has grown", .retry = true},
+            [&] { wait_for_devices(possible_devices(stream, device())); });
   }
   bytes = new_bytes;
   return pointer_to(held->begin);
